@@ -1,0 +1,1 @@
+"""The simulated world: Markov occupancy, signals and noise. No I/O."""

@@ -1,0 +1,1 @@
+"""Beliefs, learning, planners and mixture design. Pure mathematics, no I/O."""

@@ -1,0 +1,37 @@
+"""The belief update for a known Markov chain (Bagheri & Scaglione, eqs. 3, 6 and 7)."""
+
+import math
+
+import numpy as np
+from numba import njit
+
+from policy.interfaces import Chain, Floats, Indices
+
+# A log-likelihood ratio that stands for certainty and still exponentiates.
+CERTAIN = 100.0
+# A wrong model can make a belief 0 or 1; the samples must still be able to overturn it.
+_LEAST_DOUBT = 1e-9
+
+
+@njit("f8[::1](f8[::1], f8[::1])", cache=True)
+def posterior_busy(belief: Floats, log_ratio: Floats) -> Floats:
+    """Bayes' rule: P(busy) from the prior P(idle) and the evidence for busy."""
+    busy = np.empty(len(belief))
+    for i in range(len(belief)):
+        idle = min(max(belief[i], _LEAST_DOUBT), 1 - _LEAST_DOUBT)
+        busy[i] = (1 - idle) / (1 - idle + idle * math.exp(min(-log_ratio[i], CERTAIN)))
+    return busy
+
+
+class KnownChainBelief:
+    """Eq. 7, widened to uncertain looks: exact evidence gives p00 or p10, none gives tau."""
+
+    def __init__(self, chain: Chain) -> None:
+        self.chain = chain
+        self.belief: Floats = chain.p10 / (1 - chain.p00 + chain.p10)
+        self._memory = chain.p00 - chain.p10
+
+    def update(self, channels: Indices, log_ratio: Floats) -> None:
+        idle_now = self.belief.copy()
+        idle_now[channels] = 1 - posterior_busy(idle_now[channels], log_ratio)
+        self.belief = self.chain.p10 + idle_now * self._memory

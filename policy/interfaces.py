@@ -1,0 +1,82 @@
+"""What a policy is given, what it decides, and what it hears back."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.int64]
+Complexes = NDArray[np.complex128]
+
+
+@dataclass(frozen=True, slots=True)
+class Chain:
+    """Each channel's probability of being idle next, if idle now (p00) or busy now (p10)."""
+
+    p00: Floats
+    p10: Floats
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    """The L channels to sense, rising, and the K x L matrix that mixes them.
+
+    Without a mixture, each channel has a branch to itself.
+    """
+
+    channels: Indices
+    mixture: Complexes | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    """What one slot's samples say, apart from the prior.
+
+    `log_ratio` is ln P(samples | busy) / P(samples | idle) for each channel of the plan; zero
+    says nothing. `exceeded` is set when decoding failed as if more than that many were busy.
+    """
+
+    log_ratio: Floats
+    exceeded: int | None = None
+
+
+class DecoderYield(Protocol):
+    """What a decoder promises the planner."""
+
+    @property
+    def yield_table(self) -> Floats:
+        """Entry [L, k]: the share of idle channels found when L are sensed and k are busy.
+
+        The yield is zero beyond the table. Row K describes unmixed sensing, whatever k is.
+        """
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    """Everything a policy may know beforehand. A policy that learns ignores `chain`."""
+
+    channels: int
+    branches: int
+    chain: Chain
+    gamma: int
+    decoder: DecoderYield
+    rng: np.random.Generator
+
+
+class Policy(Protocol):
+    """Chooses what to sense, and keeps the beliefs."""
+
+    @property
+    def belief(self) -> Floats:
+        """Each channel's probability of being idle in the coming slot."""
+
+    @property
+    def chain(self) -> Chain:
+        """The channel model in force, told or learned."""
+
+    def plan(self) -> Plan: ...
+
+    def update(self, plan: Plan, evidence: Evidence) -> None:
+        """Advance one slot. A decoder that calibrates may have replaced the policy's plan."""

@@ -1,0 +1,84 @@
+"""The myopic choice of channels (Bagheri & Scaglione, section 3.3), for any decoder."""
+
+import math
+
+import numpy as np
+from numba import njit
+
+from policy.interfaces import Floats, Indices
+
+# Rewards closer than rounding error are a tie, which goes to the smaller set.
+_TIE = 1e-9
+# The chance that a slot fails for a reason other than too many busy channels.
+_STRAY_FAILURE = 0.01
+
+
+def sparsity_limit_table(channels: int, branches: int, gamma: int) -> Floats:
+    """The yield table of eq. 5: everything up to `gamma` busy channels, nothing beyond."""
+    table = np.ones((channels + 1, gamma + 1))
+    table[:branches] = 0
+    return table
+
+
+@njit("f8[:, ::1](f8[::1], i8)", cache=True)
+def busy_counts(belief: Floats, most: int) -> Floats:
+    """Entry [L, k]: P(k of the first L channels are busy), for k up to `most` (eq. 11)."""
+    counts = np.zeros((len(belief) + 1, most + 1))
+    counts[0, 0] = 1
+    for size in range(len(belief)):
+        for k in range(most + 1):
+            counts[size + 1, k] = belief[size] * counts[size, k]
+            if k:
+                counts[size + 1, k] += (1 - belief[size]) * counts[size, k - 1]
+    return counts
+
+
+@njit("f8[::1](f8[::1], i8, f8[:, ::1])", cache=True)
+def expected_rewards(belief: Floats, branches: int, yield_table: Floats) -> Floats:
+    """Entry L: the idle channels won by sensing the first L (eq. 5, weighted by the yield)."""
+    largest = min(len(belief), len(yield_table) - 1)
+    counts = busy_counts(belief[:largest], yield_table.shape[1] - 1)
+    rewards = np.zeros(largest + 1)
+    for i in range(branches):
+        rewards[branches] += belief[i] * yield_table[branches, 0]
+    for size in range(branches + 1, largest + 1):
+        for k in range(yield_table.shape[1]):
+            rewards[size] += (size - k) * yield_table[size, k] * counts[size, k]
+    return rewards
+
+
+@njit("i8(f8[::1], i8, f8[:, ::1])", cache=True)
+def best_size(falling_belief: Floats, branches: int, yield_table: Floats) -> int:
+    """Eq. 14: how many of the likeliest channels to sense."""
+    rewards = expected_rewards(falling_belief, branches, yield_table)
+    best = branches
+    for size in range(branches + 1, len(rewards)):
+        if rewards[size] > rewards[best] + _TIE:
+            best = size
+    return best
+
+
+def choose_channels(belief: Floats, branches: int, yield_table: Floats) -> Indices:
+    """Lemma 1: the best set is a run of the channels likeliest to be idle."""
+    order = (-belief).argsort(kind="stable")
+    chosen = order[: best_size(belief[order], branches, yield_table)]
+    chosen.sort()
+    return chosen
+
+
+@njit("f8[::1](f8[::1], i8)", cache=True)
+def overload_log_ratio(belief: Floats, limit: int) -> Floats:
+    """The evidence about each channel in the news that more than `limit` were busy."""
+    size = len(belief)
+    before = busy_counts(belief, limit)
+    after = busy_counts(belief[::-1].copy(), limit)
+    log_ratio = np.empty(size)
+    for i in range(size):
+        others_within = others_at_limit = 0.0
+        for k in range(limit + 1):
+            for rest in range(limit - k + 1):
+                others_within += before[i, k] * after[size - 1 - i, rest]
+            others_at_limit += before[i, k] * after[size - 1 - i, limit - k]
+        fails_if_idle = 1 - others_within + _STRAY_FAILURE
+        log_ratio[i] = math.log1p(others_at_limit / fails_if_idle)
+    return log_ratio

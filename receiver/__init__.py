@@ -1,0 +1,31 @@
+"""mabcss, a cognitive receiver. `Receiver` runs it, and iterates over its decisions."""
+
+from typing import TYPE_CHECKING
+
+from receiver.bus.messages import Decision, Summary
+from receiver.errors import InputError, ReceiverError, RunError
+from receiver.settings import Settings
+from receiver.status import Status
+
+if TYPE_CHECKING:
+    from receiver.loop import Receiver
+
+__all__ = [
+    "Decision",
+    "InputError",
+    "Receiver",
+    "ReceiverError",
+    "RunError",
+    "Settings",
+    "Status",
+    "Summary",
+]
+
+
+def __getattr__(name: str) -> object:
+    # Loading numba takes a second, which `--help` and `listen` should not pay.
+    if name == "Receiver":
+        from receiver.loop import Receiver
+
+        return Receiver
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,1 @@
+"""The messages, and the ways they travel: ZMQ and log files."""

@@ -1,0 +1,45 @@
+"""Output for pipes and files: one line a message."""
+
+import os
+import signal
+import sys
+
+
+from receiver.bus.messages import Decision, Gap, Health, Message, Run, Summary
+from receiver.cli import wording
+from receiver.errors import RunError
+
+
+class PlainView:
+    def __init__(self, quiet: bool) -> None:
+        self._quiet = quiet
+        self._shown_run = ""
+
+    def send(self, message: Message, encoded: bytes) -> None:
+        if self._quiet and not isinstance(message, Summary):
+            return
+        match message:
+            case Decision():
+                lines = [wording.decision_line(message)]
+            case Run() if message.run != self._shown_run:
+                self._shown_run = message.run
+                lines = wording.run_lines(message)
+            case Health():
+                lines = [f"health: {wording.health_line(message)}"]
+            case Gap():
+                lines = [wording.gap_line(message)]
+            case Summary():
+                lines = wording.summary_lines(message)
+            case _:
+                return
+        try:
+            sys.stdout.write("\n".join(lines) + "\n")
+            sys.stdout.flush()
+        except OSError as error:
+            # Python flushes once more as it exits, and would print a traceback then.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            if isinstance(error, BrokenPipeError):
+                # The reader has seen enough, as `head` does.
+                signal.raise_signal(signal.SIGTERM)
+            else:
+                raise RunError(f"cannot write the output: {error.strerror}") from None

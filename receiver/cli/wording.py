@@ -1,0 +1,69 @@
+"""Messages as lines of text for people."""
+
+from quantiphy import Quantity
+
+from receiver.bus.messages import Decision, Gap, Health, Run, Summary
+from receiver.status import Status
+
+
+def quantity(value: float, unit: str) -> str:
+    return Quantity(value, unit).render(prec=7)
+
+
+def run_lines(run: Run) -> list[str]:
+    source = "".join(letter if letter.isprintable() else "?" for letter in run.source)
+    sensing = (
+        "detected directly" if run.branches == run.channels else f"through {run.branches} branches"
+    )
+    width = quantity(run.rate_hz / run.channels, "Hz")
+    return [
+        f"{source}: {run.channels} channels of {width} around {quantity(run.center_hz, 'Hz')}, {sensing}",
+        f"policy {run.settings['policy']}, slots of {quantity(run.slot_s, 's')}, "
+        f"seed {run.settings['seed']}, bus {run.endpoint or 'off'}",
+    ]
+
+
+def _channels(channels: list[int]) -> str:
+    return ",".join(map(str, channels)) or "-"
+
+
+def decision_line(decision: Decision) -> str:
+    return (
+        f"slot {decision.slot} {decision.offset_s:.6f}s {decision.status} "
+        f"idle {_channels(decision.idle)} busy {_channels(decision.busy)}"
+    )
+
+
+def health_line(health: Health) -> str:
+    return (
+        f"latency {health.latency_ms:.2f} ms (worst {health.max_latency_ms:.2f}), "
+        f"{health.late_slots:,} late slots, {health.lost_samples:,} lost samples"
+    )
+
+
+def gap_line(gap: Gap) -> str:
+    return f"gap: slots {gap.first_slot} to {gap.last_slot} were not received"
+
+
+def summary_lines(summary: Summary) -> list[str]:
+    statuses = ", ".join(f"{count:,} {status}" for status, count in summary.statuses.items())
+    lines = [
+        f"Summary: {summary.slots:,} slots in {summary.elapsed_s:.2f} s ({summary.ended})",
+        f"  calls a slot   {summary.idle_per_slot:.2f} idle, {summary.busy_per_slot:.2f} busy",
+    ]
+    if score := summary.score:
+        lines += [
+            f"  throughput     {score.throughput:.2f} truly idle channels a slot",
+            f"  false idles    {score.false_idle_rate:.3%} of idle calls, "
+            f"{score.miss_rate:.3%} of sensed busy channels",
+            f"  next slot      {score.collision_rate:.1%} of idle calls were busy by then",
+        ]
+    lines += [
+        f"  slots          {statuses or 'none'}",
+        f"  health         {summary.late_slots:,} late slots, {summary.lost_samples:,} lost samples",
+    ]
+    if summary.unread_samples:
+        lines.append(f"  not used       the file's last {summary.unread_samples:,} samples")
+    if summary.statuses.get(Status.CLIPPED, 0) > summary.slots / 2:
+        lines.append("  advice         most slots clipped; lower the gain")
+    return lines

@@ -1,0 +1,1 @@
+"""Compiled signal processing on complex64 samples."""

@@ -1,0 +1,59 @@
+"""Finds samples that cannot be trusted: non-finite, filled in by a recorder, or clipped."""
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from receiver.status import Status
+
+# Beyond this, sums of squares overflow single precision.
+_LARGEST_VALUE = 1e15
+# No antenna repeats one sample this many times; a recorder that fills a dropout does.
+_DROPOUT_SAMPLES = 64
+# Rarer clipping than this spreads too little power to hide anything.
+_LEAST_CLIPPED_SHARE = 1e-4
+_LEAST_CLIPPED_COUNT = 4
+
+
+@njit("b1(f4[::1], f4, f4)", cache=True)
+def _has_dropout(values: NDArray[np.float32], bottom: float, top: float) -> bool:
+    run = 2 * _DROPOUT_SAMPLES
+    for start in range(0, len(values) - run + 1, run):
+        if bottom < values[start] < top:
+            end = start + 2
+            while end < start + run and values[end] == values[end - 2]:
+                end += 1
+            if end == start + run:
+                return True
+    return False
+
+
+@njit("b1(f4[::1], f4, i8)", cache=True)
+def _piles_up(values: NDArray[np.float32], extreme: float, least: int) -> bool:
+    """Whether far more values sit at `extreme` than at the next level in, as only a rail causes.
+
+    That needs no knowledge of the full scale, so it finds a 12-bit rail in a 16-bit file too.
+    """
+    at_extreme = np.int32(0)
+    for i in range(len(values)):
+        at_extreme = np.int32(at_extreme + (values[i] == extreme))
+    if at_extreme < least:
+        return False
+    nearest, at_nearest = np.inf, 0
+    for i in range(len(values)):
+        distance = abs(values[i] - extreme)
+        if 0 < distance <= nearest:
+            at_nearest = at_nearest + 1 if distance == nearest else 1
+            nearest = distance
+    return bool(at_extreme > 2 * at_nearest)
+
+
+def screen(samples: NDArray[np.complex64]) -> Status:
+    values = samples.reshape(-1).view(np.float32)
+    bottom, top = values.min(), values.max()
+    if not -_LARGEST_VALUE < bottom < top < _LARGEST_VALUE or _has_dropout(values, bottom, top):
+        return Status.INVALID_SAMPLES
+    least = max(_LEAST_CLIPPED_COUNT, int(_LEAST_CLIPPED_SHARE * len(values)))
+    if _piles_up(values, top, least) or _piles_up(values, bottom, least):
+        return Status.CLIPPED
+    return Status.OK

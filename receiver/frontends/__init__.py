@@ -1,0 +1,1 @@
+"""Where measurements come from: the emulator, recordings and radios."""

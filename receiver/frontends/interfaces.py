@@ -1,0 +1,107 @@
+"""The boundary between the loop and whatever measures."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from policy.interfaces import Complexes, Floats, Indices, Plan
+from receiver.status import Status
+
+
+@dataclass(frozen=True, slots=True)
+class Stream:
+    """A stream of IQ samples, as its source reports it."""
+
+    rate_hz: float
+    center_hz: float
+    #: The UTC time of the first sample, for a dated recording.
+    start_time_ns: int | None = None
+    #: The length, for a stream that has one.
+    samples: int | None = None
+    #: A radio keeps its own time, and hands samples over in batches this long.
+    batch_s: float | None = None
+    gain_db: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Band:
+    """How a front end divides a stream into channels and slots."""
+
+    stream: Stream
+    channels: int
+    snapshots: int
+    #: The share of its SNR that a signal keeps at the least favourable place in a channel.
+    worst_gain: float = 1.0
+    #: Whether the band has a tuner's shape: filter skirts at the edges, a spike at the centre.
+    tuned: bool = False
+
+    @property
+    def slot_samples(self) -> int:
+        return self.channels * self.snapshots
+
+    @property
+    def slot_s(self) -> float:
+        return self.slot_samples / self.stream.rate_hz
+
+    @property
+    def frequencies_hz(self) -> list[float]:
+        spacing_hz = self.stream.rate_hz / self.channels
+        middle = self.channels // 2
+        return [self.stream.center_hz + (i - middle) * spacing_hz for i in range(self.channels)]
+
+
+@dataclass(frozen=True, slots=True)
+class Measurement:
+    """What the branches saw. A decoder gets this and nothing else.
+
+    An unmixed plan gives each channel's mean `power`; a mixed one gives `samples`, snapshots by
+    branches. A slot whose samples are lost or invalid has neither.
+    """
+
+    snapshots: int
+    power: Floats | None = None
+    samples: Complexes | None = None
+    status: Status = Status.OK
+
+
+@dataclass(frozen=True, slots=True)
+class Slot:
+    """A measurement and its place in the stream."""
+
+    first_sample: int
+    measurement: Measurement
+    truth: Indices | None = None
+    lost_samples: int = 0
+    #: When a radio handed over the slot's last sample, on the monotonic clock.
+    arrived_s: float | None = None
+
+
+class FrontEnd(Protocol):
+    @property
+    def band(self) -> Band: ...
+
+    def measure(self, plan: Plan) -> Slot | None:
+        """Carry out the plan for the next slot; None once the stream has ended."""
+
+    def close(self) -> None: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """How many samples a read filled, and how many went missing before or among them."""
+
+    filled: int
+    lost: int = 0
+    arrived_s: float | None = None
+
+
+class IqSource(Protocol):
+    @property
+    def stream(self) -> Stream: ...
+
+    def read(self, out: NDArray[np.complex64]) -> Reading:
+        """Fill `out`, at a full scale of 1. It falls short only when the stream has ended."""
+
+    def close(self) -> None: ...

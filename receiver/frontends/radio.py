@@ -1,0 +1,155 @@
+"""Reads a radio on a thread of its own, and accounts for every sample that goes missing."""
+
+import queue
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from receiver.errors import RunError
+from receiver.frontends.interfaces import Reading, Stream
+
+_CHUNK_S = 0.005
+# How far the loop may fall behind before the oldest samples are dropped.
+_BACKLOG_S = 1.0
+# How long a radio may send nothing, beyond its own batch time, before it counts as gone.
+_SILENCE_S = 3.0
+_POLL_S = 0.05
+
+
+class Device(Protocol):
+    name: str
+    stream: Stream
+
+    def start(self) -> None: ...
+
+    def read(self, out: NDArray[np.complex64]) -> tuple[int | None, int | None]: ...
+
+    def close(self) -> None: ...
+
+
+@dataclass(frozen=True, slots=True)
+class _Chunk:
+    position: int
+    samples: NDArray[np.complex64]
+    arrived_s: float
+
+
+class _GapMeter:
+    """Sizes the gap before each read: by timestamps if there are any, else by the clock."""
+
+    def __init__(self, rate_hz: float) -> None:
+        self._rate_hz = rate_hz
+        self._next_time_ns: int | None = None
+        self.last_arrival_s = time.monotonic()
+        self.overflowed = False
+
+    def missing_before(self, count: int, time_ns: int | None) -> int:
+        now_s, expected_ns = time.monotonic(), self._next_time_ns
+        missing = 0
+        if time_ns is not None and expected_ns is not None:
+            # Some drivers repeat a stale time on fragments, and rounding costs a sample or two.
+            time_ns = max(time_ns, expected_ns)
+            ahead = round((time_ns - expected_ns) * self._rate_hz / 1e9)
+            missing = ahead if ahead > 2 else 0
+        if self.overflowed and not missing:
+            missing = max(1, round((now_s - self.last_arrival_s) * self._rate_hz) - count)
+        start_ns = expected_ns if time_ns is None else time_ns
+        if start_ns is not None:
+            self._next_time_ns = start_ns + round(count * 1e9 / self._rate_hz)
+        self.last_arrival_s, self.overflowed = now_s, False
+        return missing
+
+
+class Radio:
+    """An IQ source over a device. Streaming starts at the first read, and ends at `stopping`."""
+
+    def __init__(self, device: Device, stopping: Callable[[], bool]) -> None:
+        self.stream = device.stream
+        self._device = device
+        self._stopping = stopping
+        self._chunks: queue.SimpleQueue[_Chunk] = queue.SimpleQueue()
+        self._thread = threading.Thread(target=self._pump, name="radio", daemon=True)
+        self._closing = False
+        self._failure: RunError | None = None
+        self._current = _Chunk(0, np.empty(0, np.complex64), 0.0)
+        self._position = 0
+
+    def _pump(self) -> None:
+        chunk_samples = max(256, round(_CHUNK_S * self.stream.rate_hz))
+        batch_s = self.stream.batch_s or 0.0
+        most_chunks = (_BACKLOG_S + batch_s) * self.stream.rate_hz / chunk_samples
+        meter = _GapMeter(self.stream.rate_hz)
+        buffer, filled, position = np.empty(chunk_samples, np.complex64), 0, 0
+        try:
+            while not self._closing:
+                count, time_ns = self._device.read(buffer[filled:])
+                if not count:
+                    meter.overflowed |= count is None
+                    if time.monotonic() - meter.last_arrival_s > _SILENCE_S + batch_s:
+                        raise RunError(
+                            f"{self._device.name} stopped sending samples; check its connection"
+                        )
+                    continue
+                if missing := meter.missing_before(count, time_ns):
+                    # A chunk never spans a gap, so the few samples just before it go too.
+                    position += filled + missing
+                    buffer[:count], filled = buffer[filled : filled + count], 0
+                filled += count
+                if filled == chunk_samples:
+                    if self._chunks.qsize() > most_chunks:
+                        self._drop_backlog()
+                    self._chunks.put(_Chunk(position, buffer, meter.last_arrival_s))
+                    buffer, filled, position = np.empty_like(buffer), 0, position + filled
+        except RunError as failure:
+            self._failure = failure
+
+    def _drop_backlog(self) -> None:
+        """One long gap leaves whole, fresh slots after it; many short ones would leave none."""
+        try:
+            while True:
+                self._chunks.get_nowait()
+        except queue.Empty:
+            pass
+
+    def _next_chunk(self) -> _Chunk | None:
+        while not self._stopping():
+            running = self._thread.is_alive()
+            try:
+                return self._chunks.get(timeout=_POLL_S)
+            except queue.Empty:
+                if not running:
+                    raise self._failure or RunError(
+                        f"the reader of {self._device.name} died"
+                    ) from None
+        return None
+
+    def read(self, out: NDArray[np.complex64]) -> Reading:
+        if self._thread.ident is None:
+            self._device.start()
+            self._thread.start()
+        filled = lost = 0
+        while filled < len(out):
+            used = self._position - self._current.position
+            if used == len(self._current.samples):
+                if (chunk := self._next_chunk()) is None:
+                    break
+                lost += chunk.position - self._position
+                self._current, self._position, used = chunk, chunk.position, 0
+            part = self._current.samples[used : used + len(out) - filled]
+            out[filled : filled + len(part)] = part
+            filled += len(part)
+            self._position += len(part)
+        return Reading(filled, lost, self._current.arrived_s)
+
+    def close(self) -> None:
+        self._closing = True
+        if self._thread.is_alive():
+            self._thread.join(_SILENCE_S)
+        # A driver that ignores its timeout is still inside the stream; freeing it would crash.
+        if not self._thread.is_alive():
+            self._device.close()

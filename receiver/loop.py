@@ -1,0 +1,231 @@
+"""A run: opens its parts, turns slot after slot into messages, and closes them again."""
+
+import dataclasses
+import functools
+import os
+import secrets
+import time
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from receiver import assembly
+from receiver.bus.log import JsonLinesLog
+from receiver.bus.messages import (
+    SCHEMA_VERSION,
+    Decision,
+    Health,
+    Message,
+    Model,
+    Run,
+    Sink,
+    Summary,
+    encode,
+)
+from receiver.bus.publisher import Publisher
+from receiver.errors import RunError
+from receiver.settings import Settings
+from receiver.tally import Tally
+from receiver.timing import SlotClock
+
+_HEALTH_INTERVAL_S = 1.0
+
+
+class Receiver:
+    """Iterate over it for decisions. Options are those of `mabcss run`, with _ for -.
+
+    The summary is sent when the source ends, `slots` is reached, `stop` is called or the
+    receiver is closed; `summary` holds it afterwards.
+    """
+
+    def __init__(
+        self,
+        config: Settings | str | os.PathLike[str] | None = None,
+        *,
+        sinks: Iterable[Sink] = (),
+        **options: Any,
+    ) -> None:
+        if isinstance(config, Settings):
+            config, options = None, vars(config) | options
+        settings = Settings.load(config, **options)
+        if settings.seed is None:
+            settings = dataclasses.replace(settings, seed=secrets.randbits(32))
+        self.settings = settings
+        self.summary: Summary | None = None
+        self._stop_requested = False
+        self._sinks = list(sinks)
+        self._tally = Tally()
+        self._lost_samples = 0
+        self._id = secrets.token_hex(8)
+
+        world_rng, decoder_rng, policy_rng = np.random.default_rng(settings.seed).spawn(3)
+        with ExitStack() as resources:
+            self._front_end = assembly.open_front_end(settings, self._stopping, world_rng)
+            resources.callback(self._front_end.close)
+            endpoint = None
+            if settings.bind.lower() != "none":
+                publisher = resources.enter_context(closing(Publisher(settings.bind)))
+                self._sinks.insert(0, publisher)
+                endpoint = publisher.endpoint
+            band = self._front_end.band
+            decoder = assembly.make_decoder(settings, band, decoder_rng)
+            policy = assembly.make_policy(settings, decoder, policy_rng)
+            # Imported last, so that bad input is reported without waiting for numba.
+            from receiver.pipeline import Pipeline
+
+            self._pipeline = Pipeline(self._id, band, policy, decoder, settings.max_false_idle)
+            if settings.log:
+                log = JsonLinesLog(Path(settings.log).expanduser())
+                self._sinks.insert(0, resources.enter_context(closing(log)))
+            self.run = self._describe(endpoint)
+            self._resources = resources.pop_all()
+        self._decisions = self._decide()
+
+    def __iter__(self) -> Iterator[Decision]:
+        return self._decisions
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def stop(self) -> None:
+        """End after the current slot. Safe in a signal handler or from another thread."""
+        self._stop_requested = True
+
+    def close(self) -> None:
+        self._decisions.close()
+        self._resources.close()
+
+    def _stopping(self) -> bool:
+        return self._stop_requested
+
+    def _decide(self) -> Generator[Decision, None, None]:
+        settings = self.settings
+        paced = settings.realtime or (settings.emulated and not settings.fast)
+        # The matrices are small: BLAS threads would only spin on the radio thread's core.
+        with self._resources, _thread_pools().limit(limits=1, user_api="blas"):
+            clock = SlotClock(self._front_end.band, paced, self._stopping)
+            ended, error = "stopped", None
+            try:
+                ended = yield from self._run_slots(clock)
+            except Exception as failure:
+                ended, error = "error", str(failure)
+                raise
+            finally:
+                self.summary = self._summarise(ended, error, clock)
+                self._emit(self.summary)
+
+    def _run_slots(self, clock: SlotClock) -> Generator[Decision, None, str]:
+        """Returns why it ended."""
+        band = self._front_end.band
+        start_time_ns = band.stream.start_time_ns
+        if start_time_ns is None:
+            start_time_ns = time.time_ns()
+        next_health_s = _HEALTH_INTERVAL_S
+        self._emit(self.run)
+        while self._tally.slots != self.settings.slots:
+            clock.begin_slot()
+            plan = self._pipeline.plan()
+            slot = self._front_end.measure(plan)
+            if self._stop_requested or (slot and not clock.wait_for(slot)):
+                return "stopped"
+            if slot is None:
+                return "end-of-source"
+            decision = self._pipeline.decide(self._tally.slots, plan, slot, start_time_ns)
+            self._tally.add(decision)
+            self._lost_samples += slot.lost_samples
+            self._emit(decision)
+            clock.end_slot()
+            if clock.elapsed_s >= next_health_s:
+                next_health_s = clock.elapsed_s + _HEALTH_INTERVAL_S
+                self._emit(self.run)
+                self._emit(self._health(clock))
+            yield decision
+        return "slots"
+
+    def _emit(self, message: Message) -> None:
+        """A sink that fails is dropped, and the others still hear everything up to the summary."""
+        if not self._sinks:
+            return
+        encoded, failure = encode(message), None
+        for sink in tuple(self._sinks):
+            try:
+                sink.send(message, encoded)
+            except RunError as error:
+                self._sinks.remove(sink)
+                failure = error
+        if failure:
+            raise failure
+
+    def _describe(self, endpoint: str | None) -> Run:
+        settings, band = self.settings, self._front_end.band
+        stream, slots = band.stream, settings.slots
+        if stream.samples is not None:
+            slots = min(slots or stream.samples, stream.samples // band.slot_samples)
+        floor_source = "estimated" if settings.noise_floor is None else "given"
+        in_force = vars(settings) | ({} if stream.gain_db is None else {"gain": stream.gain_db})
+        return Run(
+            version=SCHEMA_VERSION,
+            run=self._id,
+            time_ns=time.time_ns(),
+            settings={name: _printable(value) for name, value in in_force.items()},
+            source=_printable(settings.source),
+            channels=band.channels,
+            branches=settings.branch_count,
+            snapshots=band.snapshots,
+            rate_hz=stream.rate_hz,
+            center_hz=stream.center_hz,
+            frequencies_hz=band.frequencies_hz,
+            slot_s=band.slot_s,
+            slots=slots,
+            noise_floor="none" if settings.noiseless else floor_source,
+            endpoint=endpoint,
+        )
+
+    def _health(self, clock: SlotClock) -> Health:
+        latency_ms, max_latency_ms = clock.take_latency_ms()
+        return Health(
+            version=SCHEMA_VERSION,
+            run=self._id,
+            time_ns=time.time_ns(),
+            slots=self._tally.slots,
+            latency_ms=latency_ms,
+            max_latency_ms=max_latency_ms,
+            lost_samples=self._lost_samples,
+            late_slots=clock.late_slots,
+            device="none" if self.settings.radio_arguments is None else "streaming",
+        )
+
+    def _summarise(self, ended: str, error: str | None, clock: SlotClock) -> Summary:
+        tally, band, chain = self._tally, self._front_end.band, self._pipeline.policy.chain
+        samples = band.stream.samples
+        return Summary(
+            version=SCHEMA_VERSION,
+            run=self._id,
+            ended=ended,
+            error=_printable(error),
+            slots=tally.slots,
+            elapsed_s=round(clock.elapsed_s, 6),
+            idle_per_slot=tally.idle_per_slot,
+            busy_per_slot=tally.busy_per_slot,
+            statuses=dict(tally.statuses),
+            lost_samples=self._lost_samples,
+            late_slots=clock.late_slots,
+            unread_samples=0 if samples is None else samples - tally.slots * band.slot_samples,
+            score=tally.score,
+            model=Model(chain.p00.round(4).tolist(), chain.p10.round(4).tolist()),
+        )
+
+
+def _printable(value: Any) -> Any:
+    """A file's name need not be valid Unicode, but JSON must be."""
+    return value.encode(errors="replace").decode() if isinstance(value, str) else value
+
+
+_thread_pools = functools.cache(ThreadpoolController)

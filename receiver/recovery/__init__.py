@@ -1,0 +1,1 @@
+"""From measurements to evidence about each channel."""

@@ -1,0 +1,147 @@
+"""The decoder for noisy signals: an energy detector when unmixed, a covariance fit when mixed."""
+
+import numpy as np
+from scipy.special import ndtr
+
+from policy.belief import CERTAIN
+from policy.interfaces import Complexes, Evidence, Floats, Plan
+from receiver.frontends.interfaces import Band, Measurement
+from receiver.recovery.interfaces import Recovery
+from receiver.recovery.mixed import MixedFit, fit_mixed
+from receiver.recovery.noise_floor import Floor, NoiseFloor
+from receiver.recovery.sampler import variance_log_ratio
+from receiver.status import Status
+
+# Folding more channels than this into a branch buries a weak signal in their noise.
+_MOST_FOLDING = 16
+_MOST_MIXED_CHANNELS = 512
+# The evidence that a typical idle call needs.
+_TYPICAL_EVIDENCE = 3.0
+_YIELD_MEMORY_SLOTS = 32
+# Surveys come closer together at first, while each still improves the floor.
+_FIRST_SURVEY_GAP, _LAST_SURVEY_GAP = 4, 32
+
+
+def energy_log_ratio(power: Floats, floor: Floor, snapshots: int, weakest_snr: float) -> Floats:
+    """The evidence for the weakest busy signal, so that a stronger one is never missed more."""
+    # When only strong signals count as busy, idle includes those half as loud.
+    scale = np.full(len(power), min(1 + weakest_snr, 2.0))
+    measured = power / floor.level * scale / (1 + weakest_snr)
+    effective_snapshots = 1 / (1 / snapshots + floor.variance)
+    return variance_log_ratio(scale, measured, effective_snapshots).clip(-CERTAIN, CERTAIN)
+
+
+class _YieldModel:
+    """Predicts the share of idle channels that a mixed slot clears.
+
+    Nulling k transmitters leaves K - k dimensions, shared by the noise of L - k channels, so a
+    channel keeps about (K - k) / (L - k) of its SNR. The fits so far correct that by a factor.
+    """
+
+    def __init__(self, band: Band, branches: int, weakest_snr: float) -> None:
+        largest = min(band.channels, _MOST_FOLDING * branches, _MOST_MIXED_CHANNELS)
+        mixes = branches < largest and band.snapshots >= 2 * branches
+        self._sizes = np.arange((largest if mixes else branches) + 1)[:, None]
+        self._busy_counts = np.arange(branches if mixes else 1)
+        self._branches, self._snapshots, self._weakest_snr = branches, band.snapshots, weakest_snr
+        self._efficiency = 0.8
+        self._fits = 0
+        self.table = self._tabulate()
+
+    def learn(self, fit: MixedFit) -> None:
+        expected = (self._branches - fit.busy_count) / (len(fit.gain) - fit.busy_count)
+        idle_gain = fit.gain.sum() / (len(fit.gain) - fit.busy_count)
+        self._efficiency += (
+            (idle_gain - self._efficiency * expected) / (expected + 0.1) / _YIELD_MEMORY_SLOTS
+        )
+        self._fits += 1
+        if self._fits % (_YIELD_MEMORY_SLOTS // 4) == 0:
+            self.table = self._tabulate()
+
+    def _tabulate(self) -> Floats:
+        busy = self._busy_counts
+        gain = self._efficiency * (self._branches - busy) / np.maximum(self._sizes - busy, 1)
+        gain[self._branches] = 1
+        scale = 1 + self._weakest_snr * gain
+        # On an idle channel, the evidence for idle is near Gaussian with this mean and spread.
+        mean = self._snapshots * (np.log(scale) + 1 / scale - 1)
+        spread = self._snapshots**0.5 * (1 - 1 / scale)
+        table: Floats = ndtr((mean - _TYPICAL_EVIDENCE) / spread)
+        return table
+
+
+class CovarianceDecoder:
+    """Learns the noise floor from unmixed slots, and asks for them when it needs them."""
+
+    def __init__(
+        self,
+        band: Band,
+        branches: int,
+        min_snr: float,
+        given_floor: float | None,
+        rng: np.random.Generator,
+    ) -> None:
+        self._band, self._branches, self._rng = band, branches, rng
+        self._weakest_snr = min_snr * band.worst_gain
+        self._noise = NoiseFloor(band, min_snr, given_floor)
+        self._yield = _YieldModel(band, branches, self._weakest_snr)
+        self._slot = self._next_survey = 0
+        self._survey_gap = _FIRST_SURVEY_GAP
+        self._last_look = np.full(band.channels, -1)
+
+    @property
+    def yield_table(self) -> Floats:
+        return self._yield.table
+
+    def calibration_plan(self) -> Plan | None:
+        """Now and then, an unmixed look at the channels that have waited longest for one."""
+        self._slot += 1
+        if self._branches == self._band.channels:
+            return None
+        if self._noise.trusted and self._last_look.min() >= 0:
+            if self._slot < self._next_survey:
+                return None
+            self._survey_gap = min(self._survey_gap + 1, _LAST_SURVEY_GAP)
+        self._next_survey = self._slot + self._survey_gap
+        channels = np.sort(self._last_look.argsort(kind="stable")[: self._branches])
+        return Plan(channels)
+
+    def decode(self, plan: Plan, measurement: Measurement, belief: Floats) -> Recovery:
+        if plan.mixture is not None and measurement.samples is not None:
+            recovery = self._decode_mixed(plan, plan.mixture, measurement.samples, belief)
+        elif measurement.power is not None:
+            recovery = self._decode_unmixed(plan, measurement.power, measurement)
+        else:
+            return Recovery.nothing(plan, measurement.status)
+        if recovery.status is not Status.OK:
+            return recovery
+        status = measurement.status
+        if status is Status.OK and not self._noise.trusted:
+            status = Status.CALIBRATING
+        if status is Status.OK:
+            return recovery
+        only_busy = Evidence(np.maximum(recovery.evidence.log_ratio, 0))
+        return Recovery(only_busy, recovery.power, recovery.noise, status)
+
+    def _decode_unmixed(self, plan: Plan, power: Floats, measurement: Measurement) -> Recovery:
+        self._last_look[plan.channels] = self._slot
+        if measurement.status is Status.CLIPPED:
+            floor = self._noise.glance(plan.channels, power)
+        else:
+            self._noise.learn(plan.channels, power, self._slot * self._band.slot_s)
+            floor = self._noise.floor(plan.channels)
+        log_ratio = energy_log_ratio(power, floor, measurement.snapshots, self._weakest_snr)
+        return Recovery(Evidence(log_ratio), power, floor.level)
+
+    def _decode_mixed(
+        self, plan: Plan, mixture: Complexes, samples: Complexes, belief: Floats
+    ) -> Recovery:
+        floor = self._noise.floor(plan.channels)
+        fit = fit_mixed(samples, mixture, floor, belief, self._weakest_snr, self._rng)
+        if isinstance(fit, Status):
+            if fit is Status.MODEL_MISMATCH:
+                # The floor may have moved.
+                self._next_survey = self._slot
+            return Recovery.nothing(plan, fit, exceeded=self._branches - 1)
+        self._yield.learn(fit)
+        return Recovery(Evidence(fit.log_ratio), floor.level + fit.signal_power, floor.level)

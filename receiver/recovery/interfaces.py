@@ -1,0 +1,32 @@
+"""What the loop needs from a decoder."""
+
+from dataclasses import dataclass
+from typing import Protocol, Self
+
+import numpy as np
+
+from policy.interfaces import DecoderYield, Evidence, Floats, Plan
+from receiver.frontends.interfaces import Measurement
+from receiver.status import Status
+
+
+@dataclass(frozen=True, slots=True)
+class Recovery:
+    """The evidence, and each sensed channel's linear power and noise floor where known."""
+
+    evidence: Evidence
+    power: Floats | None = None
+    noise: Floats | None = None
+    status: Status = Status.OK
+
+    @classmethod
+    def nothing(cls, plan: Plan, status: Status, exceeded: int | None = None) -> Self:
+        return cls(Evidence(np.zeros(len(plan.channels)), exceeded), status=status)
+
+
+class Decoder(DecoderYield, Protocol):
+    def calibration_plan(self) -> Plan | None:
+        """A plan that the decoder needs in place of the policy's. Asked once a slot."""
+
+    def decode(self, plan: Plan, measurement: Measurement, belief: Floats) -> Recovery:
+        """`belief` is each planned channel's prior probability of being idle."""
