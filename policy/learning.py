@@ -21,10 +21,12 @@ _P10 = np.tile(_SWITCH_PROBABILITIES, len(_SWITCH_PROBABILITIES))
 _CHANGE_RATE = 1e-3
 # Enough for any look to be decisive, and no weight underflows.
 _STRONGEST_EVIDENCE = 30.0
+# About how many slots a channel is left alone before a look is worth more than its reward.
+_STALE_SLOTS = 4
 
 
 @njit(
-    "f8[::1](f8[:, ::1], f8[:, ::1], f8[::1], f8[::1], f8[::1], f8[::1])",
+    "f8[:, ::1](f8[:, ::1], f8[:, ::1], f8[::1], f8[::1], f8[::1], f8[::1])",
     cache=True,
     fastmath=True,
     error_model="numpy",
@@ -32,9 +34,12 @@ _STRONGEST_EVIDENCE = 30.0
 def _advance(
     fit: Floats, idle: Floats, shared: Floats, log_ratio: Floats, p00: Floats, p10: Floats
 ) -> Floats:
-    """Update the [channel, chain] arrays `fit` and `idle` and the prior `shared`, in place."""
+    """Update the [channel, chain] arrays `fit` and `idle` and the prior `shared`, in place.
+
+    Returns three rows: each channel's belief, its standard deviation over chains, and its p00.
+    """
     channels, chains = fit.shape
-    belief = np.empty(channels)
+    moments = np.empty((3, channels))
     votes = np.zeros(chains)
     for i in range(channels):
         ratio = math.exp(min(max(log_ratio[i], -_STRONGEST_EVIDENCE), _STRONGEST_EVIDENCE))
@@ -45,17 +50,21 @@ def _advance(
             fit[i, g] *= likelihood
             total += fit[i, g] * shared[g]
         keep = (1 - _CHANGE_RATE) / total
-        expected_idle = 0.0
+        mean = mean_square = stays_idle = 0.0
         for g in range(chains):
             fit[i, g] = fit[i, g] * keep + _CHANGE_RATE
             weight = fit[i, g] * shared[g]
             votes[g] += weight
-            expected_idle += weight * idle[i, g]
-        belief[i] = expected_idle
+            mean += weight * idle[i, g]
+            mean_square += weight * idle[i, g] ** 2
+            stays_idle += weight * p00[g]
+        moments[0, i] = mean
+        moments[1, i] = math.sqrt(max(mean_square - mean**2, 0.0))
+        moments[2, i] = stays_idle
     for g in range(chains):
         # One imaginary channel votes for every chain alike, so none is ever ruled out.
         shared[g] = (votes[g] + 1 / chains) / (channels + 1)
-    return belief
+    return moments
 
 
 class LearnedBelief:
@@ -67,6 +76,9 @@ class LearnedBelief:
         self._idle = np.tile(stationary, (channels, 1))
         self._shared = np.full(len(_P00), 1 / len(_P00))
         self.belief: Floats = self._idle @ self._shared
+        self._doubt = np.zeros(channels)
+        self._stays_idle = self.chain.p00
+        self._staleness = np.zeros(channels)
 
     @property
     def chain(self) -> Chain:
@@ -75,7 +87,22 @@ class LearnedBelief:
         weights /= weights.sum(axis=1, keepdims=True)
         return Chain(weights @ _P00, weights @ _P10)
 
+    @property
+    def promise(self) -> Floats:
+        """The beliefs, raised where a look would also teach something.
+
+        An uncertain chain adds a standard deviation. A channel left alone rises towards
+        belief / (1 - p00 + belief): if found idle, it is likely to pay again in later slots.
+        """
+        belief = self.belief
+        optimistic = np.minimum(belief + self._doubt, belief.max())
+        lasting = belief / (1 - self._stays_idle + belief)
+        return np.maximum(optimistic, belief + (lasting - belief) * self._staleness)
+
     def update(self, channels: Indices, log_ratio: Floats) -> None:
         everywhere = np.zeros(len(self.belief))
         everywhere[channels] = log_ratio
-        self.belief = _advance(self._fit, self._idle, self._shared, everywhere, _P00, _P10)
+        moments = _advance(self._fit, self._idle, self._shared, everywhere, _P00, _P10)
+        self.belief, self._doubt, self._stays_idle = moments
+        self._staleness += (1 - self._staleness) / _STALE_SLOTS
+        self._staleness[channels] = 0

@@ -1,10 +1,14 @@
 """Mixing matrices: K branches by L channels, complex, with columns of about unit norm."""
 
+import functools
+
 import numpy as np
 
 from policy.interfaces import Complexes
 
-_CANDIDATES = 2048
+_CANDIDATES = 32
+_TIGHTENING_ROUNDS = 4
+_CACHED_SIZES = 64
 
 
 def random_mixture(branches: int, size: int, rng: np.random.Generator) -> Complexes:
@@ -13,21 +17,26 @@ def random_mixture(branches: int, size: int, rng: np.random.Generator) -> Comple
 
 
 class SpreadMixtures:
-    """Columns picked greedily to lie far apart, so that every prefix has low coherence."""
+    """Nearly tight frames of low coherence. Each new column is the least crowded of a few."""
 
-    def __init__(self, branches: int, largest: int, rng: np.random.Generator) -> None:
+    def __init__(self, branches: int, rng: np.random.Generator) -> None:
         self._rng = rng
-        candidates = random_mixture(branches, _CANDIDATES + largest, rng)
-        candidates /= np.linalg.norm(candidates, axis=0)
-        crowding = np.zeros(candidates.shape[1])
-        picks = []
-        for _ in range(largest):
-            picks.append(int(crowding.argmin()))
-            overlap = np.abs(candidates[:, picks[-1]].conj() @ candidates) ** 2
-            crowding += overlap * overlap
-            crowding[picks[-1]] = np.inf
-        self._columns = candidates[:, picks]
+        self._columns = np.empty((branches, 0), np.complex128)
+        self._frame = functools.lru_cache(_CACHED_SIZES)(self._design)
 
     def draw(self, size: int) -> Complexes:
         """Deal the columns afresh, so that no two channels stay hard to tell apart."""
-        return self._columns[:, self._rng.permutation(size)]
+        return self._frame(size)[:, self._rng.permutation(size)]
+
+    def _design(self, size: int) -> Complexes:
+        while self._columns.shape[1] < size:
+            candidates = random_mixture(len(self._columns), _CANDIDATES, self._rng)
+            candidates /= np.linalg.norm(candidates, axis=0)
+            crowding = (np.abs(self._columns.conj().T @ candidates) ** 6).sum(axis=0)
+            self._columns = np.column_stack([self._columns, candidates[:, crowding.argmin()]])
+        # Orthogonal rows spread the noise evenly, so each channel keeps K / L of its SNR.
+        frame = self._columns[:, :size]
+        for _ in range(_TIGHTENING_ROUNDS):
+            frame = np.linalg.solve(np.linalg.cholesky(frame @ frame.conj().T), frame)
+            frame /= np.linalg.norm(frame, axis=0)
+        return frame

@@ -26,7 +26,7 @@ class Pipeline:
         self._max_false_idle = max_false_idle
 
     def plan(self) -> Plan:
-        return self._decoder.calibration_plan() or self.policy.plan()
+        return self._decoder.adjust(self.policy.plan())
 
     def decide(self, number: int, plan: Plan, slot: Slot, start_time_ns: int) -> Decision:
         channels = plan.channels

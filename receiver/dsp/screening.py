@@ -12,7 +12,7 @@ _LARGEST_VALUE = 1e15
 _DROPOUT_SAMPLES = 64
 # Rarer clipping than this spreads too little power to hide anything.
 _LEAST_CLIPPED_SHARE = 1e-4
-_LEAST_CLIPPED_COUNT = 4
+_LEAST_CLIPPED_COUNT = 8
 
 
 @njit("b1(f4[::1], f4, f4)", cache=True)

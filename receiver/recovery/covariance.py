@@ -16,7 +16,7 @@ from receiver.status import Status
 _MOST_FOLDING = 16
 _MOST_MIXED_CHANNELS = 512
 # The evidence that a typical idle call needs.
-_TYPICAL_EVIDENCE = 3.0
+_TYPICAL_EVIDENCE = 2.3
 _YIELD_MEMORY_SLOTS = 32
 # Surveys come closer together at first, while each still improves the floor.
 _FIRST_SURVEY_GAP, _LAST_SURVEY_GAP = 4, 32
@@ -44,7 +44,7 @@ class _YieldModel:
         self._sizes = np.arange((largest if mixes else branches) + 1)[:, None]
         self._busy_counts = np.arange(branches if mixes else 1)
         self._branches, self._snapshots, self._weakest_snr = branches, band.snapshots, weakest_snr
-        self._efficiency = 0.8
+        self._efficiency = 1.0
         self._fits = 0
         self.table = self._tabulate()
 
@@ -93,18 +93,24 @@ class CovarianceDecoder:
     def yield_table(self) -> Floats:
         return self._yield.table
 
-    def calibration_plan(self) -> Plan | None:
-        """Now and then, an unmixed look at the channels that have waited longest for one."""
+    def adjust(self, plan: Plan) -> Plan:
         self._slot += 1
-        if self._branches == self._band.channels:
-            return None
-        if self._noise.trusted and self._last_look.min() >= 0:
+        if self._branches < self._band.channels and (survey := self._survey()):
+            return survey
+        if plan.mixture is None:
+            return plan
+        # Levelled, a channel with a low floor is not buried in the noise of the others.
+        noise = self._noise.floor(plan.channels).level
+        return Plan(plan.channels, plan.mixture * np.sqrt(noise.min() / noise))
+
+    def _survey(self) -> Plan | None:
+        """Now and then, an unmixed look at the channels that have waited longest for one."""
+        if self._noise.trusted and self._noise.complete:
             if self._slot < self._next_survey:
                 return None
-            self._survey_gap = min(self._survey_gap + 1, _LAST_SURVEY_GAP)
+            self._survey_gap = min(self._survey_gap + 2, _LAST_SURVEY_GAP)
         self._next_survey = self._slot + self._survey_gap
-        channels = np.sort(self._last_look.argsort(kind="stable")[: self._branches])
-        return Plan(channels)
+        return Plan(np.sort(self._last_look.argsort(kind="stable")[: self._branches]))
 
     def decode(self, plan: Plan, measurement: Measurement, belief: Floats) -> Recovery:
         if plan.mixture is not None and measurement.samples is not None:
@@ -113,6 +119,9 @@ class CovarianceDecoder:
             recovery = self._decode_unmixed(plan, measurement.power, measurement)
         else:
             return Recovery.nothing(plan, measurement.status)
+        if recovery.status is Status.MODEL_MISMATCH or measurement.status is Status.CLIPPED:
+            # Mixing tells little while this lasts, and the floor may have moved when it is over.
+            self._next_survey, self._survey_gap = self._slot, 0
         if recovery.status is not Status.OK:
             return recovery
         status = measurement.status
@@ -139,9 +148,8 @@ class CovarianceDecoder:
         floor = self._noise.floor(plan.channels)
         fit = fit_mixed(samples, mixture, floor, belief, self._weakest_snr, self._rng)
         if isinstance(fit, Status):
-            if fit is Status.MODEL_MISMATCH:
-                # The floor may have moved.
-                self._next_survey = self._slot
-            return Recovery.nothing(plan, fit, exceeded=self._branches - 1)
+            return Recovery.nothing(
+                plan, fit, self._branches - 1 if fit is Status.OVERLOADED else None
+            )
         self._yield.learn(fit)
         return Recovery(Evidence(fit.log_ratio), floor.level + fit.signal_power, floor.level)

@@ -129,8 +129,8 @@ class ExactDecoder:
         self._gamma = gamma
         self.yield_table = sparsity_limit_table(channels, branches, gamma)
 
-    def calibration_plan(self) -> None:
-        """There is no noise floor to measure."""
+    def adjust(self, plan: Plan) -> Plan:
+        return plan
 
     def decode(self, plan: Plan, measurement: Measurement, belief: Floats) -> Recovery:
         power = measurement.power

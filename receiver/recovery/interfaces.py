@@ -25,8 +25,8 @@ class Recovery:
 
 
 class Decoder(DecoderYield, Protocol):
-    def calibration_plan(self) -> Plan | None:
-        """A plan that the decoder needs in place of the policy's. Asked once a slot."""
+    def adjust(self, plan: Plan) -> Plan:
+        """Called once a slot: the policy's plan, refined or replaced by a calibration."""
 
     def decode(self, plan: Plan, measurement: Measurement, belief: Floats) -> Recovery:
         """`belief` is each planned channel's prior probability of being idle."""

@@ -120,12 +120,13 @@ class _Estimate:
         self._lowest = np.full(channels, np.inf)
         self._looks = np.zeros(channels)
         self._floor = np.full(channels, np.inf)
-        self.trusted = False
+        self.complete = self.trusted = False
 
     def absorb(self, channels: Indices, power: Floats) -> float:
         """Returns the share of the looks that were quiet."""
         lowest, skirt, step = self._lowest, self._skirt, self._step
         _absorb(self._level, self._looks, lowest, channels, power, self._sigma, step)
+        self.complete = self.complete or bool(self._looks.all())
         # The lowest of many noisy levels is too low; a standard error on each makes up for it.
         ceiling = lowest + self._sigma / np.sqrt(np.maximum(self._looks, 1))
         trend = np.full(len(lowest), np.inf)
@@ -136,7 +137,7 @@ class _Estimate:
         else:
             trend[:], known = math.log(self._given), True
         agreeing = _settle(lowest, ceiling, self._looks, trend, skirt, step, self._floor)
-        self.trusted = known or (agreeing >= _TRUSTED_LOOKS and bool(self._looks.all()))
+        self.trusted = known or (agreeing >= _TRUSTED_LOOKS and self.complete)
         return np.count_nonzero(power < self._floor[channels] * math.exp(step / 2)) / len(power)
 
     def _lower_to_shelf(self, trend: Floats) -> bool:
@@ -145,7 +146,7 @@ class _Estimate:
         low, shelf, high = edges[skirt // 2], edges[skirt], edges[3 * skirt // 2]
         if high < low + _SHELF_SPREAD and trend[skirt:-skirt].min() > shelf + _SHELF_DEPTH:
             np.minimum(trend, shelf, out=trend)
-            return bool(self._looks.all())
+            return self.complete
         return False
 
     def floor(self, channels: Indices) -> Floor:
@@ -168,7 +169,13 @@ class NoiseFloor:
         self._rival_since_s = self._rival_share = 0.0
 
     @property
+    def complete(self) -> bool:
+        """Whether every channel has been looked at."""
+        return self._estimate.complete
+
+    @property
     def trusted(self) -> bool:
+        """Whether the floor may support an idle call."""
         return self._estimate.trusted
 
     def floor(self, channels: Indices) -> Floor:
