@@ -22,18 +22,18 @@ def channel_powers(
 
 def branch_samples(
     snr: NDArray[np.float64],
-    mixture: NDArray[np.complex128],
+    mixture: NDArray[np.complexfloating],
     snapshots: int,
     noisy: bool,
     rng: np.random.Generator,
-) -> NDArray[np.complex128]:
+) -> NDArray[np.complexfloating]:
     """Eq. 1 of Bagheri & Scaglione, snapshots by branches, with every channel's noise folded in."""
     busy = snr.nonzero()[0]
     sources = mixture[:, busy] * np.sqrt(snr[busy])
     if noisy:
         # K sources with the covariance B B^H are the same in law as L noises, and cheaper.
         sources = np.hstack([sources, np.linalg.cholesky(mixture @ mixture.conj().T)])
-    return _gaussian(snapshots, sources.shape[1], rng) @ sources.T
+    return np.asarray(_gaussian(snapshots, sources.shape[1], rng) @ sources.T)
 
 
 def render_iq(
@@ -49,7 +49,9 @@ def render_iq(
     offsets = np.arange(-reach, reach + 1)
     bins = (np.arange(channels)[:, None] - channels // 2) * snapshots + offsets
     spectrum = np.zeros(length, np.complex128)
-    spectrum[bins % length] = _gaussian(*bins.shape, rng) * np.sqrt(snr / len(offsets))[:, None]
+    spectrum[bins % length] = (
+        _gaussian(channels, len(offsets), rng) * np.sqrt(snr / len(offsets))[:, None]
+    )
 
     from_start = (np.arange(length) + 0.5) / (channels * _RAMP_SNAPSHOTS)
     envelope = np.sin(np.pi / 2 * np.minimum(np.minimum(from_start, from_start[::-1]), 1)) ** 2

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]
-Complexes = NDArray[np.complex128]
+Complexes = NDArray[np.complexfloating]
 
 
 @dataclass(frozen=True, slots=True)

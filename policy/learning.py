@@ -97,7 +97,8 @@ class LearnedBelief:
         belief = self.belief
         optimistic = np.minimum(belief + self._doubt, belief.max())
         lasting = belief / (1 - self._stays_idle + belief)
-        return np.maximum(optimistic, belief + (lasting - belief) * self._staleness)
+        promise: Floats = np.maximum(optimistic, belief + (lasting - belief) * self._staleness)
+        return promise
 
     def update(self, channels: Indices, log_ratio: Floats) -> None:
         everywhere = np.zeros(len(self.belief))

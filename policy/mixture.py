@@ -21,7 +21,7 @@ class SpreadMixtures:
 
     def __init__(self, branches: int, rng: np.random.Generator) -> None:
         self._rng = rng
-        self._columns = np.empty((branches, 0), np.complex128)
+        self._columns: Complexes = np.empty((branches, 0), np.complex128)
         self._frame = functools.lru_cache(_CACHED_SIZES)(self._design)
 
     def draw(self, size: int) -> Complexes:

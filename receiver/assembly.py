@@ -120,4 +120,9 @@ def make_policy(settings: Settings, decoder: "Decoder", rng: np.random.Generator
     channels = settings.channels
     chain = Chain(np.full(channels, settings.p00), np.full(channels, settings.p10))
     problem = Problem(channels, settings.branch_count, chain, settings.busy_limit, decoder, rng)
-    return {"myopic": Myopic, "paper": Paper, "k-arm": KArm}[settings.policy](problem)
+    kinds: dict[str, Callable[[Problem], Policy]] = {
+        "myopic": Myopic,
+        "paper": Paper,
+        "k-arm": KArm,
+    }
+    return kinds[settings.policy](problem)

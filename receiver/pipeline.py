@@ -14,7 +14,9 @@ def _decibels(power: Floats | None, count: int) -> list[float | None]:
     if power is None:
         return [None] * count
     levels: list[float | None] = (10 * np.log10(power + 1e-300)).round(2).tolist()
-    return levels if power.all() else [level if level > -3000 else None for level in levels]
+    for channel in (power == 0).nonzero()[0].tolist():
+        levels[channel] = None
+    return levels
 
 
 class Pipeline:

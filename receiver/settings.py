@@ -6,7 +6,7 @@ import tomllib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self, TypeVar, cast
+from typing import Any, Self, TypeVar
 
 from receiver import parsing
 from receiver.errors import InputError
@@ -35,10 +35,7 @@ class Option:
 def _option(
     default: _Value, parse: Callable[[object], _Value], metavar: str | None, help: str
 ) -> _Value:
-    return cast(
-        _Value,
-        dataclasses.field(default=default, metadata={"option": Option(parse, metavar, help)}),
-    )
+    return dataclasses.field(default=default, metadata={"option": Option(parse, metavar, help)})
 
 
 def flag(name: str) -> str:
@@ -78,7 +75,8 @@ class Settings:
         None,
         parsing.duration,
         "TIME",
-        "The slot's length, such as 1ms. For IQ, another way to give M. Default in the emulator: 10ms.",
+        "The slot's length, such as 1ms. For IQ, another way to give M. "
+        "Default in the emulator: 10ms.",
     )
     rate: float | None = _option(None, parsing.frequency(1), "HZ", "Sample rate, such as 2.4M.")
     center: float | None = _option(
@@ -150,7 +148,8 @@ class Settings:
         None,
         parsing.integer(0, 65535),
         "G",
-        "With --noiseless, a mixed slot with more than G busy fails. Default: K // 2 for paper, else K - 1.",
+        "With --noiseless, a mixed slot with more than G busy fails. Default: K // 2 for paper, "
+        "else K - 1.",
     )
 
     slots: int | None = _option(
@@ -226,19 +225,22 @@ class Settings:
             )
         if self.gamma is not None and self.gamma >= branches:
             raise InputError(
-                f"--gamma must be below --branches: {branches} branches resolve at most {branches - 1} busy channels"
+                "--gamma must be below --branches: "
+                f"{branches} branches resolve at most {branches - 1} busy channels"
             )
 
     def _check_chains(self) -> None:
         for name, values in (("--p00", self.p00), ("--p10", self.p10)):
             if len(values) not in (1, self.channels):
                 raise InputError(
-                    f"{name} has {len(values)} values; give one, or one for each of {self.channels} channels"
+                    f"{name} has {len(values)} values; give one, "
+                    f"or one for each of {self.channels} channels"
                 )
         for i in range(max(len(self.p00), len(self.p10))):
             if self.p00[i % len(self.p00)] == 1 and self.p10[i % len(self.p10)] == 0:
                 raise InputError(
-                    "with --p00 1 and --p10 0 a channel never changes, so its first state is undefined; change one"
+                    "with --p00 1 and --p10 0 a channel never changes, "
+                    "so its first state is undefined; change one"
                 )
 
     def _check_source(self) -> None:

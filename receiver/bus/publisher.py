@@ -5,7 +5,8 @@ import zmq
 from receiver.bus.messages import Message, topic
 from receiver.errors import InputError
 
-# Time enough to deliver the summary, and little enough that a stuck subscriber cannot hold the exit.
+# Time enough to deliver the summary, and little enough that a stuck subscriber cannot hold the
+# exit.
 _LINGER_MS = 500
 # Messages held for each slow subscriber, beyond which it loses them.
 QUEUE_MESSAGES = 10_000

@@ -89,7 +89,8 @@ class LiveView:
         legend = Text("   ").join(
             Text(f"{mark} {_NAMES[state]}", style) for state, (mark, style) in _MARKS.items()
         )
-        totals = f"slot {decision.slot:,} ({decision.status}): {self._tally.idle_per_slot:.1f} idle a slot"
+        totals = f"slot {decision.slot:,} ({decision.status}): "
+        totals += f"{self._tally.idle_per_slot:.1f} idle a slot"
         if score := self._tally.score:
             totals += f", {score.false_idle_rate:.3%} of them wrong"
         health = wording.health_line(self._health) if self._health else "latency not yet measured"

@@ -4,7 +4,6 @@ import os
 import signal
 import sys
 
-
 from receiver.bus.messages import Decision, Gap, Health, Message, Run, Summary
 from receiver.cli import wording
 from receiver.errors import RunError

@@ -17,7 +17,8 @@ def run_lines(run: Run) -> list[str]:
     )
     width = quantity(run.rate_hz / run.channels, "Hz")
     return [
-        f"{source}: {run.channels} channels of {width} around {quantity(run.center_hz, 'Hz')}, {sensing}",
+        f"{source}: {run.channels} channels of {width} around {quantity(run.center_hz, 'Hz')}, "
+        f"{sensing}",
         f"policy {run.settings['policy']}, slots of {quantity(run.slot_s, 's')}, "
         f"seed {run.settings['seed']}, bus {run.endpoint or 'off'}",
     ]
@@ -60,7 +61,8 @@ def summary_lines(summary: Summary) -> list[str]:
         ]
     lines += [
         f"  slots          {statuses or 'none'}",
-        f"  health         {summary.late_slots:,} late slots, {summary.lost_samples:,} lost samples",
+        f"  health         {summary.late_slots:,} late slots, "
+        f"{summary.lost_samples:,} lost samples",
     ]
     if summary.unread_samples:
         lines.append(f"  not used       the file's last {summary.unread_samples:,} samples")

@@ -19,6 +19,7 @@ _BACKLOG_S = 1.0
 # How long a radio may send nothing, beyond its own batch time, before it counts as gone.
 _SILENCE_S = 3.0
 _POLL_S = 0.05
+_STAMP_ROUNDING_SAMPLES = 2
 
 
 class Device(Protocol):
@@ -40,27 +41,33 @@ class _Chunk:
 
 
 class _GapMeter:
-    """Sizes the gap before each read: by timestamps if there are any, else by the clock."""
+    """Sizes the gap before each read: by timestamps where they hold, else by the clock.
+
+    Timestamps count only once two batches have lined up. Those of SoapyRTLSDR 0.3.3 never do:
+    they run at twice the sample rate.
+    """
 
     def __init__(self, rate_hz: float) -> None:
         self._rate_hz = rate_hz
-        self._next_time_ns: int | None = None
+        self._stamp_ns: int | None = None
+        self._since_stamp = 0
+        self._stamps_hold = False
         self.last_arrival_s = time.monotonic()
         self.overflowed = False
 
     def missing_before(self, count: int, time_ns: int | None) -> int:
-        now_s, expected_ns = time.monotonic(), self._next_time_ns
-        missing = 0
-        if time_ns is not None and expected_ns is not None:
-            # Some drivers repeat a stale time on fragments, and rounding costs a sample or two.
-            time_ns = max(time_ns, expected_ns)
-            ahead = round((time_ns - expected_ns) * self._rate_hz / 1e9)
-            missing = ahead if ahead > 2 else 0
+        now_s, missing = time.monotonic(), 0
+        if time_ns is not None:
+            if self._stamp_ns is not None:
+                ahead = round((time_ns - self._stamp_ns) * self._rate_hz / 1e9) - self._since_stamp
+                if abs(ahead) <= _STAMP_ROUNDING_SAMPLES:
+                    self._stamps_hold = True
+                elif self._stamps_hold:
+                    missing = max(1, ahead)
+            self._stamp_ns, self._since_stamp = time_ns, 0
         if self.overflowed and not missing:
             missing = max(1, round((now_s - self.last_arrival_s) * self._rate_hz) - count)
-        start_ns = expected_ns if time_ns is None else time_ns
-        if start_ns is not None:
-            self._next_time_ns = start_ns + round(count * 1e9 / self._rate_hz)
+        self._since_stamp += count
         self.last_arrival_s, self.overflowed = now_s, False
         return missing
 

@@ -11,6 +11,7 @@ from receiver.frontends.interfaces import Stream
 from receiver.frontends.soapy_library import (
     CORRUPTION,
     HAS_TIME,
+    MORE_FRAGMENTS,
     OVERFLOW,
     RX,
     TIMEOUT,
@@ -109,6 +110,8 @@ class SoapyDevice:
 
     def read(self, out: NDArray[np.complex64]) -> tuple[int | None, int | None]:
         """The samples read, or None if the driver dropped some; and the first one's time in ns."""
+        # Only a batch's first fragment has a time of its own; the rest is counted on or stale.
+        starts_batch = not self._flags.value & MORE_FRAGMENTS
         self._buffers[0] = out.ctypes.data
         self._flags.value = 0
         count = self._api.SoapySDRDevice_readStream(
@@ -120,7 +123,7 @@ class SoapyDevice:
             return 0, None
         if count < 0:
             raise self._failure(count)
-        return count, self._time_ns.value if self._flags.value & HAS_TIME else None
+        return count, self._time_ns.value if starts_batch and self._flags.value & HAS_TIME else None
 
     def _failure(self, code: int) -> RunError:
         cause = self._last_error() or self._api.SoapySDR_errToStr(code).decode()

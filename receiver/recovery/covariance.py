@@ -14,6 +14,8 @@ from receiver.status import Status
 
 # Folding more channels than this into a branch buries a weak signal in their noise.
 _MOST_FOLDING = 16
+# With more channels than this for each of the K^2 covariances, two weak signals pass for noise.
+_MOST_CHANNELS_AN_ENTRY = 4
 _MOST_MIXED_CHANNELS = 512
 # The evidence that a typical idle call needs.
 _TYPICAL_EVIDENCE = 2.3
@@ -28,7 +30,8 @@ def energy_log_ratio(power: Floats, floor: Floor, snapshots: int, weakest_snr: f
     scale = np.full(len(power), min(1 + weakest_snr, 2.0))
     measured = power / floor.level * scale / (1 + weakest_snr)
     effective_snapshots = 1 / (1 / snapshots + floor.variance)
-    return variance_log_ratio(scale, measured, effective_snapshots).clip(-CERTAIN, CERTAIN)
+    log_ratio: Floats = variance_log_ratio(scale, measured, effective_snapshots)
+    return log_ratio.clip(-CERTAIN, CERTAIN)
 
 
 class _YieldModel:
@@ -39,7 +42,8 @@ class _YieldModel:
     """
 
     def __init__(self, band: Band, branches: int, weakest_snr: float) -> None:
-        largest = min(band.channels, _MOST_FOLDING * branches, _MOST_MIXED_CHANNELS)
+        folding = min(_MOST_FOLDING, _MOST_CHANNELS_AN_ENTRY * branches)
+        largest = min(band.channels, folding * branches, _MOST_MIXED_CHANNELS)
         mixes = branches < largest and band.snapshots >= 2 * branches
         self._sizes = np.arange((largest if mixes else branches) + 1)[:, None]
         self._busy_counts = np.arange(branches if mixes else 1)

@@ -17,6 +17,8 @@ from receiver.frontends.interfaces import Band
 _MOST_LOOKS = 64
 # Standard deviations below its level at which a look is a dip rather than chance.
 _DIP_SIGMAS = 4.5
+# Standard errors by which a level must be clear of the weakest signal to pass for a floor.
+_SURE_SIGMAS = 3.0
 # How far the trend may climb, in steps of the weakest signal: over the band, and over a channel.
 _BAND_CLIMB, _CHANNEL_CLIMB = 4.0, 1 / 6
 # The share of a tuner's band, around the centre, that is clear of its filter's skirts.
@@ -26,6 +28,8 @@ _LEAST_TUNED_CHANNELS = 8
 _SHELF_SPREAD, _SHELF_DEPTH = math.log(2), math.log(6)
 # Quiet looks that must agree before the floor supports an idle call.
 _TRUSTED_LOOKS = 12
+# Where most looks disagree, the band is crowded, and may show an idle channel only after this many.
+_CROWDED_LOOKS = 128
 # The relative error of a floor that averaging does not remove.
 _LEAST_ERROR = 0.02
 # How long the whole band must stand evenly higher before that is taken for a change of gain.
@@ -62,7 +66,7 @@ def _absorb(
         elif dipped:
             # Too shallow for a transmitter switching off, so it may pass: meet it half way.
             level[c], looks[c] = (level[c] + power[i]) / 2, 1
-        elif rise < max(step / 2, min(2 * sigma, step * 0.75)):
+        elif rise < step / 2:
             looks[c] = min(looks[c] + 1, _MOST_LOOKS)
             level[c] += (power[i] - level[c]) / looks[c]
         lowest[c] = math.log(power[i] if dipped else level[c])
@@ -100,10 +104,15 @@ def _settle(
         if skirt <= c < channels - skirt:
             agreeing += int(looks[c]) if lowest[c] < expected + step / 2 else 0
         else:
-            # Skirts are symmetric, so one edge can speak for the other.
-            expected = min(expected, ceiling[(channels // 2 * 2 - c) % channels] + step / 3)
+            # Skirts are symmetric, so the droop at one edge can speak for the other.
+            mirror = (channels // 2 * 2 - c) % channels
+            shoulders = trend[skirt + 1], trend[channels - 1 - skirt]
+            droop = ceiling[mirror] - shoulders[int(mirror > channels // 2)]
+            if droop < 0:
+                expected = min(expected, shoulders[int(c > channels // 2)] + droop + step / 6)
         # A channel's own level counts in full near the trend, and not at all a signal above it.
-        allowance = max(0.0, step - (ceiling[c] - expected))
+        highest = lowest[c] + _SURE_SIGMAS * (ceiling[c] - lowest[c])
+        allowance = max(0.0, step - (highest - expected))
         floor[c] = math.exp(min(lowest[c], expected + allowance))
     return agreeing
 
@@ -120,6 +129,7 @@ class _Estimate:
         self._lowest = np.full(channels, np.inf)
         self._looks = np.zeros(channels)
         self._floor = np.full(channels, np.inf)
+        self._passband_looks = 0.0
         self.complete = self.trusted = False
 
     def absorb(self, channels: Indices, power: Floats) -> float:
@@ -137,7 +147,9 @@ class _Estimate:
         else:
             trend[:], known = math.log(self._given), True
         agreeing = _settle(lowest, ceiling, self._looks, trend, skirt, step, self._floor)
-        self.trusted = known or (agreeing >= _TRUSTED_LOOKS and self.complete)
+        self._passband_looks += len(channels) * (1 - 2 * skirt / len(lowest))
+        seen_enough = self._passband_looks >= _CROWDED_LOOKS or agreeing >= self._passband_looks / 2
+        self.trusted = known or (self.complete and seen_enough and agreeing >= _TRUSTED_LOOKS)
         return np.count_nonzero(power < self._floor[channels] * math.exp(step / 2)) / len(power)
 
     def _lower_to_shelf(self, trend: Floats) -> bool:

@@ -4,10 +4,11 @@ The model is Sigma = B diag(noise + power) B^H. With u = Sigma^-1 b for a channe
 q = b^H u and s = u^H S u, changing that channel's power by d scales the variance along u by
 t = 1 + d q, and Sigma^-1 by a rank-one term. The columns come whitened, so that S = I.
 
-A channel is idle, or its power is log-uniform over `SPAN` above its weakest.
+A channel is idle, or its log power is above its weakest, with the flat density 1 / `SPAN`.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 from numba import njit
@@ -15,8 +16,8 @@ from numba import njit
 from policy.interfaces import Complexes, Floats
 
 SPAN = math.log(1e8)
-# Each proposal is idle, a draw from the prior, or a draw near the best-fitting power.
-_IDLE_SHARE, _PRIOR_SHARE, _FIT_SHARE = 1 / 3, 1 / 6, 1 / 2
+# Each proposal is idle, a faint power (density 1 / power^2), or one near the best fit.
+_IDLE_SHARE, _FAINT_SHARE, _FIT_SHARE = 1 / 4, 1 / 4, 1 / 2
 # The scale of that logistic draw, in standard deviations of the likelihood.
 _FIT_WIDTH = 0.7
 _PROPOSALS = 2
@@ -24,10 +25,10 @@ _SMALLEST_SCALE = 1e-12
 
 
 @njit(["f8(f8, f8, f8)", "f8[::1](f8[::1], f8[::1], f8[::1])"], cache=True, error_model="numpy")
-def variance_log_ratio(scale: Floats, measured: Floats, snapshots: Floats) -> Floats:
+def variance_log_ratio(scale: Any, measured: Any, snapshots: Any) -> Any:
     """The log-likelihood that Gaussian samples have `scale` times a variance, against once.
 
-    `measured` is their mean power in units of that variance.
+    `measured` is their mean power in units of that variance. Takes three floats or three arrays.
     """
     return snapshots * (measured * (1 - 1 / scale) - np.log(scale))
 
@@ -45,8 +46,7 @@ def _busy_weight(
     """ln(likelihood x prior density / proposal density) of a busy power."""
     tail = math.exp(-abs(math.log(scale / measured)) / width)
     fit_density = tail / (1 + tail) ** 2 / width * q / scale
-    from_prior = _PRIOR_SHARE if power < lowest * math.exp(SPAN) else 1e-300
-    proposal = from_prior + _FIT_SHARE * fit_density * power * SPAN
+    proposal = (_FAINT_SHARE * lowest / power + _FIT_SHARE * fit_density * power) * SPAN
     return float(variance_log_ratio(scale, measured, snapshots)) - math.log(proposal)
 
 
@@ -93,8 +93,8 @@ def _run_chain(
                 draw = uniforms[sweep, i, 2 * attempt]
                 if draw < _IDLE_SHARE:
                     proposed = 0.0
-                elif draw < _IDLE_SHARE + _PRIOR_SHARE:
-                    proposed = lowest * math.exp(SPAN * (draw - _IDLE_SHARE) / _PRIOR_SHARE)
+                elif draw < _IDLE_SHARE + _FAINT_SHARE:
+                    proposed = lowest * _FAINT_SHARE / (_IDLE_SHARE + _FAINT_SHARE - draw)
                 else:
                     tail = (1 - draw) / _FIT_SHARE
                     proposed = start + (measured * (1 / tail - 1) ** width - 1) / q
@@ -141,7 +141,7 @@ def sample_posterior(
     """
     burn_in = sweeps // 2
     schedule = snapshots ** np.minimum(np.arange(1, sweeps + 1) / (0.8 * burn_in), 1.0)
-    inverse = np.linalg.inv((whitened * noise) @ whitened.conj().T)
+    inverse = np.linalg.inv((whitened * noise) @ whitened.conj().T).astype(np.complex128)
     uniforms = rng.random((sweeps, len(noise), 2 * _PROPOSALS))
     columns = np.ascontiguousarray(whitened.T)
     return _run_chain(columns, inverse, weakest, log_odds, schedule, burn_in, uniforms)

@@ -1,0 +1,51 @@
+import numpy as np
+import pytest
+
+from channel_emulator.occupancy import MarkovOccupancy, Scene
+from policy.belief import CERTAIN, KnownChainBelief, posterior_busy
+from policy.interfaces import Chain
+from policy.learning import LearnedBelief
+
+
+def test_exact_looks_follow_equations_3_and_7():
+    tracker = KnownChainBelief(Chain(np.full(3, 0.9), np.full(3, 0.4)))
+    assert tracker.belief == pytest.approx([0.8] * 3)
+    tracker.update(np.array([0, 1]), np.array([-CERTAIN, CERTAIN]))
+    assert tracker.belief == pytest.approx([0.9, 0.4, 0.8])
+    tracker.update(np.array([0]), np.zeros(1))
+    assert tracker.belief == pytest.approx([0.85, 0.6, 0.8])
+
+
+def test_an_uncertain_look_follows_bayes_rule():
+    assert posterior_busy(np.array([0.8]), np.log([4.0])) == pytest.approx([0.5])
+
+
+def test_samples_overturn_a_certain_prior():
+    assert posterior_busy(np.array([1.0, 0.0]), np.array([CERTAIN, -CERTAIN])) == pytest.approx(
+        [1, 0]
+    )
+
+
+def watch(tracker, scene, slots, rng, share=1.0):
+    occupancy = MarkovOccupancy(scene, rng)
+    for _ in range(slots):
+        busy = occupancy.advance() > 0
+        seen = np.flatnonzero(rng.random(scene.channels) < share)
+        tracker.update(seen, np.where(busy[seen], CERTAIN, -CERTAIN))
+
+
+@pytest.mark.parametrize("share", [1.0, 0.5])
+def test_each_channels_chain_is_learned(rng, share):
+    p00, p10 = np.repeat([0.9, 0.6, 0.98], 8), np.repeat([0.4, 0.2, 0.1], 8)
+    tracker = LearnedBelief(24)
+    watch(tracker, Scene(24, p00, p10), 3000, rng, share)
+    assert np.abs(tracker.chain.p00 - p00).mean() < 0.04
+    assert np.abs(tracker.chain.p10 - p10).mean() < 0.06
+
+
+def test_learning_follows_a_change(rng):
+    tracker = LearnedBelief(16)
+    watch(tracker, Scene(16, 0.98, 0.7), 2000, rng)
+    watch(tracker, Scene(16, 0.45, 0.1), 300, rng)
+    assert tracker.chain.p00.mean() == pytest.approx(0.45, abs=0.1)
+    assert tracker.chain.p10.mean() == pytest.approx(0.1, abs=0.04)

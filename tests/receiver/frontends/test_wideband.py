@@ -1,0 +1,116 @@
+"""Known scenes, from IQ file to decision."""
+
+import numpy as np
+import pytest
+
+from channel_emulator.occupancy import MarkovOccupancy, Scene
+from channel_emulator.signals import render_iq
+from receiver import Status
+from tests.support import BURSTY_RECORDINGS, RECORDINGS, noise, receive_iq, score_recording, tone
+
+SLOT = 16 * 128
+both_ways = pytest.mark.parametrize("branches", [None, 4])
+
+
+def background(rng, slots):
+    """Noise of power 1 in each of 16 channels."""
+    return 4 * noise(rng, slots * SLOT)
+
+
+@pytest.mark.parametrize(
+    ("channels", "branches", "found"), [(16, 16, 0.99), (15, 15, 0.99), (32, 4, 0.25)]
+)
+def test_a_rendered_scene_is_decoded(tmp_path, rng, channels, branches, found):
+    occupancy = MarkovOccupancy(Scene(channels), rng)
+    snr = np.array([occupancy.advance() for _ in range(150)])
+    iq = np.concatenate([render_iq(row, 512, rng) for row in snr])
+    decisions = receive_iq(tmp_path, iq, channels=channels, branches=branches, snapshots=512)
+    assert len(decisions) == 150
+    assert not any(snr[d.slot, d.idle].any() for d in decisions)
+    assert sum(len(d.idle) for d in decisions[10:]) > found * (snr[10:] == 0).sum()
+
+
+@pytest.mark.parametrize("position", [0, 0.25, 0.5, 3.4, 4.5, 7.5, 8, 8.3, 12, 14.5, 15, 15.5])
+@pytest.mark.parametrize("start_slot", [0, 20])
+def test_a_weak_narrow_signal_is_detected_anywhere(tmp_path, rng, position, start_slot):
+    length = 16 * 1024
+    carrier = tone(40 * length, (position - 8) / 16) * (
+        np.arange(40 * length) >= start_slot * length
+    )
+    decisions = receive_iq(tmp_path, 4 * noise(rng, 40 * length) + 1.2 * carrier, snapshots=1024)
+    nearest = {int(np.floor(position + 0.5)) % 16, int(np.ceil(position - 0.5))}
+    assert all(set(d.busy) == nearest for d in decisions[start_slot:])
+
+
+@both_ways
+def test_a_burst_at_the_very_end_of_a_slot_belongs_to_it(tmp_path, rng, branches):
+    iq = background(rng, 40)
+    iq[31 * SLOT - 32 : 31 * SLOT] += 100 * tone(32, -3 / 16)
+    decisions = receive_iq(tmp_path, iq, branches=branches)
+    assert 5 not in decisions[30].idle
+    assert decisions[29].idle
+
+
+def test_a_loud_carrier_splashes_neither_at_the_start_nor_at_the_end(tmp_path, rng):
+    decisions = receive_iq(tmp_path, background(rng, 10) + 1000 * tone(10 * SLOT, 3.1 / 16))
+    assert [d.busy for d in decisions] == [[11]] * 10
+
+
+@both_ways
+@pytest.mark.parametrize("fill", [np.nan, np.inf, 0])
+def test_bad_samples_give_unknown_and_leave_no_trace(tmp_path, rng, fill, branches):
+    iq = background(rng, 60)
+    iq[30 * SLOT + 300 : 31 * SLOT - 300] = fill
+    decisions = receive_iq(tmp_path, iq, branches=branches)
+    assert (decisions[30].status, decisions[30].idle, decisions[30].busy) == (
+        Status.INVALID_SAMPLES,
+        [],
+        [],
+    )
+    assert all(d.status is Status.OK and d.idle for d in decisions[31:])
+
+
+@pytest.mark.parametrize("start_slot", [0, 20])
+def test_clipping_forbids_idle_and_allows_busy(tmp_path, rng, start_slot):
+    iq = background(rng, 40)
+    iq[start_slot * SLOT : 30 * SLOT] += 60 * tone((30 - start_slot) * SLOT, 0.191)
+    decisions = receive_iq(tmp_path, iq.view(float).clip(-50, 50).view(complex))
+    assert all(
+        d.status is Status.CLIPPED and not d.idle and 11 in d.busy for d in decisions[start_slot:30]
+    )
+    assert np.mean([len(d.idle) for d in decisions[33:]]) > 15
+
+
+@both_ways
+def test_a_fall_in_gain_hides_no_signal(tmp_path, rng, branches):
+    iq = background(rng, 120)
+    iq[60 * SLOT :] += 3 * tone(60 * SLOT, -3 / 16)
+    iq[60 * SLOT :] /= 3
+    decisions = receive_iq(tmp_path, iq, branches=branches)
+    assert not any(5 in d.idle for d in decisions[60:])
+    assert np.mean([len(d.idle) for d in decisions[90:]]) > 5
+
+
+@both_ways
+def test_a_measured_floor_shows_a_full_band(tmp_path, rng, branches):
+    decisions = receive_iq(tmp_path, 3 * background(rng, 60), branches=branches, noise_floor=0)
+    assert not any(d.idle for d in decisions)
+    assert all(d.busy == d.sensed for d in decisions[:4])
+
+
+@pytest.mark.skipif(not RECORDINGS.is_dir(), reason="needs the off-air recordings; set MABCSS_DATA")
+@pytest.mark.parametrize("name", BURSTY_RECORDINGS)
+class TestOffAir:
+    def test_direct_detection(self, name):
+        calls, idle_between_bursts = score_recording(name)
+        assert len(calls) > 50
+        assert "idle" not in calls
+        assert calls.count("busy") >= 0.95 * len(calls)
+        assert idle_between_bursts >= 0.9 * 16
+
+    @pytest.mark.parametrize("seed", range(5))
+    def test_four_branches(self, name, seed):
+        calls, idle_between_bursts = score_recording(name, branches=4, seed=seed)
+        assert len(calls) > 50
+        assert "idle" not in calls
+        assert idle_between_bursts >= 6

@@ -1,0 +1,90 @@
+import numpy as np
+import pytest
+
+from receiver.frontends.interfaces import Band, Stream
+from receiver.recovery.noise_floor import RISE_S, NoiseFloor
+
+CHANNELS, SNAPSHOTS, SLOT_S = 64, 256, 0.05
+EVERY = np.arange(CHANNELS)
+FLAT = np.zeros(CHANNELS)
+SKIRTS = -6 * np.clip(np.abs(EVERY - 32) / 8 - 3, 0, None)
+
+
+class Watch:
+    def __init__(self, rng, given=None):
+        band = Band(Stream(CHANNELS * SNAPSHOTS / SLOT_S, 0), CHANNELS, SNAPSHOTS, tuned=True)
+        self.noise, self.rng, self.now_s = NoiseFloor(band, 1.0, given), rng, 0.0
+
+    def see(self, level_db, slots=1):
+        """The floor in dB after some slots at these levels."""
+        for _ in range(slots):
+            levels = level_db() if callable(level_db) else level_db
+            power = 10 ** (levels / 10) * self.rng.gamma(SNAPSHOTS, 1 / SNAPSHOTS, CHANNELS)
+            self.now_s += SLOT_S
+            self.noise.learn(EVERY, power, self.now_s)
+        return 10 * np.log10(self.noise.floor(EVERY).level)
+
+
+def raised(floor_db, channels, by_db):
+    return floor_db + by_db * np.isin(EVERY, channels)
+
+
+@pytest.mark.parametrize(
+    "floor_db",
+    [FLAT - 90, SKIRTS, np.linspace(-3, 3, CHANNELS), np.sin(EVERY / 6), raised(FLAT, [32], -20)],
+    ids=["flat", "skirts", "tilt", "ripple", "dc-notch"],
+)
+def test_an_uneven_floor_is_followed(rng, floor_db):
+    watch = Watch(rng)
+    assert watch.see(floor_db, 60) == pytest.approx(floor_db, abs=0.35)
+    assert watch.noise.trusted
+
+
+@pytest.mark.parametrize("channels", [[20], [32], [3], range(10, 50), range(12, 64)])
+@pytest.mark.parametrize("by_db", [3, 40])
+def test_a_channel_that_is_never_idle_does_not_become_its_own_floor(rng, channels, by_db):
+    watch, levels = Watch(rng), raised(SKIRTS, channels, by_db)
+    for slots in (1, 500):
+        excess = (levels - watch.see(levels, slots))[list(channels)]
+        assert excess[np.array(channels) < 57].min() > 1.6
+
+
+def test_a_crowded_band_shows_its_floor(rng):
+    floor_db = Watch(rng).see(
+        lambda: rng.uniform(5, 20, CHANNELS) * (rng.random(CHANNELS) < 0.95), 200
+    )
+    assert floor_db == pytest.approx(FLAT, abs=0.7)
+
+
+def test_a_signal_that_fills_the_passband_stands_out_from_flat_edges(rng):
+    assert Watch(rng).see(raised(FLAT, range(7, 58), 20), 5).max() < 1
+
+
+def test_a_fall_in_gain_is_followed_at_once_even_under_a_signal(rng):
+    watch = Watch(rng)
+    watch.see(FLAT, 50)
+    assert watch.see(raised(FLAT - 10, [20], 10)).max() < -9
+
+
+def test_a_shallow_dip_passes(rng):
+    watch = Watch(rng)
+    watch.see(FLAT, 50)
+    watch.see(FLAT - 2)
+    assert watch.see(FLAT, 20) == pytest.approx(FLAT, abs=0.4)
+
+
+def test_an_even_rise_is_a_signal_until_it_has_lasted(rng):
+    watch, hold = Watch(rng), int(RISE_S / SLOT_S)
+    watch.see(FLAT, 50)
+    assert watch.see(FLAT + 10, hold - 1).max() < 1
+    assert watch.see(FLAT + 10, 5).min() > 9
+
+
+def test_an_uneven_rise_never_becomes_the_floor(rng):
+    watch = Watch(rng)
+    watch.see(FLAT, 50)
+    assert watch.see(lambda: rng.uniform(5, 20, CHANNELS), 1000).max() < 1
+
+
+def test_a_given_floor_exposes_a_band_that_is_always_full(rng):
+    assert Watch(rng, given=1.0).see(FLAT + 10, 500) == pytest.approx(FLAT)

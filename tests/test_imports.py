@@ -1,0 +1,38 @@
+import ast
+import subprocess
+import sys
+
+import pytest
+
+from tests.support import ROOT
+
+PURE_IMPORTS = {"collections", "dataclasses", "functools", "math", "numba", "numpy", "typing"}
+
+
+def imports_of(package):
+    found = set()
+    for path in (ROOT / package).rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.Import):
+                found |= {alias.name.split(".")[0] for alias in node.names}
+            elif isinstance(node, ast.ImportFrom):
+                found.add("." if node.level else node.module.split(".")[0])
+    return found
+
+
+@pytest.mark.parametrize("package", ["policy", "channel_emulator"])
+def test_pure_packages_import_neither_the_others_nor_io(package):
+    found = imports_of(package)
+    assert "numpy" in found
+    assert found - PURE_IMPORTS <= {package}
+
+
+def test_the_receiver_imports_both_and_no_tests():
+    found = imports_of("receiver")
+    assert {"policy", "channel_emulator"} <= found
+    assert not found & {"tests", "benchmarks"}
+
+
+def test_the_command_starts_without_the_numerical_libraries():
+    code = "import sys, receiver.cli.main; print({'numba', 'scipy', 'numpy'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
