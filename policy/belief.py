@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numba import njit
 
-from policy.interfaces import Chain, Floats, Indices
+from policy.interfaces import Chain, Evidence, Floats, Indices
 
 # A log-likelihood ratio that stands for certainty and still exponentiates.
 CERTAIN = 100.0
@@ -23,15 +23,25 @@ def posterior_busy(belief: Floats, log_ratio: Floats) -> Floats:
     return busy
 
 
+@njit("void(f8[::1], f8[::1], f8[::1])", cache=True)
+def predict(idle_now: Floats, p00: Floats, p10: Floats) -> None:
+    """The paper's tau, in place: P(idle) one slot later."""
+    for i in range(len(idle_now)):
+        idle_now[i] = p10[i] + idle_now[i] * (p00[i] - p10[i])
+
+
 class KnownChainBelief:
     """Eq. 7, widened to uncertain looks: exact evidence gives p00 or p10, none gives tau."""
 
     def __init__(self, chain: Chain) -> None:
         self.chain = chain
         self.belief: Floats = chain.p10 / (1 - chain.p00 + chain.p10)
-        self._memory = chain.p00 - chain.p10
+
+    def weigh(self, belief: Floats, evidence: Evidence) -> Floats:
+        return evidence.log_ratio
 
     def update(self, channels: Indices, log_ratio: Floats) -> None:
         idle_now = self.belief.copy()
         idle_now[channels] = 1 - posterior_busy(idle_now[channels], log_ratio)
-        self.belief = self.chain.p10 + idle_now * self._memory
+        predict(idle_now, self.chain.p00, self.chain.p10)
+        self.belief = idle_now

@@ -63,10 +63,26 @@ class Problem:
     gamma: int
     decoder: DecoderYield
     rng: np.random.Generator
+    #: How many slots `optimal` looks ahead, and how many futures `adaptive` samples.
+    horizon: int = 1
+    rollouts: int = 0
 
 
-class Policy(Protocol):
-    """Chooses what to sense, and keeps the beliefs."""
+@dataclass(frozen=True, slots=True)
+class Outlook:
+    """What is known when a dwell is planned."""
+
+    #: Each channel's probability of being idle in this slot, given its dwells so far.
+    belief: Floats
+    #: The channels that those dwells have already called idle or busy.
+    settled: Indices
+    #: Dwells left in the slot and slots left in the run, this one included.
+    dwells_left: int = 1
+    slots_left: int | None = None
+
+
+class Tracker(Protocol):
+    """Carries the beliefs from slot to slot."""
 
     @property
     def belief(self) -> Floats:
@@ -76,7 +92,17 @@ class Policy(Protocol):
     def chain(self) -> Chain:
         """The channel model in force, told or learned."""
 
-    def plan(self) -> Plan: ...
+    def weigh(self, belief: Floats, evidence: Evidence) -> Floats:
+        """The log-likelihood ratios that it takes from a dwell over channels with `belief`."""
 
-    def update(self, plan: Plan, evidence: Evidence) -> None:
-        """Advance one slot. A decoder that calibrates may have replaced the policy's plan."""
+    def update(self, channels: Indices, log_ratio: Floats) -> None:
+        """Advance one slot, in which `channels` were sensed."""
+
+
+class Policy(Protocol):
+    """Chooses what to sense. A decoder that calibrates may replace a plan with its own."""
+
+    @property
+    def tracker(self) -> Tracker: ...
+
+    def plan(self, outlook: Outlook) -> Plan: ...

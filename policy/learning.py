@@ -10,7 +10,8 @@ import math
 import numpy as np
 from numba import njit
 
-from policy.interfaces import Chain, Floats, Indices
+from policy.interfaces import Chain, Evidence, Floats, Indices
+from policy.planner import overload_log_ratio
 
 _SWITCH_PROBABILITIES = np.array(
     [0.001, 0.005, 0.02, 0.05, 0.1, 0.17, 0.27, 0.4, 0.55, 0.7, 0.85, 0.97]
@@ -87,18 +88,22 @@ class LearnedBelief:
         weights /= weights.sum(axis=1, keepdims=True)
         return Chain(weights @ _P00, weights @ _P10)
 
-    @property
-    def promise(self) -> Floats:
+    def promise(self, belief: Floats) -> Floats:
         """The beliefs, raised where a look would also teach something.
 
         An uncertain chain adds a standard deviation. A channel left alone rises towards
         belief / (1 - p00 + belief): if found idle, it is likely to pay again in later slots.
         """
-        belief = self.belief
         optimistic = np.minimum(belief + self._doubt, belief.max())
         lasting = belief / (1 - self._stays_idle + belief)
         promise: Floats = np.maximum(optimistic, belief + (lasting - belief) * self._staleness)
         return promise
+
+    def weigh(self, belief: Floats, evidence: Evidence) -> Floats:
+        """A failure is evidence too: eq. 7 ignores it, and so can repeat it for ever."""
+        if evidence.exceeded is None:
+            return evidence.log_ratio
+        return overload_log_ratio(belief, evidence.exceeded)
 
     def update(self, channels: Indices, log_ratio: Floats) -> None:
         everywhere = np.zeros(len(self.belief))

@@ -1,14 +1,17 @@
 """The myopic choice of channels (Bagheri & Scaglione, section 3.3), for any decoder."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 from numba import njit
 
 from policy.interfaces import Floats, Indices
 
+SizeRule = Callable[[Floats, int, Floats], int]
+
 # Rewards closer than rounding error are a tie, which goes to the smaller set.
-_TIE = 1e-9
+TIE = 1e-9
 # The chance that a slot fails for a reason other than too many busy channels.
 _STRAY_FAILURE = 0.01
 
@@ -53,15 +56,35 @@ def best_size(falling_belief: Floats, branches: int, yield_table: Floats) -> int
     rewards = expected_rewards(falling_belief, branches, yield_table)
     best = branches
     for size in range(branches + 1, len(rewards)):
-        if rewards[size] > rewards[best] + _TIE:
+        if rewards[size] > rewards[best] + TIE:
             best = size
     return best
 
 
-def choose_channels(belief: Floats, branches: int, yield_table: Floats) -> Indices:
+@njit("i8(f8[::1], i8, f8[:, ::1])", cache=True)
+def threshold_size(falling_belief: Floats, branches: int, yield_table: Floats) -> int:
+    """Lemma 2: add channels until one's belief is below the threshold of eq. 15."""
+    gamma = yield_table.shape[1] - 1
+    counts = busy_counts(falling_belief, gamma)
+    for size in range(branches, len(falling_belief)):
+        at_limit = (size - gamma) * counts[size, gamma]
+        within = given_up = 0.0
+        for k in range(gamma + 1):
+            within += counts[size, k]
+            given_up -= (size - k) * counts[size, k]
+        # The first step also gives up unmixed sensing, which never fails.
+        given_up = given_up + falling_belief[:size].sum() if size == branches else 0.0
+        if falling_belief[size] * (within + at_limit) < given_up + at_limit:
+            return size
+    return len(falling_belief)
+
+
+def choose_channels(
+    belief: Floats, branches: int, yield_table: Floats, size_rule: SizeRule = best_size
+) -> Indices:
     """Lemma 1: the best set is a run of the channels likeliest to be idle."""
     order = (-belief).argsort(kind="stable")
-    chosen = order[: best_size(belief[order], branches, yield_table)]
+    chosen = order[: size_rule(belief[order], branches, yield_table)]
     chosen.sort()
     return chosen
 

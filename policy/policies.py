@@ -1,48 +1,63 @@
-"""The built-in policies."""
+"""The policies that seek idle channels, and the baselines that seek nothing."""
 
+import functools
 from collections.abc import Callable
 
 import numpy as np
 
 from policy.belief import KnownChainBelief
-from policy.interfaces import Chain, Complexes, Evidence, Floats, Plan, Problem
+from policy.interfaces import Complexes, Floats, Indices, Outlook, Plan, Problem
 from policy.learning import LearnedBelief
 from policy.mixture import SpreadMixtures, random_mixture
-from policy.planner import best_size, choose_channels, overload_log_ratio, sparsity_limit_table
+from policy.optimal import DynamicProgram
+from policy.planner import (
+    SizeRule,
+    best_size,
+    choose_channels,
+    sparsity_limit_table,
+    threshold_size,
+)
 
 _EXPLORERS = 1
 
 
-def _myopic_plan(
-    belief: Floats, branches: int, yield_table: Floats, mixture: Callable[[int], Complexes]
-) -> Plan:
-    if branches == len(belief):
-        return Plan(np.arange(branches))
-    channels = choose_channels(belief, branches, yield_table)
+def mix_if_needed(channels: Indices, branches: int, mixture: Callable[[int], Complexes]) -> Plan:
     return Plan(channels, mixture(len(channels)) if len(channels) > branches else None)
+
+
+def _unsettled(belief: Floats, outlook: Outlook) -> Floats:
+    """A channel that an earlier dwell has called can earn nothing more in this slot."""
+    if not len(outlook.settled):
+        return belief
+    belief = belief.copy()
+    belief[outlook.settled] = 0
+    return belief
 
 
 class Paper:
     """The myopic MAB-CSS policy as published: a known chain and a fixed limit on busy channels."""
 
     def __init__(self, problem: Problem) -> None:
-        self.chain = problem.chain
-        self._problem = problem
-        self._tracker = KnownChainBelief(problem.chain)
+        self.tracker = KnownChainBelief(problem.chain)
+        self._branches = problem.branches
+        self._mixture = functools.partial(random_mixture, problem.branches, rng=problem.rng)
         self._yield_table = sparsity_limit_table(problem.channels, problem.branches, problem.gamma)
+        self._size_rule: SizeRule = best_size
 
-    @property
-    def belief(self) -> Floats:
-        return self._tracker.belief
+    def plan(self, outlook: Outlook) -> Plan:
+        return mix_if_needed(self._choose(outlook), self._branches, self._mixture)
 
-    def plan(self) -> Plan:
-        return _myopic_plan(self.belief, self._problem.branches, self._yield_table, self._mixture)
+    def _choose(self, outlook: Outlook) -> Indices:
+        belief = _unsettled(outlook.belief, outlook)
+        return choose_channels(belief, self._branches, self._yield_table, self._size_rule)
 
-    def update(self, plan: Plan, evidence: Evidence) -> None:
-        self._tracker.update(plan.channels, evidence.log_ratio)
 
-    def _mixture(self, size: int) -> Complexes:
-        return random_mixture(self._problem.branches, size, self._problem.rng)
+class PaperThreshold(Paper):
+    """The paper's cheaper variant, which stops at the first channel that does not pay."""
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
+        self._size_rule = threshold_size
 
 
 class KArm(Paper):
@@ -53,31 +68,63 @@ class KArm(Paper):
         self._yield_table = self._yield_table[: problem.branches + 1]
 
 
-class Myopic:
-    """The paper's planner with a learned chain and the yield that the decoder really has."""
+class Optimal(Paper):
+    """Eq. 4 over the next `horizon` slots, or those that are left. The channels are identical."""
 
     def __init__(self, problem: Problem) -> None:
-        self._branches, self._decoder = problem.branches, problem.decoder
-        self._tracker = LearnedBelief(problem.channels)
+        super().__init__(problem)
+        p00, p10 = float(problem.chain.p00[0]), float(problem.chain.p10[0])
+        self._program = DynamicProgram(p00, p10, problem.branches, problem.gamma)
+        self._horizon = problem.horizon
+
+    def _choose(self, outlook: Outlook) -> Indices:
+        horizon = min(self._horizon, outlook.slots_left or self._horizon)
+        return self._program.best_channels(outlook.belief, horizon)
+
+
+class Learner:
+    """What the policies that are told nothing share: a learned chain and spread mixtures."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        self.tracker = LearnedBelief(problem.channels)
         self._mixtures = SpreadMixtures(problem.branches, problem.rng)
 
-    @property
-    def belief(self) -> Floats:
-        return self._tracker.belief
+    def sense(self, channels: Indices) -> Plan:
+        return mix_if_needed(np.sort(channels), self.problem.branches, self._mixtures.draw)
 
-    @property
-    def chain(self) -> Chain:
-        return self._tracker.chain
 
-    def plan(self) -> Plan:
-        table = self._decoder.yield_table
+class Myopic(Learner):
+    """The paper's planner with a learned chain and the yield that the decoder really has."""
+
+    def plan(self, outlook: Outlook) -> Plan:
+        branches, table = self.problem.branches, self.problem.decoder.yield_table
+        belief = _unsettled(outlook.belief, outlook)
         # Curiosity may reorder the channels, but adds only a few: more would overload the slot.
-        table = table[: best_size(-np.sort(-self.belief), self._branches, table) + _EXPLORERS + 1]
-        return _myopic_plan(self._tracker.promise, self._branches, table, self._mixtures.draw)
+        table = table[: best_size(-np.sort(-belief), branches, table) + _EXPLORERS + 1]
+        promise = _unsettled(self.tracker.promise(outlook.belief), outlook)
+        return self.sense(choose_channels(promise, branches, table))
 
-    def update(self, plan: Plan, evidence: Evidence) -> None:
-        log_ratio = evidence.log_ratio
-        # Eq. 7 ignores a failure, and so can repeat the same failing plan for ever.
-        if evidence.exceeded is not None:
-            log_ratio = overload_log_ratio(self.belief[plan.channels], evidence.exceeded)
-        self._tracker.update(plan.channels, log_ratio)
+
+class Random(Learner):
+    """Gaussian rows over channels drawn at random, as many as suit the decoder."""
+
+    def plan(self, outlook: Outlook) -> Plan:
+        branches, rng = self.problem.branches, self.problem.rng
+        order = rng.permutation(self.problem.channels)
+        size = best_size(self.tracker.belief[order], branches, self.problem.decoder.yield_table)
+        mixture = functools.partial(random_mixture, branches, rng=rng)
+        return mix_if_needed(np.sort(order[:size]), branches, mixture)
+
+
+class Sweep(Learner):
+    """The channels in turn, as many at a time as suit the decoder."""
+
+    _next = 0
+
+    def plan(self, outlook: Outlook) -> Plan:
+        problem = self.problem
+        order = np.roll(np.arange(problem.channels), -self._next)
+        size = best_size(self.tracker.belief[order], problem.branches, problem.decoder.yield_table)
+        self._next = (self._next + size) % problem.channels
+        return self.sense(order[:size])

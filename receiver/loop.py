@@ -1,5 +1,6 @@
 """A run: opens its parts, turns slot after slot into messages, and closes them again."""
 
+import atexit
 import dataclasses
 import functools
 import os
@@ -7,7 +8,6 @@ import secrets
 import time
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import ExitStack, closing
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -28,7 +28,8 @@ from receiver.bus.messages import (
 )
 from receiver.bus.publisher import Publisher
 from receiver.errors import RunError
-from receiver.settings import Settings
+from receiver.parsing import expand_home
+from receiver.settings import Settings, policy_name
 from receiver.tally import Tally
 from receiver.timing import SlotClock
 
@@ -38,8 +39,8 @@ _HEALTH_INTERVAL_S = 1.0
 class Receiver:
     """Iterate over it for decisions. Options are those of `mabcss run`, with _ for -.
 
-    The summary is sent when the source ends, `slots` is reached, `stop` is called or the
-    receiver is closed; `summary` holds it afterwards.
+    Once iteration has begun, the summary is sent when the source ends, `slots` is reached,
+    `stop` is called or the receiver is closed; `summary` holds it afterwards.
     """
 
     def __init__(
@@ -79,7 +80,7 @@ class Receiver:
 
             self._pipeline = Pipeline(self._id, band, policy, decoder, settings.max_false_idle)
             if settings.log:
-                log = JsonLinesLog(Path(settings.log).expanduser())
+                log = JsonLinesLog(expand_home(settings.log))
                 self._sinks.insert(0, resources.enter_context(closing(log)))
             self.run = self._describe(endpoint)
             self._resources = resources.pop_all()
@@ -93,6 +94,11 @@ class Receiver:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    @property
+    def belief(self) -> list[float]:
+        """Each channel's probability of being idle in the coming slot."""
+        return [float(belief) for belief in self._pipeline.tracker.belief]
 
     def stop(self) -> None:
         """End after the current slot. Safe in a signal handler or from another thread."""
@@ -110,6 +116,10 @@ class Receiver:
         paced = settings.realtime or (settings.emulated and not settings.fast)
         # The matrices are small: BLAS threads would only spin on the radio thread's core.
         with self._resources, _thread_pools().limit(limits=1, user_api="blas"):
+            # Left to the interpreter's shutdown, the log and the bus would close before the
+            # summary.
+            atexit.register(self.close)
+            self._resources.callback(atexit.unregister, self.close)
             clock = SlotClock(self._front_end.band, paced, self._stopping)
             ended, error = "stopped", None
             try:
@@ -131,15 +141,18 @@ class Receiver:
         self._emit(self.run)
         while self._tally.slots != self.settings.slots:
             clock.begin_slot()
-            plan = self._pipeline.plan()
-            slot = self._front_end.measure(plan)
-            if self._stop_requested or (slot and not clock.wait_for(slot)):
-                return "stopped"
-            if slot is None:
-                return "end-of-source"
-            decision = self._pipeline.decide(self._tally.slots, plan, slot, start_time_ns)
+            slots_left = self.run.slots and self.run.slots - self._tally.slots
+            for _ in range(band.dwells):
+                plan = self._pipeline.plan(slots_left)
+                dwell = self._front_end.measure(plan)
+                if self._stop_requested or (dwell and not clock.wait_for(dwell)):
+                    return "stopped"
+                if dwell is None:
+                    return "end-of-source"
+                self._pipeline.absorb(plan, dwell)
+                self._lost_samples += dwell.lost_samples
+            decision = self._pipeline.decide(self._tally.slots, start_time_ns)
             self._tally.add(decision)
-            self._lost_samples += slot.lost_samples
             self._emit(decision)
             clock.end_slot()
             if clock.elapsed_s >= next_health_s:
@@ -182,6 +195,7 @@ class Receiver:
             rate_hz=stream.rate_hz,
             center_hz=stream.center_hz,
             frequencies_hz=band.frequencies_hz,
+            dwells=band.dwells,
             slot_s=band.slot_s,
             slots=slots,
             noise_floor="none" if settings.noiseless else floor_source,
@@ -203,7 +217,7 @@ class Receiver:
         )
 
     def _summarise(self, ended: str, error: str | None, clock: SlotClock) -> Summary:
-        tally, band, chain = self._tally, self._front_end.band, self._pipeline.policy.chain
+        tally, band, chain = self._tally, self._front_end.band, self._pipeline.tracker.chain
         samples = band.stream.samples
         return Summary(
             version=SCHEMA_VERSION,
@@ -224,7 +238,9 @@ class Receiver:
 
 
 def _printable(value: Any) -> Any:
-    """A file's name need not be valid Unicode, but JSON must be."""
+    """A policy may be a class, and a file's name need not be valid Unicode, but JSON must be."""
+    if callable(value):
+        return policy_name(value)
     return value.encode(errors="replace").decode() if isinstance(value, str) else value
 
 

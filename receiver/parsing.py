@@ -4,6 +4,7 @@ import difflib
 import os
 import re
 from collections.abc import Callable, Collection
+from pathlib import Path
 
 from quantiphy import Quantity
 
@@ -93,6 +94,20 @@ def text(value: object) -> str:
     return os.fsdecode(value)
 
 
+def expand_home(path: str) -> Path:
+    # Path.expanduser raises for an unknown user, where this leaves the name as it is.
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
+def endpoint(value: object) -> str:
+    """libzmq reads a port as far as it is a number, and wraps one that is too large."""
+    address = text(value).strip()
+    match = re.fullmatch(r"(?i:none)|ipc://.+|tcp://.+:(?:\*|([0-9]{1,5}))", address)
+    if not match or not address.isprintable() or int(match[1] or 0) > 65535:
+        raise ValueError("must be an address like tcp://127.0.0.1:5557 or ipc://PATH")
+    return address
+
+
 def suggestion(word: str, known: Collection[str]) -> str:
     close = difflib.get_close_matches(word, known, n=1)
     return f" (did you mean {close[0]}?)" if close else ""
@@ -103,6 +118,19 @@ def one_of(names: Collection[str]) -> Callable[[object], str]:
         name = str(value).strip().lower()
         if name not in names:
             raise ValueError(f"is unknown{suggestion(name, names)}; choose from {', '.join(names)}")
+        return name
+
+    return parse
+
+
+def name_or_class(names: Collection[str]) -> Callable[[object], str | Callable[..., object]]:
+    def parse(value: object) -> str | Callable[..., object]:
+        if callable(value):
+            return value
+        if ":" not in (name := str(value).strip()):
+            return one_of(names)(name)
+        if not re.fullmatch(r"\w+(\.\w+)*(?<!\.py):\w+", name):
+            raise ValueError("must be module:Class, such as my_policy:Mine for my_policy.py")
         return name
 
     return parse

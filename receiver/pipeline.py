@@ -2,43 +2,75 @@
 
 import numpy as np
 
-from policy.interfaces import Floats, Plan, Policy
+from policy.belief import posterior_busy
+from policy.interfaces import Floats, Indices, Outlook, Plan, Policy
 from receiver.bus.messages import SCHEMA_VERSION, Decision
-from receiver.frontends.interfaces import Band, Slot
+from receiver.findings import Findings
+from receiver.frontends.interfaces import Band, Dwell
 from receiver.recovery.interfaces import Decoder
 from receiver.recovery.verdict import judge
 
+_NO_CHANNELS = np.empty(0, np.int64)
 
-def _decibels(power: Floats | None, count: int) -> list[float | None]:
+
+def _decibels(power: Floats) -> list[float | None]:
     """None stands for unknown, and for no power at all, which JSON cannot write."""
-    if power is None:
-        return [None] * count
-    levels: list[float | None] = (10 * np.log10(power + 1e-300)).round(2).tolist()
-    for channel in (power == 0).nonzero()[0].tolist():
-        levels[channel] = None
-    return levels
+    levels = (10 * np.log10(power + 1e-300)).round(2).tolist()
+    return [level if level > -3000 else None for level in levels]
 
 
 class Pipeline:
+    """For each dwell, `plan` and then `absorb`; after the slot's last, `decide`."""
+
     def __init__(
         self, run: str, band: Band, policy: Policy, decoder: Decoder, max_false_idle: float
     ) -> None:
-        self.policy = policy
-        self._run, self._band, self._decoder = run, band, decoder
+        self.tracker = policy.tracker
+        self._run, self._band, self._policy, self._decoder = run, band, policy, decoder
         self._max_false_idle = max_false_idle
+        self._dwells_done = 0
 
-    def plan(self) -> Plan:
-        return self._decoder.adjust(self.policy.plan())
+    def plan(self, slots_left: int | None) -> Plan:
+        belief, settled = self.tracker.belief, _NO_CHANNELS
+        if self._dwells_done:
+            found, belief = self._found, belief.copy()
+            settled = np.concatenate(self._judge()[1:])
+            belief[found.channels] = 1 - posterior_busy(belief[found.channels], found.learned)
+        self._belief = belief
+        outlook = Outlook(belief, settled, self._band.dwells - self._dwells_done, slots_left)
+        return self._decoder.adjust(self._policy.plan(outlook))
 
-    def decide(self, number: int, plan: Plan, slot: Slot, start_time_ns: int) -> Decision:
-        channels = plan.channels
-        belief = self.policy.belief[channels]
-        recovery = self._decoder.decode(plan, slot.measurement, belief)
-        p_busy, idle, busy = judge(
-            channels, belief, recovery.evidence.log_ratio, self._max_false_idle
+    def absorb(self, plan: Plan, dwell: Dwell) -> None:
+        belief = self._belief[plan.channels]
+        recovery = self._decoder.decode(plan, dwell.measurement, belief)
+        unknown = np.full(len(belief), np.nan)
+        found = Findings(
+            plan.channels,
+            recovery.evidence.log_ratio,
+            self.tracker.weigh(belief, recovery.evidence),
+            unknown if recovery.power is None else recovery.power,
+            unknown if recovery.noise is None else recovery.noise,
+            recovery.status,
         )
-        self.policy.update(plan, recovery.evidence)
-        offset_s = slot.first_sample / self._band.stream.rate_hz
+        if self._dwells_done:
+            found = self._found.joined(found)
+        else:
+            self._first_dwell = dwell
+        self._found: Findings = found
+        self._dwells_done += 1
+
+    def _judge(self) -> tuple[Floats, Indices, Indices]:
+        channels = self._found.channels
+        return judge(
+            channels, self.tracker.belief[channels], self._found.log_ratio, self._max_false_idle
+        )
+
+    def decide(self, number: int, start_time_ns: int) -> Decision:
+        found, truth = self._found, self._first_dwell.truth
+        p_busy, idle, busy = self._judge()
+        self.tracker.update(found.channels, found.learned)
+        self._dwells_done = 0
+        offset_s = self._first_dwell.first_sample / self._band.stream.rate_hz
         return Decision(
             version=SCHEMA_VERSION,
             run=self._run,
@@ -46,13 +78,13 @@ class Pipeline:
             time_ns=start_time_ns + round(offset_s * 1e9),
             offset_s=offset_s,
             duration_s=self._band.slot_s,
-            sensed=channels.tolist(),
+            sensed=found.channels.tolist(),
             idle=idle.tolist(),
             busy=busy.tolist(),
             p_busy=p_busy.round(6).tolist(),
-            power_db=_decibels(recovery.power, len(channels)),
-            noise_db=_decibels(recovery.noise, len(channels)),
-            belief=self.policy.belief.round(6).tolist(),
-            status=recovery.status,
-            truth=None if slot.truth is None else slot.truth.tolist(),
+            power_db=_decibels(found.power),
+            noise_db=_decibels(found.noise),
+            belief=self.tracker.belief.round(6).tolist(),
+            status=found.status,
+            truth=None if truth is None else truth.tolist(),
         )

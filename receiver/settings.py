@@ -9,15 +9,25 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from receiver import parsing
+from receiver.consistency import check_consistency
 from receiver.errors import InputError
 from receiver.frontends.formats import FORMATS
 
 DEFAULT_ENDPOINT = "tcp://127.0.0.1:5557"
 DEFAULT_SNAPSHOTS = 1024
 MOST_SNAPSHOTS = 1 << 20
-POLICY_NAMES = ("myopic", "paper", "k-arm")
+POLICIES = {
+    "myopic": "policy.policies:Myopic",
+    "adaptive": "policy.adaptive:Adaptive",
+    "paper": "policy.policies:Paper",
+    "paper-threshold": "policy.policies:PaperThreshold",
+    "optimal": "policy.policies:Optimal",
+    "k-arm": "policy.policies:KArm",
+    "sweep": "policy.policies:Sweep",
+    "random": "policy.policies:Random",
+}
+ADAPTIVE_DWELLS = 4
 _EMULATOR_BRANCHES = 8
-_MOST_MIXED_BRANCHES = 128
 _LARGEST_CONFIG_BYTES = 1 << 20
 
 _Value = TypeVar("_Value")
@@ -33,9 +43,15 @@ class Option:
 
 
 def _option(
-    default: _Value, parse: Callable[[object], _Value], metavar: str | None, help: str
+    default: _Value, parse: Callable[[object], Any], metavar: str | None, help: str
 ) -> _Value:
     return dataclasses.field(default=default, metadata={"option": Option(parse, metavar, help)})
+
+
+def policy_name(policy: str | Callable[..., Any]) -> str:
+    if isinstance(policy, str):
+        return policy
+    return f"{policy.__module__}:{getattr(policy, '__qualname__', type(policy).__name__)}"
 
 
 def flag(name: str) -> str:
@@ -95,15 +111,32 @@ class Settings:
         "The radio's gain. Default: the middle of its range.",
     )
 
-    policy: str = _option(
-        "myopic", parsing.one_of(POLICY_NAMES), "NAME", f"{', '.join(POLICY_NAMES)}."
+    policy: str | Callable[..., Any] = _option(  # noqa: RUF009
+        "myopic",
+        parsing.name_or_class(POLICIES),
+        "NAME",
+        f"{', '.join(POLICIES)}, or your own module:Class.",
     )
     decoder: str | None = _option(
         None,
-        parsing.one_of(("covariance", "exact")),
+        parsing.one_of(("covariance", "exact", "omp", "music")),
         "NAME",
-        "covariance, or exact for --noiseless. Default: to suit the front end.",
+        "covariance, exact, omp or music. Default: exact with --noiseless, else covariance.",
     )
+    dwells: int | None = _option(
+        None,
+        parsing.integer(1, 1024),
+        "D",
+        f"Plans in one slot, sharing its snapshots. Default: {ADAPTIVE_DWELLS} for adaptive, "
+        "else 1.",
+    )
+    rollout: int = _option(
+        0,
+        parsing.integer(0, 1000),
+        "SAMPLES",
+        "Futures that adaptive samples to choose a dwell; 0 is greedy.",
+    )
+    horizon: int = _option(5, parsing.integer(1, 30), "T", "Slots that optimal looks ahead.")
     max_false_idle: float = _option(
         0.01,
         parsing.probability(1e-6, 0.5),
@@ -112,7 +145,7 @@ class Settings:
     )
     min_snr: float = _option(
         0.0,
-        parsing.decibels(-20, 60),
+        parsing.decibels(-10, 60),
         "DB",
         "The weakest signal that counts as busy, over its channel's noise.",
     )
@@ -159,7 +192,7 @@ class Settings:
     fast: bool = _option(False, parsing.switch, None, "Do not pace the emulator to the clock.")
     realtime: bool = _option(False, parsing.switch, None, "Pace a file to the clock.")
     bind: str = _option(
-        DEFAULT_ENDPOINT, parsing.text, "ENDPOINT", "Where to publish; none for no bus."
+        DEFAULT_ENDPOINT, parsing.endpoint, "ENDPOINT", "Where to publish; none for no bus."
     )
     log: str | None = _option(
         None, parsing.text, "FILE", "Append every message to this .jsonl file."
@@ -169,10 +202,10 @@ class Settings:
         for field in dataclasses.fields(self):
             value = getattr(self, field.name)
             if value is not None or field.default is not None:
-                object.__setattr__(self, field.name, _parse(field.name, value, flag(field.name)))
-        self._check_sizes()
-        self._check_chains()
-        self._check_source()
+                object.__setattr__(
+                    self, field.name, parse_setting(field.name, value, flag(field.name))
+                )
+        check_consistency(self)
 
     @classmethod
     def load(cls, config: str | os.PathLike[str] | None = None, **overrides: Any) -> Self:
@@ -204,96 +237,27 @@ class Settings:
         )
 
     @property
+    def dwell_count(self) -> int:
+        return self.dwells or (ADAPTIVE_DWELLS if self.policy == "adaptive" else 1)
+
+    @property
+    def follows_paper(self) -> bool:
+        return self.policy in ("paper", "paper-threshold", "optimal")
+
+    @property
     def busy_limit(self) -> int:
         """The paper's Gamma. Its text prints ceil(K/2) - 1, but its results need floor(K/2)."""
         if self.gamma is not None:
             return self.gamma
         if self.branch_count == self.channels:
             return 0
-        return self.branch_count // 2 if self.policy == "paper" else self.branch_count - 1
-
-    def _check_sizes(self) -> None:
-        branches = self.branch_count
-        if branches > self.channels:
-            raise InputError(
-                f"--branches {branches} exceeds --channels {self.channels}; "
-                "use at most one branch for each channel"
-            )
-        if _MOST_MIXED_BRANCHES < branches < self.channels:
-            raise InputError(
-                f"--branches must be at most {_MOST_MIXED_BRANCHES}, or equal to --channels"
-            )
-        if self.gamma is not None and self.gamma >= branches:
-            raise InputError(
-                "--gamma must be below --branches: "
-                f"{branches} branches resolve at most {branches - 1} busy channels"
-            )
-
-    def _check_chains(self) -> None:
-        for name, values in (("--p00", self.p00), ("--p10", self.p10)):
-            if len(values) not in (1, self.channels):
-                raise InputError(
-                    f"{name} has {len(values)} values; give one, "
-                    f"or one for each of {self.channels} channels"
-                )
-        for i in range(max(len(self.p00), len(self.p10))):
-            if self.p00[i % len(self.p00)] == 1 and self.p10[i % len(self.p10)] == 0:
-                raise InputError(
-                    "with --p00 1 and --p10 0 a channel never changes, "
-                    "so its first state is undefined; change one"
-                )
-
-    def _check_source(self) -> None:
-        emulated, live = self.emulated, self.radio_arguments is not None
-        conflicts = [
-            (
-                self.source.startswith("zmq:"),
-                "zmq: sources are not supported; record the stream to a file",
-            ),
-            (
-                self.frontend == "emulator" and not emulated,
-                "--frontend emulator takes no other --source",
-            ),
-            (
-                self.frontend == "wideband" and emulated,
-                "--frontend wideband needs a recording or a radio as --source",
-            ),
-            (
-                self.noiseless and not emulated,
-                "--noiseless needs the emulator; real signals have noise",
-            ),
-            (self.decoder == "exact" and not self.noiseless, "--decoder exact needs --noiseless"),
-            (
-                self.decoder == "covariance" and self.noiseless,
-                "--decoder covariance needs noise; drop --noiseless",
-            ),
-            (
-                self.noise_floor is not None and self.noiseless,
-                "--noise-floor needs noise; drop --noiseless",
-            ),
-            (
-                self.gamma is not None and not self.noiseless and self.policy != "paper",
-                "--gamma needs --noiseless or --policy paper",
-            ),
-            (self.fast and self.realtime, "--fast and --realtime contradict each other; keep one"),
-            (
-                self.format and (emulated or live),
-                "--format describes a file; name one with --source",
-            ),
-            (
-                self.snapshots and self.slot_time and (self.rate or not emulated),
-                "--snapshots and --slot-time both set the slot's length; keep one",
-            ),
-        ]
-        for conflicting, message in conflicts:
-            if conflicting:
-                raise InputError(message)
+        return self.branch_count // 2 if self.follows_paper else self.branch_count - 1
 
 
 OPTIONS: dict[str, Option] = {f.name: f.metadata["option"] for f in dataclasses.fields(Settings)}
 
 
-def _parse(name: str, value: object, label: str) -> object:
+def parse_setting(name: str, value: object, label: str) -> object:
     try:
         return OPTIONS[name].parse(value)
     except ValueError as error:
@@ -323,4 +287,4 @@ def _read_config(path: Path) -> dict[str, Any]:
     if len(values) < len(table):
         raise InputError(f"{path} gives one setting twice, with - and with _; keep one")
     _check_names(values, f"{path}: ")
-    return {name: _parse(name, value, f"{path}: {name} =") for name, value in values.items()}
+    return {name: parse_setting(name, value, f"{path}: {name} =") for name, value in values.items()}

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 
-from receiver.frontends.interfaces import Band, Slot
+from receiver.frontends.interfaces import Band, Dwell
 
 _LONGEST_NAP_S = 0.05
 
@@ -29,12 +29,12 @@ class SlotClock:
     def begin_slot(self) -> None:
         self._ready_s = time.monotonic()
 
-    def wait_for(self, slot: Slot) -> bool:
-        """Wait until the slot has ended; False if told to stop first."""
-        if slot.arrived_s is not None:
-            self._ready_s = slot.arrived_s
+    def wait_for(self, dwell: Dwell) -> bool:
+        """Wait until the dwell has ended; False if told to stop first."""
+        if dwell.arrived_s is not None:
+            self._ready_s = dwell.arrived_s
         elif self._paced:
-            end_sample = slot.first_sample + self._band.slot_samples
+            end_sample = dwell.first_sample + self._band.channels * self._band.dwell_snapshots
             self._ready_s = self._started_s + end_sample / self._band.stream.rate_hz
             while (remaining_s := self._ready_s - time.monotonic()) > 0:
                 if self._stopping():

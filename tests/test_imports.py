@@ -6,7 +6,17 @@ import pytest
 
 from tests.support import ROOT
 
-PURE_IMPORTS = {"collections", "dataclasses", "functools", "math", "numba", "numpy", "typing"}
+PURE_IMPORTS = {
+    "collections",
+    "dataclasses",
+    "functools",
+    "math",
+    "numba",
+    "numpy",
+    "typing",
+    "itertools",
+    "scipy",
+}
 
 
 def imports_of(package):

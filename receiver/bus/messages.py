@@ -21,6 +21,7 @@ class Run(_Message, frozen=True):
     channels: int
     branches: int
     snapshots: int
+    dwells: int
     rate_hz: float
     center_hz: float
     frequencies_hz: list[float]

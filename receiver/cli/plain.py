@@ -1,11 +1,11 @@
 """Output for pipes and files: one line a message."""
 
-import os
 import signal
 import sys
 
 from receiver.bus.messages import Decision, Gap, Health, Message, Run, Summary
 from receiver.cli import wording
+from receiver.cli.signals import discard_output
 from receiver.errors import RunError
 
 
@@ -36,7 +36,7 @@ class PlainView:
             sys.stdout.flush()
         except OSError as error:
             # Python flushes once more as it exits, and would print a traceback then.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            discard_output()
             if isinstance(error, BrokenPipeError):
                 # The reader has seen enough, as `head` does.
                 signal.raise_signal(signal.SIGTERM)

@@ -68,4 +68,6 @@ def summary_lines(summary: Summary) -> list[str]:
         lines.append(f"  not used       the file's last {summary.unread_samples:,} samples")
     if summary.statuses.get(Status.CLIPPED, 0) > summary.slots / 2:
         lines.append("  advice         most slots clipped; lower the gain")
+    if summary.statuses.get(Status.CALIBRATING, 0) > summary.slots / 2:
+        lines.append("  advice         no noise floor showed in most slots; give --noise-floor")
     return lines

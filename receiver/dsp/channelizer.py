@@ -26,6 +26,9 @@ _TILE_WIDTH = 128
 def prototype_filter(channels: int) -> NDArray[np.float64]:
     """The low-pass filter that every channel shares: a Kaiser-windowed sinc of unit gain."""
     length = channels * TAPS
+    if channels == 1:
+        # The channel is the whole band, and any low-pass of even length has a null at its edge.
+        return np.where(np.arange(length) == length // 2, 1.0, 0.0)
     time = (np.arange(length) - (length - 1) / 2) / channels
     taps = np.sinc(2 * _CUTOFF * time) * np.kaiser(length, _KAISER_BETA)
     taps /= taps.sum()

@@ -5,7 +5,7 @@ import numpy as np
 from channel_emulator.occupancy import MarkovOccupancy, Scene
 from channel_emulator.signals import branch_samples, channel_powers
 from policy.interfaces import Plan
-from receiver.frontends.interfaces import Band, Measurement, Slot
+from receiver.frontends.interfaces import Band, Dwell, Measurement
 
 
 class EmulatorFrontEnd:
@@ -17,9 +17,11 @@ class EmulatorFrontEnd:
         self._occupancy = MarkovOccupancy(scene, occupancy_rng)
         self._position = 0
 
-    def measure(self, plan: Plan) -> Slot:
-        snr = self._occupancy.advance()
-        sensed, snapshots = snr[plan.channels], self.band.snapshots
+    def measure(self, plan: Plan) -> Dwell:
+        band = self.band
+        if self._position % band.slot_samples == 0:
+            self._snr = self._occupancy.advance()
+        sensed, snapshots = self._snr[plan.channels], band.dwell_snapshots
         if plan.mixture is None:
             power = channel_powers(sensed, snapshots, self._noisy, self._rng)
             measurement = Measurement(snapshots, power=power)
@@ -29,9 +31,9 @@ class EmulatorFrontEnd:
                 snapshots = min(snapshots, len(plan.mixture))
             samples = branch_samples(sensed, plan.mixture, snapshots, self._noisy, self._rng)
             measurement = Measurement(snapshots, samples=samples)
-        slot = Slot(self._position, measurement, truth=snr.nonzero()[0])
-        self._position += self.band.slot_samples
-        return slot
+        dwell = Dwell(self._position, measurement, truth=self._snr.nonzero()[0])
+        self._position += band.channels * band.dwell_snapshots
+        return dwell
 
     def close(self) -> None:
         """The emulator holds nothing that needs releasing."""

@@ -27,11 +27,12 @@ class Stream:
 
 @dataclass(frozen=True, slots=True)
 class Band:
-    """How a front end divides a stream into channels and slots."""
+    """How a front end divides a stream into channels, slots and dwells."""
 
     stream: Stream
     channels: int
     snapshots: int
+    dwells: int = 1
     #: The share of its SNR that a signal keeps at the least favourable place in a channel.
     worst_gain: float = 1.0
     #: Whether the band has a tuner's shape: filter skirts at the edges, a spike at the centre.
@@ -40,6 +41,10 @@ class Band:
     @property
     def slot_samples(self) -> int:
         return self.channels * self.snapshots
+
+    @property
+    def dwell_snapshots(self) -> int:
+        return self.snapshots // self.dwells
 
     @property
     def slot_s(self) -> float:
@@ -57,7 +62,7 @@ class Measurement:
     """What the branches saw. A decoder gets this and nothing else.
 
     An unmixed plan gives each channel's mean `power`; a mixed one gives `samples`, snapshots by
-    branches. A slot whose samples are lost or invalid has neither.
+    branches. A dwell whose samples are lost or invalid has neither.
     """
 
     snapshots: int
@@ -67,14 +72,14 @@ class Measurement:
 
 
 @dataclass(frozen=True, slots=True)
-class Slot:
+class Dwell:
     """A measurement and its place in the stream."""
 
     first_sample: int
     measurement: Measurement
     truth: Indices | None = None
     lost_samples: int = 0
-    #: When a radio handed over the slot's last sample, on the monotonic clock.
+    #: When a radio handed over the dwell's last sample, on the monotonic clock.
     arrived_s: float | None = None
 
 
@@ -82,8 +87,8 @@ class FrontEnd(Protocol):
     @property
     def band(self) -> Band: ...
 
-    def measure(self, plan: Plan) -> Slot | None:
-        """Carry out the plan for the next slot; None once the stream has ended."""
+    def measure(self, plan: Plan) -> Dwell | None:
+        """Carry out the plan for the next dwell; None once the stream has ended."""
 
     def close(self) -> None: ...
 

@@ -14,8 +14,8 @@ from receiver.errors import RunError
 from receiver.frontends.interfaces import Reading, Stream
 
 _CHUNK_S = 0.005
-# How far the loop may fall behind before the oldest samples are dropped.
-_BACKLOG_S = 1.0
+# Samples that have waited this long, beyond a batch and two reads, are stale and dropped.
+_STALE_S = 0.25
 # How long a radio may send nothing, beyond its own batch time, before it counts as gone.
 _SILENCE_S = 3.0
 _POLL_S = 0.05
@@ -85,11 +85,12 @@ class Radio:
         self._failure: RunError | None = None
         self._current = _Chunk(0, np.empty(0, np.complex64), 0.0)
         self._position = 0
+        self._stale_s = _STALE_S
 
     def _pump(self) -> None:
         chunk_samples = max(256, round(_CHUNK_S * self.stream.rate_hz))
         batch_s = self.stream.batch_s or 0.0
-        most_chunks = (_BACKLOG_S + batch_s) * self.stream.rate_hz / chunk_samples
+        most_chunks = self._stale_s * self.stream.rate_hz / chunk_samples
         meter = _GapMeter(self.stream.rate_hz)
         buffer, filled, position = np.empty(chunk_samples, np.complex64), 0, 0
         try:
@@ -137,9 +138,14 @@ class Radio:
 
     def read(self, out: NDArray[np.complex64]) -> Reading:
         if self._thread.ident is None:
+            self._stale_s = (
+                _STALE_S + (self.stream.batch_s or 0) + 2 * len(out) / self.stream.rate_hz
+            )
             self._device.start()
             self._thread.start()
         filled = lost = 0
+        if time.monotonic() - self._current.arrived_s > self._stale_s:
+            self._current = _Chunk(self._position, np.empty(0, np.complex64), 0.0)
         while filled < len(out):
             used = self._position - self._current.position
             if used == len(self._current.samples):

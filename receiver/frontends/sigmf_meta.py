@@ -23,6 +23,7 @@ class _Global(msgspec.Struct, rename=_core):
     sample_rate: Annotated[float, msgspec.Meta(ge=1, le=1e12)] | None = None
     num_channels: int = 1
     trailing_bytes: _Count = 0
+    offset: _Count = 0
 
 
 class _Capture(msgspec.Struct, rename=_core):
@@ -30,6 +31,7 @@ class _Capture(msgspec.Struct, rename=_core):
     frequency: float | None = None
     taken: datetime | None = msgspec.field(default=None, name="core:datetime")
     header_bytes: _Count = 0
+    global_index: _Count | None = None
 
 
 class _Metadata(msgspec.Struct):
@@ -68,7 +70,10 @@ def read_sigmf_meta(path: Path) -> Description:
     if overall.num_channels != 1:
         raise InputError(f"{path} interleaves {overall.num_channels} streams; extract one of them")
     first, *later = metadata.captures or [_Capture()]
-    if any(c.header_bytes or c.taken or c.frequency not in (None, first.frequency) for c in later):
+    if any(
+        c.header_bytes or c.taken or c.global_index or c.frequency not in (None, first.frequency)
+        for c in later
+    ):
         raise InputError(f"{path} joins separate captures; split it into one recording for each")
 
     time_ns = None
@@ -81,7 +86,7 @@ def read_sigmf_meta(path: Path) -> Description:
         rate_hz=overall.sample_rate,
         center_hz=first.frequency,
         time_ns=time_ns,
-        dated_sample=first.sample_start,
+        dated_sample=max(0, first.sample_start - overall.offset),
         header_bytes=first.header_bytes,
         trailing_bytes=overall.trailing_bytes,
     )

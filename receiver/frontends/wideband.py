@@ -7,54 +7,56 @@ from policy.interfaces import Plan
 from receiver.dsp.channelizer import TAPS, Channelizer
 from receiver.dsp.mixer import DigitalMixer
 from receiver.dsp.screening import screen
-from receiver.frontends.interfaces import Band, IqSource, Measurement, Slot
+from receiver.frontends.interfaces import Band, Dwell, IqSource, Measurement
 from receiver.status import Status
 
-# The filter is centred on the slot, so it reaches this many rows into the slots on either side.
+# The filter is centred on the dwell, so it reaches this many rows into the dwells on either side.
 _BEHIND = TAPS // 2
 _AHEAD = TAPS - 1 - _BEHIND
 
 
 class WidebandFrontEnd:
-    """Where the stream starts, ends or breaks, a slot has fewer snapshots.
+    """Where the stream starts, ends or breaks, a dwell has fewer snapshots.
 
     Padding instead would switch strong signals on at once and splash them over the band.
     """
 
     def __init__(
-        self, source: IqSource, channels: int, snapshots: int, rng: np.random.Generator
+        self, source: IqSource, channels: int, snapshots: int, dwells: int, rng: np.random.Generator
     ) -> None:
         self._source = source
         self._channelizer = Channelizer(channels)
-        self._mixer = DigitalMixer(self._channelizer, snapshots, rng)
-        self._rows = np.empty((_BEHIND + snapshots + _AHEAD, channels), np.complex64)
+        self._mixer = DigitalMixer(self._channelizer, snapshots // dwells, rng)
+        self._rows = np.empty((_BEHIND + snapshots // dwells + _AHEAD, channels), np.complex64)
         self._overlap_rows = 0
         self._position = 0
-        self.band = Band(source.stream, channels, snapshots, self._channelizer.worst_gain, True)
+        self.band = Band(
+            source.stream, channels, snapshots, dwells, self._channelizer.worst_gain, tuned=True
+        )
 
-    def measure(self, plan: Plan) -> Slot | None:
-        band, rows = self.band, self._rows
+    def measure(self, plan: Plan) -> Dwell | None:
+        band, rows, snapshots = self.band, self._rows, self.band.dwell_snapshots
         if self._overlap_rows:
             first, held = 0, self._overlap_rows
-            rows[:held] = rows[band.snapshots : band.snapshots + held]
+            rows[:held] = rows[snapshots : snapshots + held]
         else:
             first = held = _BEHIND
         reading = self._source.read(rows[held:].reshape(-1))
         end = held + reading.filled // band.channels
-        if end < _BEHIND + band.snapshots:
+        if end < _BEHIND + snapshots:
             return None
 
         first_sample = self._position
-        self._position += band.slot_samples
+        self._position += band.channels * snapshots
         if reading.lost:
-            # The break may lie in the rows read ahead, so the next slot starts without them.
+            # The break may lie in the rows read ahead, so the next dwell starts without them.
             self._position += reading.lost + _AHEAD * band.channels
             self._overlap_rows = 0
             measurement = Measurement(0, status=Status.LOST_SAMPLES)
         else:
-            self._overlap_rows = end - band.snapshots
+            self._overlap_rows = end - snapshots
             measurement = self._carry_out(plan, rows[first:end])
-        return Slot(first_sample, measurement, None, reading.lost, reading.arrived_s)
+        return Dwell(first_sample, measurement, None, reading.lost, reading.arrived_s)
 
     def _carry_out(self, plan: Plan, rows: NDArray[np.complex64]) -> Measurement:
         status = screen(rows)

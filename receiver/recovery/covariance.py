@@ -7,7 +7,7 @@ from policy.belief import CERTAIN
 from policy.interfaces import Complexes, Evidence, Floats, Plan
 from receiver.frontends.interfaces import Band, Measurement
 from receiver.recovery.interfaces import Recovery
-from receiver.recovery.mixed import MixedFit, fit_mixed
+from receiver.recovery.mixed import MixedFit, Solver, fit_mixed
 from receiver.recovery.noise_floor import Floor, NoiseFloor
 from receiver.recovery.sampler import variance_log_ratio
 from receiver.status import Status
@@ -44,10 +44,14 @@ class _YieldModel:
     def __init__(self, band: Band, branches: int, weakest_snr: float) -> None:
         folding = min(_MOST_FOLDING, _MOST_CHANNELS_AN_ENTRY * branches)
         largest = min(band.channels, folding * branches, _MOST_MIXED_CHANNELS)
-        mixes = branches < largest and band.snapshots >= 2 * branches
+        mixes = branches < largest and band.dwell_snapshots >= 2 * branches
         self._sizes = np.arange((largest if mixes else branches) + 1)[:, None]
         self._busy_counts = np.arange(branches if mixes else 1)
-        self._branches, self._snapshots, self._weakest_snr = branches, band.snapshots, weakest_snr
+        self._branches, self._snapshots, self._weakest_snr = (
+            branches,
+            band.dwell_snapshots,
+            weakest_snr,
+        )
         self._efficiency = 1.0
         self._fits = 0
         self.table = self._tabulate()
@@ -83,13 +87,13 @@ class CovarianceDecoder:
         branches: int,
         min_snr: float,
         given_floor: float | None,
-        rng: np.random.Generator,
+        solver: Solver,
     ) -> None:
-        self._band, self._branches, self._rng = band, branches, rng
+        self._band, self._branches, self._solver = band, branches, solver
         self._weakest_snr = min_snr * band.worst_gain
         self._noise = NoiseFloor(band, min_snr, given_floor)
         self._yield = _YieldModel(band, branches, self._weakest_snr)
-        self._slot = self._next_survey = 0
+        self._dwell = self._next_survey = 0
         self._survey_gap = _FIRST_SURVEY_GAP
         self._last_look = np.full(band.channels, -1)
 
@@ -98,7 +102,7 @@ class CovarianceDecoder:
         return self._yield.table
 
     def adjust(self, plan: Plan) -> Plan:
-        self._slot += 1
+        self._dwell += 1
         if self._branches < self._band.channels and (survey := self._survey()):
             return survey
         if plan.mixture is None:
@@ -110,10 +114,10 @@ class CovarianceDecoder:
     def _survey(self) -> Plan | None:
         """Now and then, an unmixed look at the channels that have waited longest for one."""
         if self._noise.trusted and self._noise.complete:
-            if self._slot < self._next_survey:
+            if self._dwell < self._next_survey:
                 return None
             self._survey_gap = min(self._survey_gap + 2, _LAST_SURVEY_GAP)
-        self._next_survey = self._slot + self._survey_gap
+        self._next_survey = self._dwell + self._survey_gap
         return Plan(np.sort(self._last_look.argsort(kind="stable")[: self._branches]))
 
     def decode(self, plan: Plan, measurement: Measurement, belief: Floats) -> Recovery:
@@ -125,7 +129,7 @@ class CovarianceDecoder:
             return Recovery.nothing(plan, measurement.status)
         if recovery.status is Status.MODEL_MISMATCH or measurement.status is Status.CLIPPED:
             # Mixing tells little while this lasts, and the floor may have moved when it is over.
-            self._next_survey, self._survey_gap = self._slot, 0
+            self._next_survey, self._survey_gap = self._dwell, 0
         if recovery.status is not Status.OK:
             return recovery
         status = measurement.status
@@ -137,11 +141,13 @@ class CovarianceDecoder:
         return Recovery(only_busy, recovery.power, recovery.noise, status)
 
     def _decode_unmixed(self, plan: Plan, power: Floats, measurement: Measurement) -> Recovery:
-        self._last_look[plan.channels] = self._slot
+        self._last_look[plan.channels] = self._dwell
         if measurement.status is Status.CLIPPED:
             floor = self._noise.glance(plan.channels, power)
         else:
-            self._noise.learn(plan.channels, power, self._slot * self._band.slot_s)
+            self._noise.learn(
+                plan.channels, power, self._dwell * self._band.slot_s / self._band.dwells
+            )
             floor = self._noise.floor(plan.channels)
         log_ratio = energy_log_ratio(power, floor, measurement.snapshots, self._weakest_snr)
         return Recovery(Evidence(log_ratio), power, floor.level)
@@ -150,7 +156,7 @@ class CovarianceDecoder:
         self, plan: Plan, mixture: Complexes, samples: Complexes, belief: Floats
     ) -> Recovery:
         floor = self._noise.floor(plan.channels)
-        fit = fit_mixed(samples, mixture, floor, belief, self._weakest_snr, self._rng)
+        fit = fit_mixed(samples, mixture, floor, belief, self._weakest_snr, self._solver)
         if isinstance(fit, Status):
             return Recovery.nothing(
                 plan, fit, self._branches - 1 if fit is Status.OVERLOADED else None

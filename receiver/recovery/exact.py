@@ -17,6 +17,7 @@ from policy.interfaces import Complexes, Evidence, Floats, Indices, Plan
 from policy.planner import sparsity_limit_table
 from receiver.errors import InputError
 from receiver.frontends.interfaces import Measurement
+from receiver.recovery.classic import Classic
 from receiver.recovery.interfaces import Recovery
 from receiver.status import Status
 
@@ -117,10 +118,23 @@ def _busy_powers(samples: Complexes, columns: Complexes, busy: NDArray[np.bool_]
 class ExactDecoder:
     """Resolves up to `gamma` busy channels. A slot with more reveals nothing but its failure."""
 
-    def __init__(self, channels: int, branches: int, snapshots: int, gamma: int) -> None:
-        if branches < channels and any(
-            math.comb(channels, missing) > _MOST_COMPLETIONS
-            for missing in range(gamma - snapshots + 1)
+    def __init__(
+        self,
+        channels: int,
+        branches: int,
+        snapshots: int,
+        gamma: int,
+        classic: Classic | None = None,
+    ) -> None:
+        """A `classic` method replaces the search, and its answer must pass the same proof."""
+        self._classic = classic
+        if (
+            classic is None
+            and branches < channels
+            and any(
+                math.comb(channels, missing) > _MOST_COMPLETIONS
+                for missing in range(gamma - snapshots + 1)
+            )
         ):
             raise InputError(
                 f"finding {gamma} busy channels of {channels} from {snapshots} snapshots takes "
@@ -136,10 +150,24 @@ class ExactDecoder:
         power = measurement.power
         if plan.mixture is not None and measurement.samples is not None:
             columns = np.ascontiguousarray(plan.mixture.T)
-            busy = np.empty(len(columns), np.bool_)
-            if not _find_support(measurement.samples, columns, self._gamma, busy):
+            busy = self._support(measurement.samples, columns)
+            if busy is None:
                 return Recovery.nothing(plan, Status.OVERLOADED, exceeded=self._gamma)
             power = _busy_powers(measurement.samples, columns, busy)
         if power is None:
             return Recovery.nothing(plan, measurement.status)
         return Recovery(Evidence(np.where(power > 0, CERTAIN, -CERTAIN)), power)
+
+    def _support(self, samples: Complexes, columns: Complexes) -> NDArray[np.bool_] | None:
+        busy = np.zeros(len(columns), np.bool_)
+        if self._classic is None:
+            return busy if _find_support(samples, columns, self._gamma, busy) else None
+        rounding = _NEW_DIRECTION * float(np.linalg.norm(samples)) ** 2
+        guess = self._classic(samples.T, columns.T, rounding, self._gamma)
+        # A greedy guess may hold a wrong channel beside the right ones; it then has no power.
+        busy[guess] = True
+        busy &= _busy_powers(samples, columns, busy) > rounding / _INSIDE**0.5
+        fitted = np.linalg.lstsq(columns[busy].T, samples.T)[0]
+        return (
+            busy if np.linalg.norm(samples.T - columns[busy].T @ fitted) ** 2 <= rounding else None
+        )

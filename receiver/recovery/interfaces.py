@@ -26,7 +26,7 @@ class Recovery:
 
 class Decoder(DecoderYield, Protocol):
     def adjust(self, plan: Plan) -> Plan:
-        """Called once a slot: the policy's plan, refined or replaced by a calibration."""
+        """Called once a dwell: the policy's plan, refined or replaced by a calibration."""
 
     def decode(self, plan: Plan, measurement: Measurement, belief: Floats) -> Recovery:
         """`belief` is each planned channel's prior probability of being idle."""

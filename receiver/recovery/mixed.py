@@ -1,11 +1,12 @@
 """Decodes a mixed slot from the covariance of its branches.
 
-The sampler says which channels are busy. It is not trusted to say which are idle: its answer
-leans on a prior of mostly strong signals, and a short chain can be stuck. So each channel must
+A solver says which channels are busy. It is not trusted to say which are idle: the sampler
+leans on a prior of mostly strong signals, and any solver can be stuck. So each channel must
 also pass a test against the weakest signal that counts as busy, with every likely transmitter's
 power and the noise floors free to move and hide it.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,10 +14,15 @@ import numpy as np
 from policy.belief import CERTAIN
 from policy.interfaces import Complexes, Floats
 from receiver.recovery.noise_floor import Floor
-from receiver.recovery.sampler import sample_posterior, variance_log_ratio
+from receiver.recovery.sampler import variance_log_ratio
 from receiver.status import Status
 
-_SWEEPS = 64
+# From columns whitened by the sample covariance, and each channel's noise, weakest power and
+# prior log odds, and the snapshot count: each channel's probability of being busy, and its power.
+Solver = Callable[[Complexes, Floats, Floats, Floats, int], tuple[Floats, Floats]]
+
+# A solver that never doubts "busy" shows only that the odds are longer than this.
+_LONGEST_ODDS = 64
 # The chain must be able to visit a state that the beliefs think very unlikely.
 _MOST_LOG_ODDS = 4.0
 # How far a transmitter's power may move to hide another, in multiples of itself.
@@ -42,7 +48,7 @@ def fit_mixed(
     floor: Floor,
     belief: Floats,
     weakest_snr: float,
-    rng: np.random.Generator,
+    solver: Solver,
 ) -> MixedFit | Status:
     """The fit, or why there is none."""
     snapshots, branches = samples.shape
@@ -55,7 +61,7 @@ def fit_mixed(
         whitened = np.linalg.solve(root, mixture)
         # Signals too weak to count as busy are still there, and must be modelled.
         lowest = noise * min(weakest_snr, 1)
-        busy, power = sample_posterior(whitened, noise, lowest, log_odds, snapshots, _SWEEPS, rng)
+        busy, power = solver(whitened, noise, lowest, log_odds, snapshots)
         model_root = np.linalg.cholesky((whitened * (noise + power)) @ whitened.conj().T)
     except np.linalg.LinAlgError:
         return Status.MODEL_MISMATCH
@@ -79,8 +85,8 @@ def fit_mixed(
     against_weakest = variance_log_ratio(
         1 + weakest_snr * q, measured, np.full(len(q), float(snapshots))
     )
-    # A chain that never left "busy" shows only that the odds are beyond its length.
-    sampled = np.log((busy + 1e-300) / (1 - busy + 1 / _SWEEPS)) - log_odds
+    counted = busy * (power >= busy * noise * (weakest_snr - 1) / 2)
+    sampled = np.log((counted + 1e-300) / (1 - counted + 1 / _LONGEST_ODDS)) - log_odds
     log_ratio = np.maximum(against_weakest, sampled).clip(-CERTAIN, CERTAIN)
     return MixedFit(log_ratio, power, q, float(busy.sum()))
 

@@ -13,23 +13,20 @@ from numba import njit
 
 from policy.interfaces import Floats, Indices
 from receiver.frontends.interfaces import Band
+from receiver.recovery.floor_shape import envelope, mirror_skirts, shelf_level, skirt_channels
 
-_MOST_LOOKS = 64
+_MOST_LOOKS, _SETTLED_LOOKS = 64, 8
 # Standard deviations below its level at which a look is a dip rather than chance.
 _DIP_SIGMAS = 4.5
 # Standard errors by which a level must be clear of the weakest signal to pass for a floor.
 _SURE_SIGMAS = 3.0
-# How far the trend may climb, in steps of the weakest signal: over the band, and over a channel.
-_BAND_CLIMB, _CHANNEL_CLIMB = 4.0, 1 / 6
-# The share of a tuner's band, around the centre, that is clear of its filter's skirts.
-_PASSBAND = 0.75
-_LEAST_TUNED_CHANNELS = 8
-# Edges this flat and this far below the passband are not skirts but the floor, under a signal.
-_SHELF_SPREAD, _SHELF_DEPTH = math.log(2), math.log(6)
+# A settled level may drift up by 0.05 dB a second; anything faster is a signal fading in.
+_DRIFT_A_SECOND = 0.005 * math.log(10)
 # Quiet looks that must agree before the floor supports an idle call.
 _TRUSTED_LOOKS = 12
 # Where most looks disagree, the band is crowded, and may show an idle channel only after this many.
 _CROWDED_LOOKS = 128
+_REMEMBERED_LOOKS = 4096
 # The relative error of a floor that averaging does not remove.
 _LEAST_ERROR = 0.02
 # How long the whole band must stand evenly higher before that is taken for a change of gain.
@@ -46,17 +43,16 @@ class Floor:
     variance: Floats
 
 
-@njit("void(f8[::1], f8[::1], f8[::1], i8[::1], f8[::1], f8, f8)", cache=True)
+@njit("void(f8[:, ::1], i8[::1], f8[::1], f8, f8, f8)", cache=True)
 def _absorb(
-    level: Floats,
-    looks: Floats,
-    lowest: Floats,
-    channels: Indices,
-    power: Floats,
-    sigma: float,
-    step: float,
+    state: Floats, channels: Indices, power: Floats, sigma: float, step: float, drift: float
 ) -> None:
-    """Fold looks into each channel's quiet `level`; `lowest` is its log, or that of a dip."""
+    """Fold looks into each channel's quiet level. `drift` is all that is allowed since the start.
+
+    The rows of `state`: the level; its count of looks; its log, or that of a dip; that plus a
+    standard error; and the lowest that it has settled at, less the drift allowed until then.
+    """
+    level, looks, lowest, ceiling, anchor = state[0], state[1], state[2], state[3], state[4]
     for i in range(len(channels)):
         c = channels[i]
         rise = math.log(power[i] / level[c]) if looks[c] else -np.inf
@@ -69,105 +65,102 @@ def _absorb(
         elif rise < step / 2:
             looks[c] = min(looks[c] + 1, _MOST_LOOKS)
             level[c] += (power[i] - level[c]) / looks[c]
+        error = sigma / math.sqrt(looks[c])
         lowest[c] = math.log(power[i] if dipped else level[c])
+        if looks[c] >= _SETTLED_LOOKS:
+            anchor[c] = min(anchor[c], lowest[c] + 2 * error - drift)
+        if lowest[c] > anchor[c] + drift + step / 6:
+            lowest[c] = anchor[c] + drift + step / 6
+            level[c] = math.exp(lowest[c])
+        # The lowest of many noisy levels is too low; a standard error on each makes up for it.
+        ceiling[c] = lowest[c] + error
 
 
-@njit("void(f8[::1], i8, i8, i8, f8, f8[::1])", cache=True)
-def _follow(
-    ceiling: Floats, start: int, direction: int, spike: int, step: float, trend: Floats
-) -> None:
-    """Lower `trend` to an envelope that falls freely, but climbs only along a smooth floor."""
-    climb = step * min(_BAND_CLIMB / len(ceiling), _CHANNEL_CLIMB)
-    height = np.inf
-    for c in range(start, len(ceiling) if direction > 0 else -1, direction):
-        # DC removal digs a notch that says nothing about the neighbours.
-        if c != spike and ceiling[c] < height + step / 2:
-            height = min(ceiling[c], height + climb)
-        trend[c] = min(trend[c], height)
+@njit("void(f8[::1], f8[::1], f8[::1], f8, f8[::1])", cache=True)
+def _settle(lowest: Floats, ceiling: Floats, trend: Floats, step: float, floor: Floats) -> None:
+    """A channel's own level counts in full near the trend, and not at all a signal above it."""
+    for c in range(len(floor)):
+        highest = lowest[c] + _SURE_SIGMAS * (ceiling[c] - lowest[c])
+        allowance = step - (highest - trend[c]) if highest < trend[c] + step else 0.0
+        floor[c] = math.exp(min(lowest[c], trend[c] + allowance))
 
 
-@njit("i8(f8[::1], f8[::1], f8[::1], f8[::1], i8, f8, f8[::1])", cache=True)
-def _settle(
-    lowest: Floats,
-    ceiling: Floats,
-    looks: Floats,
+@njit("UniTuple(i8, 3)(i8[::1], f8[::1], f8[::1], i8, f8, f8)", cache=True)
+def _count_looks(
+    channels: Indices,
+    power: Floats,
     trend: Floats,
     skirt: int,
-    step: float,
-    floor: Floats,
-) -> int:
-    """Fill `floor`, and count the looks that agree with the trend in the passband."""
-    channels = len(floor)
-    agreeing = 0
-    for c in range(channels):
-        expected = trend[c]
-        if skirt <= c < channels - skirt:
-            agreeing += int(looks[c]) if lowest[c] < expected + step / 2 else 0
-        else:
-            # Skirts are symmetric, so the droop at one edge can speak for the other.
-            mirror = (channels // 2 * 2 - c) % channels
-            shoulders = trend[skirt + 1], trend[channels - 1 - skirt]
-            droop = ceiling[mirror] - shoulders[int(mirror > channels // 2)]
-            if droop < 0:
-                expected = min(expected, shoulders[int(c > channels // 2)] + droop + step / 6)
-        # A channel's own level counts in full near the trend, and not at all a signal above it.
-        highest = lowest[c] + _SURE_SIGMAS * (ceiling[c] - lowest[c])
-        allowance = max(0.0, step - (highest - expected))
-        floor[c] = math.exp(min(lowest[c], expected + allowance))
-    return agreeing
+    quiet_below: float,
+    gap_below: float,
+) -> tuple[int, int, int]:
+    """Looks in the passband: all, the quiet, and those between quiet and the weakest signal."""
+    looks = quiet = between = 0
+    for i in range(len(channels)):
+        if skirt <= channels[i] < len(trend) - skirt:
+            rise = math.log(power[i]) - trend[channels[i]]
+            looks += 1
+            quiet += rise < quiet_below
+            between += quiet_below <= rise < gap_below
+    return looks, quiet, between
 
 
 class _Estimate:
     def __init__(self, band: Band, step: float, given: float | None) -> None:
-        channels = band.channels
         self._step, self._given = step, given
-        tuned = band.tuned and channels >= _LEAST_TUNED_CHANNELS
-        self._skirt = math.ceil(channels * (1 - _PASSBAND) / 2) if tuned else 0
-        self._spike = channels // 2 if tuned else -1
-        self._sigma = band.snapshots**-0.5
-        self._level = np.zeros(channels)
-        self._lowest = np.full(channels, np.inf)
-        self._looks = np.zeros(channels)
-        self._floor = np.full(channels, np.inf)
-        self._passband_looks = 0.0
+        self._skirt = skirt_channels(band.channels, band.tuned)
+        self._sigma = band.dwell_snapshots**-0.5
+        self._state = np.full((5, band.channels), np.inf)
+        self._state[:2] = 0
+        _, self._looks, self._lowest, self._ceiling, _ = self._state
+        self._seen = self._quiet = self._between = 0.0
+        self.levels = np.full(band.channels, np.inf)
         self.complete = self.trusted = False
 
-    def absorb(self, channels: Indices, power: Floats) -> float:
+    def absorb(self, channels: Indices, power: Floats, now_s: float) -> float:
         """Returns the share of the looks that were quiet."""
-        lowest, skirt, step = self._lowest, self._skirt, self._step
-        _absorb(self._level, self._looks, lowest, channels, power, self._sigma, step)
+        ceiling, skirt, step = self._ceiling, self._skirt, self._step
+        _absorb(self._state, channels, power, self._sigma, step, _DRIFT_A_SECOND * now_s)
         self.complete = self.complete or bool(self._looks.all())
-        # The lowest of many noisy levels is too low; a standard error on each makes up for it.
-        ceiling = lowest + self._sigma / np.sqrt(np.maximum(self._looks, 1))
-        trend = np.full(len(lowest), np.inf)
         if self._given is None:
-            _follow(ceiling, skirt + (skirt > 0), 1, self._spike, step, trend)
-            _follow(ceiling, len(lowest) - 1 - skirt, -1, self._spike, step, trend)
-            known = skirt > 0 and self._lower_to_shelf(trend)
+            trend = envelope(ceiling, skirt, step)
+            shelf = shelf_level(ceiling, trend, skirt)
+            convincing = self._weigh_looks(channels, power, trend)
+            self.trusted = self.complete and (convincing or shelf < np.inf)
         else:
-            trend[:], known = math.log(self._given), True
-        agreeing = _settle(lowest, ceiling, self._looks, trend, skirt, step, self._floor)
-        self._passband_looks += len(channels) * (1 - 2 * skirt / len(lowest))
-        seen_enough = self._passband_looks >= _CROWDED_LOOKS or agreeing >= self._passband_looks / 2
-        self.trusted = known or (self.complete and seen_enough and agreeing >= _TRUSTED_LOOKS)
-        return np.count_nonzero(power < self._floor[channels] * math.exp(step / 2)) / len(power)
+            trend, self.trusted = np.full(len(ceiling), math.log(self._given)), True
+            shelf = np.inf
+        mirror_skirts(ceiling, trend, skirt, step)
+        _settle(self._lowest, ceiling, np.minimum(trend, shelf), step, self.levels)
+        return np.count_nonzero(power < self.levels[channels] * math.exp(step / 2)) / len(power)
 
-    def _lower_to_shelf(self, trend: Floats) -> bool:
-        skirt = self._skirt
-        edges = np.sort(np.concatenate([self._lowest[:skirt], self._lowest[-skirt:]]))
-        low, shelf, high = edges[skirt // 2], edges[skirt], edges[3 * skirt // 2]
-        if high < low + _SHELF_SPREAD and trend[skirt:-skirt].min() > shelf + _SHELF_DEPTH:
-            np.minimum(trend, shelf, out=trend)
-            return self.complete
-        return False
+    def _weigh_looks(self, channels: Indices, power: Floats, trend: Floats) -> bool:
+        """Whether the quiet looks are a floor, rather than the weakest of many signals.
+
+        Above a floor lies a gap, up to the weakest signal. Signals' levels run on without one.
+        """
+        step = self._step
+        gap = max(0.0, step / 2 - _SURE_SIGMAS * self._sigma)
+        seen, quiet, between = _count_looks(
+            channels, power, trend, self._skirt, step / 2, step / 2 + gap
+        )
+        keep = 1 - min(seen / _REMEMBERED_LOOKS, 0.25)
+        self._seen = keep * self._seen + seen
+        self._quiet = keep * self._quiet + quiet
+        self._between = keep * self._between + between
+        return (
+            self._quiet >= _TRUSTED_LOOKS
+            and (self._seen >= _CROWDED_LOOKS or self._quiet >= self._seen / 2)
+            and self._between <= self._quiet * gap / (1.5 * step)
+        )
 
     def floor(self, channels: Indices) -> Floor:
         variance = self._sigma**2 / np.maximum(self._looks[channels], 1) + _LEAST_ERROR**2
-        return Floor(self._floor[channels], variance)
+        return Floor(self.levels[channels], variance)
 
 
 class NoiseFloor:
-    """Follows a fall at once and a drift as it goes; a step up only after `RISE_S`.
+    """Follows a fall at once and a slow drift as it goes; a step up only after `RISE_S`.
 
     `given` is a measured floor. It replaces the trend, so a band that is always full shows.
     """
@@ -198,18 +191,20 @@ class NoiseFloor:
         if self.trusted:
             return self.floor(channels)
         passing = self._start_afresh()
-        passing.absorb(channels, power)
+        passing.absorb(channels, power, 0.0)
         return passing.floor(channels)
 
     def learn(self, channels: Indices, power: Floats, now_s: float) -> None:
-        if self._estimate.absorb(channels, power) >= _FAILING_SHARE:
+        if self._estimate.absorb(channels, power, now_s) >= _FAILING_SHARE:
             self._rival = None
             return
         if self._rival is None:
             self._rival, self._rival_since_s, self._rival_share = self._start_afresh(), now_s, 0.0
-        self._rival_share += (self._rival.absorb(channels, power) - self._rival_share) / 16
-        if now_s - self._rival_since_s >= RISE_S and self._rival.trusted:
-            if self._rival_share >= _FITTING_SHARE:
+        self._rival_share += (self._rival.absorb(channels, power, now_s) - self._rival_share) / 16
+        if now_s - self._rival_since_s >= RISE_S and self._rival.complete:
+            # A change of gain lifts every channel; a signal leaves some behind.
+            rise = np.log(self._rival.levels / self._estimate.levels)
+            if self._rival_share >= _FITTING_SHARE and rise.min() >= np.median(rise) / 2:
                 self._estimate = self._rival
             self._rival = None
 

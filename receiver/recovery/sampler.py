@@ -131,8 +131,8 @@ def sample_posterior(
     weakest: Floats,
     log_odds: Floats,
     snapshots: int,
-    sweeps: int,
     rng: np.random.Generator,
+    sweeps: int = 64,
 ) -> tuple[Floats, Floats]:
     """Each channel's posterior probability of being busy, and its mean signal power.
 

@@ -1,5 +1,7 @@
 """The one place where a channel is called idle or busy."""
 
+import numpy as np
+
 from policy.belief import posterior_busy
 from policy.interfaces import Floats, Indices
 
@@ -7,6 +9,14 @@ from policy.interfaces import Floats, Indices
 # evidence, a busy channel passes as idle at most Q(sqrt(2 * 2)) = 2.3% of the time.
 _LEAST_EVIDENCE = 2.0
 _BUSY_PROBABILITY = 0.9
+# Evidence for busy that no other dwell of the slot can cancel.
+_SIGHTING = 5.0
+
+
+def pool(earlier: Floats, later: Floats) -> Floats:
+    """Evidence from two dwells adds up, except that a burst seen in either stays seen."""
+    strongest = np.maximum(earlier, later)
+    return np.where(strongest >= _SIGHTING, strongest, earlier + later)
 
 
 def judge(

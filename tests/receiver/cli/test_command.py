@@ -6,6 +6,7 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 from contextlib import contextmanager, suppress
 
 import pytest
@@ -53,9 +54,11 @@ def assert_short_error(result, cause):
         ("run --config missing.toml", "missing.toml"),
         ("run --bind none --log no/such/a.jsonl", "no/such/a.jsonl"),
         ("run --bind none --log some.raw", ".jsonl"),
-        ("run --bind 5557", "cannot publish on 5557"),
+        ("run --bind 5557", "must be an address"),
+        ("run --bind tcp://127.0.0.1:99999", "must be an address"),
+        ("run --source ~nobody-here/a.cu8", "No such file"),
         ("run --chanels 4", "--channels"),
-        ("listen nonsense", "cannot listen to nonsense"),
+        ("listen nonsense", "must be an address"),
     ],
 )
 def test_bad_input_gets_one_line_that_names_the_cause(tmp_path, arguments, cause):
@@ -75,7 +78,7 @@ def test_a_port_in_use_is_named_and_leaves_no_log(tmp_path):
     assert not (tmp_path / "a.jsonl").exists()
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_ends_the_run_with_the_summary_sent_and_the_logs_whole(tmp_path, stop):
     endpoint, sent, heard = free_endpoint(), tmp_path / "sent.jsonl", tmp_path / "heard.jsonl"
     with (
@@ -114,6 +117,25 @@ def test_a_closed_pipe_ends_the_run_quietly(tmp_path):
         run.stdout.close()
         assert run.wait(60) == 0
         assert "Error" not in run.stderr.read()
+    assert read_log(tmp_path / "a.jsonl")[-1]["type"] == "summary"
+
+
+def test_a_signal_ends_a_run_whose_reader_has_stalled(tmp_path):
+    log = tmp_path / "a.jsonl"
+    with running("run", "--bind", "none", "--fast", "--noiseless", "--log", log) as run:
+        wait_for_line(run.stdout, "slot 3")
+        size = 0
+        while size != (size := log.stat().st_size):
+            time.sleep(0.3)
+        run.terminate()
+        assert run.wait(60) == 0
+    assert read_log(log)[-1]["type"] == "summary"
+
+
+def test_a_script_that_abandons_its_receiver_still_logs_the_summary(tmp_path):
+    script = "import receiver\nfor _ in receiver.Receiver(bind='none', log='a.jsonl'): break"
+    result = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True)
+    assert (result.returncode, result.stderr) == (0, b"")
     assert read_log(tmp_path / "a.jsonl")[-1]["type"] == "summary"
 
 

@@ -113,7 +113,9 @@ def test_a_stop_ends_the_wait():
 
 def test_a_slot_with_a_gap_is_unknown_and_time_moves_on(rng):
     device = ScriptedDevice([5000, OVERFLOW, 20000], rng=np.random.default_rng(1))
-    with closing(WidebandFrontEnd(radio.Radio(device, lambda: False), 16, 128, rng)) as front_end:
+    with closing(
+        WidebandFrontEnd(radio.Radio(device, lambda: False), 16, 128, 1, rng)
+    ) as front_end:
         slots = [front_end.measure(Plan(np.arange(16))) for _ in range(5)]
     assert [slot.measurement.status for slot in slots] == [Status.OK] * 2 + [
         Status.LOST_SAMPLES

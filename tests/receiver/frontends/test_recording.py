@@ -57,6 +57,14 @@ def test_it_reads_what_the_sigmf_library_writes(tmp_path, values, format, name):
     assert decisions[2].time_ns == 10**18 + 250_000_000 + 2 * 1_280_000
 
 
+def test_a_part_of_a_split_recording_keeps_its_date(tmp_path, values):
+    capture = {"core:sample_start": 10**9, "core:datetime": "2001-09-09T01:46:40Z"}
+    path = write_sigmf(
+        tmp_path, STORED["cs16"](values).tobytes(), {"core:offset": 10**9}, [capture]
+    )
+    assert receive(source=path, **SMALL)[0][0].time_ns == 10**18
+
+
 def test_header_and_trailing_bytes_are_skipped(tmp_path, values):
     data = b"header" + STORED["cs16"](values).tobytes() + b"trailer!"
     path = write_sigmf(tmp_path, data, {"core:trailing_bytes": 8}, [{"core:header_bytes": 6}])
@@ -74,6 +82,7 @@ def test_header_and_trailing_bytes_are_skipped(tmp_path, values):
         ({"core:sample_rate": None}, [{}], "--rate"),
         ({}, [{"core:frequency": 1e8}, {"core:frequency": 2e8}], "separate captures"),
         ({}, [{}, {"core:header_bytes": 6}], "separate captures"),
+        ({}, [{}, {"core:global_index": 9000}], "separate captures"),
     ],
 )
 def test_sigmf_that_would_be_misread_is_refused(tmp_path, overall, captures, cause):

@@ -42,6 +42,13 @@ def test_a_weak_narrow_signal_is_detected_anywhere(tmp_path, rng, position, star
     assert all(set(d.busy) == nearest for d in decisions[start_slot:])
 
 
+def test_one_channel_is_the_whole_band(tmp_path, rng):
+    iq = noise(rng, 40 * 128)
+    iq[30 * 128 :] += 2 * tone(10 * 128, 0.5)
+    decisions = receive_iq(tmp_path, iq, channels=1)
+    assert [(d.idle, d.busy) for d in decisions[20:]] == [([0], [])] * 10 + [([], [0])] * 10
+
+
 @both_ways
 def test_a_burst_at_the_very_end_of_a_slot_belongs_to_it(tmp_path, rng, branches):
     iq = background(rng, 40)

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -38,7 +40,7 @@ def test_the_sampler_matches_the_integrated_posterior(rng):
     covariance = (mixture * [1.8, 2.0, 1.5]) @ mixture.conj().T
     whitened = np.linalg.solve(np.linalg.cholesky(covariance), mixture)
     busy, power = sample_posterior(
-        whitened, np.ones(3), np.ones(3), np.zeros(3), snapshots, 400000, rng
+        whitened, np.ones(3), np.ones(3), np.zeros(3), snapshots, rng, 400000
     )
     expected_busy, expected_power = integrate_posterior(mixture, covariance, snapshots, 0.5)
     assert ((expected_busy > 0.05) & (expected_busy < 0.95)).all()
@@ -49,7 +51,14 @@ def test_the_sampler_matches_the_integrated_posterior(rng):
 def fit(rng, snr, belief=0.9, gain=1.0, branches=4):
     mixture = SpreadMixtures(branches, rng).draw(len(snr))
     samples = branch_samples(np.array(snr, float), mixture, 1024, True, rng) * gain**0.5
-    return fit_mixed(samples, mixture, unit_floor(len(snr)), np.full(len(snr), belief), 1.0, rng)
+    return fit_mixed(
+        samples,
+        mixture,
+        unit_floor(len(snr)),
+        np.full(len(snr), belief),
+        1.0,
+        partial(sample_posterior, rng=rng),
+    )
 
 
 @pytest.mark.parametrize("loud", [10, 1e3, 1e6])
@@ -123,6 +132,7 @@ def test_min_snr_sets_what_counts_as_busy():
         pairs = [(c in d.busy, c in d.idle) for d in decisions[50:] for c in d.truth]
         return np.mean(pairs, axis=0).round(1).tolist()
 
+    assert receive(snr="0:0", min_snr=10, slots=200)[1].summary.busy_per_slot < 0.01
     assert calls_on_busy("5:5", 10) == [0, 1]
     assert calls_on_busy("10:10", 10) == [1, 0]
     assert calls_on_busy("-3:-3", -3) == [1, 0]

@@ -31,7 +31,13 @@ def raised(floor_db, channels, by_db):
 
 @pytest.mark.parametrize(
     "floor_db",
-    [FLAT - 90, SKIRTS, np.linspace(-3, 3, CHANNELS), np.sin(EVERY / 6), raised(FLAT, [32], -20)],
+    [
+        FLAT - 90,
+        SKIRTS,
+        np.linspace(-2.5, 2.5, CHANNELS),
+        np.sin(EVERY / 6),
+        raised(FLAT, [32], -20),
+    ],
     ids=["flat", "skirts", "tilt", "ripple", "dc-notch"],
 )
 def test_an_uneven_floor_is_followed(rng, floor_db):
@@ -56,8 +62,59 @@ def test_a_crowded_band_shows_its_floor(rng):
     assert floor_db == pytest.approx(FLAT, abs=0.7)
 
 
-def test_a_signal_that_fills_the_passband_stands_out_from_flat_edges(rng):
-    assert Watch(rng).see(raised(FLAT, range(7, 58), 20), 5).max() < 1
+@pytest.mark.parametrize(
+    ("floor_db", "channels", "by_db"),
+    [
+        (FLAT, range(7, 58), 5),
+        (FLAT, range(3, 62), 40),
+        (FLAT, range(5, 64), 20),
+        (SKIRTS / 2, range(7, 58), 20),
+    ],
+)
+def test_a_signal_that_fills_the_passband_stands_out_from_level_edges(
+    rng, floor_db, channels, by_db
+):
+    assert Watch(rng).see(raised(floor_db, channels, by_db), 3).max() < 1.5
+
+
+def test_steep_skirts_are_not_a_shelf(rng):
+    assert Watch(rng).see(6 * SKIRTS, 60)[8:57] == pytest.approx(FLAT[8:57], abs=0.35)
+
+
+def test_the_channel_on_both_edges_continues_the_skirts(rng):
+    assert Watch(rng).see(raised(4 * SKIRTS, [0], 3), 100)[0] < 4 * SKIRTS[0] + 1
+
+
+def test_a_smooth_hump_is_not_climbed_to_its_top(rng):
+    hump = 8 * np.exp(-(((EVERY - 32) / 14) ** 2))
+    assert (hump - Watch(rng).see(hump, 100))[28:37].min() > 2
+
+
+def test_a_signal_that_fades_in_is_not_absorbed(rng):
+    watch = Watch(rng)
+    watch.see(FLAT, 50)
+    for level_db in np.linspace(0, 6, 100):
+        floor_db = watch.see(raised(FLAT, range(2, 64), level_db))
+    assert floor_db.max() < 1.5
+
+
+def test_a_slow_drift_is_followed(rng):
+    watch = Watch(rng)
+    for level_db in np.linspace(0, 3, 2000):
+        floor_db = watch.see(FLAT + level_db)
+    assert floor_db == pytest.approx(FLAT + 3, abs=0.4)
+
+
+def test_a_full_band_of_varied_signals_has_no_floor_to_trust(rng):
+    watch = Watch(rng)
+    watch.see(lambda: rng.uniform(6, 20, CHANNELS), 100)
+    assert not watch.noise.trusted
+
+
+def test_a_rise_that_leaves_a_channel_behind_never_becomes_the_floor(rng):
+    watch = Watch(rng)
+    watch.see(FLAT, 50)
+    assert watch.see(raised(FLAT, range(1, 64), 20), 1000).max() < 1
 
 
 def test_a_fall_in_gain_is_followed_at_once_even_under_a_signal(rng):

@@ -1,0 +1,31 @@
+"""Turns the settings into a command's options."""
+
+from collections.abc import Callable, Collection
+from typing import Any
+
+import click
+
+from receiver.settings import OPTIONS, Settings, flag
+
+
+def _option(name: str) -> click.Option:
+    option, default = OPTIONS[name], getattr(Settings, name)
+    if option.metavar is None:
+        return click.Option([f"{flag(name)}/{flag('no_' + name)}"], default=None, help=option.help)
+    shown = ":".join(f"{part:g}" for part in default) if isinstance(default, tuple) else default
+    explanation = option.help + ("" if default is None else f" Default: {shown}.")
+    return click.Option([flag(name)], metavar=option.metavar, help=explanation)
+
+
+def setting_options(without: Collection[str] = ()) -> Callable[[click.Command], click.Command]:
+    def add(command: click.Command) -> click.Command:
+        command.params += [_option(name) for name in OPTIONS if name not in without]
+        explanation = "A TOML file of these options. Flags win."
+        command.params.append(click.Option(["--config"], metavar="FILE", help=explanation))
+        return command
+
+    return add
+
+
+def given(flags: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in flags.items() if value is not None}

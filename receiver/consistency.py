@@ -1,0 +1,131 @@
+"""Refuses settings that are each valid, but cannot hold together."""
+
+from typing import TYPE_CHECKING
+
+from receiver.errors import InputError
+
+if TYPE_CHECKING:
+    from receiver.settings import Settings
+
+_MOST_MIXED_BRANCHES = 128
+# The dynamic program's states grow exponentially with both the channels and the horizon.
+_MOST_OPTIMAL_CHANNELS, _MOST_OPTIMAL_CELLS = 8, 48
+
+
+def check_consistency(settings: "Settings") -> None:
+    _check_sizes(settings)
+    _check_chains(settings)
+    _check_source(settings)
+    _check_policy(settings)
+
+
+def _check_policy(settings: "Settings") -> None:
+    if settings.snapshots and settings.snapshots % settings.dwell_count:
+        raise InputError(f"--snapshots must be a multiple of the {settings.dwell_count} --dwells")
+    if settings.rollout and settings.policy != "adaptive":
+        raise InputError("--rollout needs --policy adaptive")
+    if settings.policy != "optimal":
+        return
+    if (
+        not settings.noiseless
+        or settings.dwell_count > 1
+        or len({*settings.p00}) + len({*settings.p10}) > 2
+    ):
+        raise InputError(
+            "--policy optimal needs --noiseless, one dwell, "
+            "and one --p00 and --p10 for all channels"
+        )
+    if (
+        settings.channels > _MOST_OPTIMAL_CHANNELS
+        or settings.channels * settings.horizon > _MOST_OPTIMAL_CELLS
+    ):
+        raise InputError(
+            f"--policy optimal takes at most {_MOST_OPTIMAL_CHANNELS} --channels, "
+            f"and --channels times --horizon at most {_MOST_OPTIMAL_CELLS}"
+        )
+
+
+def _check_sizes(settings: "Settings") -> None:
+    branches = settings.branch_count
+    if branches > settings.channels:
+        raise InputError(
+            f"--branches {branches} exceeds --channels {settings.channels}; "
+            "use at most one branch for each channel"
+        )
+    if _MOST_MIXED_BRANCHES < branches < settings.channels:
+        raise InputError(
+            f"--branches must be at most {_MOST_MIXED_BRANCHES}, or equal to --channels"
+        )
+    if settings.gamma is not None and settings.gamma >= branches:
+        raise InputError(
+            "--gamma must be below --branches: "
+            f"{branches} branches resolve at most {branches - 1} busy channels"
+        )
+
+
+def _check_chains(settings: "Settings") -> None:
+    for name, values in (("--p00", settings.p00), ("--p10", settings.p10)):
+        if len(values) not in (1, settings.channels):
+            raise InputError(
+                f"{name} has {len(values)} values; give one, "
+                f"or one for each of {settings.channels} channels"
+            )
+    for i in range(max(len(settings.p00), len(settings.p10))):
+        if settings.p00[i % len(settings.p00)] == 1 and settings.p10[i % len(settings.p10)] == 0:
+            raise InputError(
+                "with --p00 1 and --p10 0 a channel never changes, "
+                "so its first state is undefined; change one"
+            )
+
+
+def _check_source(settings: "Settings") -> None:
+    emulated, live = settings.emulated, settings.radio_arguments is not None
+    conflicts = [
+        (
+            settings.source.startswith("zmq:"),
+            "zmq: sources are not supported; record the stream to a file",
+        ),
+        (
+            settings.frontend == "emulator" and not emulated,
+            "--frontend emulator takes no other --source",
+        ),
+        (
+            settings.frontend == "wideband" and emulated,
+            "--frontend wideband needs a recording or a radio as --source",
+        ),
+        (
+            settings.noiseless and not emulated,
+            "--noiseless needs the emulator; real signals have noise",
+        ),
+        (
+            settings.decoder == "exact" and not settings.noiseless,
+            "--decoder exact needs --noiseless",
+        ),
+        (
+            settings.decoder == "covariance" and settings.noiseless,
+            "--decoder covariance needs noise; drop --noiseless",
+        ),
+        (
+            settings.noise_floor is not None and settings.noiseless,
+            "--noise-floor needs noise; drop --noiseless",
+        ),
+        (
+            settings.gamma is not None and not settings.noiseless and not settings.follows_paper,
+            "--gamma needs --noiseless or --policy paper",
+        ),
+        (
+            settings.fast and settings.realtime,
+            "--fast and --realtime contradict each other; keep one",
+        ),
+        (
+            settings.format and (emulated or live),
+            "--format describes a file; name one with --source",
+        ),
+        (
+            settings.snapshots and settings.slot_time and (settings.rate or not emulated),
+            "--snapshots and --slot-time both set the slot's length; keep one",
+        ),
+    ]
+    for conflicting, message in conflicts:
+        if conflicting:
+            raise InputError(message)

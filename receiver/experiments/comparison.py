@@ -1,0 +1,125 @@
+"""Runs policies over a grid of settings, each on the same seeded worlds."""
+
+import dataclasses
+import itertools
+import math
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from functools import partial
+from typing import Any
+
+import msgspec
+
+from receiver import parsing
+from receiver.bus.messages import Score
+from receiver.errors import InputError
+from receiver.experiments.intervals import estimate
+from receiver.experiments.workers import Workers
+from receiver.loop import Receiver
+from receiver.settings import Settings, policy_name
+from receiver.tally import Tally
+
+_DEFAULT_POLICIES = ("myopic", "paper", "k-arm")
+_EMULATED_SLOTS = 1000
+_MOST_CELLS = 10_000
+
+
+def _with_occupancy(settings: Settings, text: str) -> Settings:
+    try:
+        occupancy = parsing.probability(0.001, 0.999)(text)
+    except ValueError as error:
+        raise InputError(f"--occupancy {text!r:.60} {error}") from None
+    memory = settings.p00[0] - settings.p10[0]
+    if len(settings.p00) + len(settings.p10) > 2 or memory < 0:
+        raise InputError("--occupancy needs one --p00 and one --p10 that is no higher")
+    p10 = (1 - occupancy) * (1 - memory)
+    return dataclasses.replace(settings, p00=(p10 + memory,), p10=(p10,))
+
+
+def grid(
+    axes: Mapping[str, Sequence[str]],
+    config: str | os.PathLike[str] | None,
+    options: Mapping[str, Any],
+) -> list[Settings]:
+    """The settings of every combination of the axes' values, over `options` and `config`."""
+    axes = {**axes, "policy": axes.get("policy") or _DEFAULT_POLICIES}
+    axes = {name: list(dict.fromkeys(values)) for name, values in axes.items() if values}
+    if math.prod(map(len, axes.values())) > _MOST_CELLS:
+        raise InputError(f"the grid has over {_MOST_CELLS:,} cells; list fewer values")
+    cells = []
+    for values in itertools.product(*axes.values()):
+        chosen: dict[str, Any] = {**options, **dict(zip(axes, values, strict=True))}
+        occupancy, rollout = chosen.pop("occupancy", None), chosen.pop("rollout", None)
+        cell = Settings.load(config, **chosen, bind="none", log=None, fast=True)
+        if rollout is not None and cell.policy == "adaptive":
+            cell = dataclasses.replace(cell, rollout=rollout)
+        if cell.radio_arguments is not None:
+            raise InputError("a radio cannot repeat its signals; compare on a recording")
+        if not cell.emulated and axes.keys() & {"snr", "occupancy"}:
+            raise InputError("--snr and --occupancy describe the emulator, not a recording")
+        cells.append(cell if occupancy is None else _with_occupancy(cell, occupancy))
+    # Every policy gets the same number of mixer settings a slot.
+    dwells = max(cell.dwell_count for cell in cells)
+    return [
+        dataclasses.replace(
+            cell, dwells=dwells, slots=cell.slots or (_EMULATED_SLOTS if cell.emulated else None)
+        )
+        for cell in cells
+    ]
+
+
+def score(settings: Settings) -> Score:
+    """A recording has no truth; what direct detection calls busy stands in for it."""
+    tally = Tally()
+    with ExitStack() as stack:
+        decisions = iter(stack.enter_context(Receiver(settings)))
+        if not settings.emulated:
+            direct = Receiver(settings, branches=None, policy="k-arm", gamma=None, rollout=0)
+            pairs = zip(decisions, stack.enter_context(direct), strict=True)
+            decisions = (msgspec.structs.replace(ours, truth=seen.busy) for ours, seen in pairs)
+        for decision in decisions:
+            tally.add(decision)
+    assert tally.score is not None
+    return tally.score
+
+
+def _describe(cell: Settings) -> dict[str, Any]:
+    chains = itertools.islice(
+        zip(itertools.cycle(cell.p00), itertools.cycle(cell.p10)), cell.channels
+    )
+    occupancy = sum((1 - p00) / (1 - p00 + p10) for p00, p10 in chains) / cell.channels
+    world = {
+        "snr_low_db": cell.snr[0],
+        "snr_high_db": cell.snr[1],
+        "occupancy": round(occupancy, 6),
+    }
+    return {
+        "policy": policy_name(cell.policy),
+        "decoder": cell.decoder or ("exact" if cell.noiseless else "covariance"),
+        "N": cell.channels,
+        "K": cell.branch_count,
+        "dwells": cell.dwell_count,
+    } | (world if cell.emulated else {})
+
+
+def compare(cells: Sequence[Settings], trials: int, workers: Workers) -> list[dict[str, Any]]:
+    """A row for each cell: its settings, then each figure's mean over trials and its interval."""
+    # Bad input shows before any work, and the kernels compile once instead of in every worker.
+    for cell in cells:
+        Receiver(cell).close()
+    tasks = [
+        partial(score, dataclasses.replace(cell, seed=((cell.seed or 0) + trial) % 2**63))
+        for cell in cells
+        for trial in range(trials)
+    ]
+    scores = workers.run("Comparing", tasks)
+    rows = []
+    for number, cell in enumerate(cells):
+        row = _describe(cell) | {"trials": trials}
+        for name in Score.__struct_fields__:
+            row |= estimate(
+                name, [getattr(s, name) for s in scores[number * trials : (number + 1) * trials]]
+            )
+        rows.append(row)
+    return rows

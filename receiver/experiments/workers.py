@@ -1,0 +1,47 @@
+"""Spreads seeded tasks over cores or a Dask cluster, and shows the progress."""
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from joblib import Parallel, delayed, parallel_config
+from rich.console import Console
+from rich.progress import track
+
+from receiver.errors import InputError
+
+_Result = TypeVar("_Result")
+_CONNECT_S = 10
+
+
+@dataclass(frozen=True, slots=True)
+class Workers:
+    jobs: int | None = None
+    dask_address: str | None = None
+
+    def run(self, title: str, tasks: Sequence[Callable[[], _Result]]) -> list[_Result]:
+        """The tasks' results, in order. Each task must bring its own seed."""
+        with ExitStack() as stack:
+            if self.dask_address is not None:
+                stack.enter_context(_connect(self.dask_address))
+                stack.enter_context(parallel_config(backend="dask"))
+            parallel = Parallel(self.jobs or -1, return_as="generator")
+            results = parallel(delayed(task)() for task in tasks)
+            return list(track(results, title, len(tasks), console=Console(stderr=True)))
+
+
+def _connect(address: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError(
+            "--dask needs the dask extra; install it with pip install '.[dask]'"
+        ) from None
+    try:
+        return Client(address, timeout=_CONNECT_S)  # type: ignore[no-untyped-call]
+    except (OSError, ValueError) as error:
+        cause = " ".join(str(error).split())
+        raise InputError(
+            f"no Dask scheduler answers at {address} ({cause}); check --dask"
+        ) from None

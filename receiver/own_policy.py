@@ -1,0 +1,94 @@
+"""Loads a researcher's own policy, and checks each plan before the compiled code trusts it."""
+
+import importlib
+import sys
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from policy.interfaces import Outlook, Plan, Problem
+from policy.policies import Learner
+from receiver.errors import InputError, RunError
+from receiver.settings import policy_name
+
+_WORST_CONDITION = 1e6
+
+
+def _cause(error: Exception) -> str:
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    where = (
+        ""
+        if isinstance(error, ImportError | SyntaxError)
+        else f" at {place.filename}:{place.lineno}"
+    )
+    return f"{type(error).__name__}{where}: {' '.join(str(error).split())}"
+
+
+def _load(name: str) -> Any:
+    module_name, class_name = name.split(":")
+    # An installed command does not look in the working directory, as `python` would.
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+    module = importlib.import_module(module_name)
+    if not hasattr(module, class_name):
+        raise ImportError(f"{module.__file__} has no {class_name}")
+    return getattr(module, class_name)
+
+
+class OwnPolicy:
+    """It gets a learned tracker unless it has its own, and a mixture unless it plans one."""
+
+    def __init__(self, kind: str | Callable[[Problem], Any], problem: Problem) -> None:
+        self._name = policy_name(kind)
+        self._defaults = Learner(problem)
+        try:
+            policy = (_load(kind) if isinstance(kind, str) else kind)(problem)
+            self._plan = policy.plan
+        except Exception as error:
+            raise InputError(f"cannot start --policy {self._name}: {_cause(error)}") from error
+        self.tracker = getattr(policy, "tracker", self._defaults.tracker)
+
+    def plan(self, outlook: Outlook) -> Plan:
+        # A copy, so that sorting or masking the beliefs in place cannot change the calls.
+        own_view = Outlook(
+            outlook.belief.copy(), outlook.settled, outlook.dwells_left, outlook.slots_left
+        )
+        try:
+            plan = self._plan(own_view)
+            channels = np.asarray(plan.channels if isinstance(plan, Plan) else plan)
+            mixture = getattr(plan, "mixture", None)
+            mixture = None if mixture is None else np.asarray(mixture, np.complex128)
+        except Exception as error:
+            raise RunError(f"--policy {self._name} failed: {_cause(error)}") from error
+
+        problem = self._defaults.problem
+        listed = channels.tolist() if channels.ndim == 1 and channels.dtype.kind in "iu" else []
+        if (
+            not listed
+            or len(set(listed)) < len(listed)
+            or min(listed) < 0
+            or max(listed) >= problem.channels
+        ):
+            raise RunError(
+                f"--policy {self._name} must plan one or more different channels from 0 to "
+                f"{problem.channels - 1}"
+            )
+        channels = channels.astype(np.int64)
+        if mixture is None:
+            return self._defaults.sense(channels)
+        if (
+            mixture.shape != (problem.branches, len(channels))
+            or not np.isfinite(mixture).all()
+            or not mixture.any(axis=0).all()
+            or np.linalg.cond(mixture) > _WORST_CONDITION
+            or len(channels) < problem.branches
+        ):
+            raise RunError(
+                f"--policy {self._name} must plan a finite mixture of {problem.branches} "
+                "independent rows, with one column that is not zero for each channel"
+            )
+        order = channels.argsort()
+        return Plan(channels[order], mixture[:, order])

@@ -1,0 +1,66 @@
+"""Two classic ways to find a sparse support, for comparison. Neither uses the beliefs.
+
+Each takes measurements Y (K x any) whose Y Y^H is the covariance, the K x L columns, the
+eigenvalue that noise alone stays under, and the most channels to return.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from policy.interfaces import Complexes, Floats
+
+Classic = Callable[[Complexes, Complexes, float, int], list[int]]
+
+# Noise's largest eigenvalue rarely passes the Marchenko-Pastur edge by more than this factor.
+_EDGE_MARGIN = 1.08
+
+
+def simultaneous_omp(
+    measured: Complexes, columns: Complexes, noise_edge: float, most: int
+) -> list[int]:
+    """Add the column most correlated with the residual until only noise is left."""
+    unit = columns / np.linalg.norm(columns, axis=0)
+    support: list[int] = []
+    residual = measured
+    while len(support) < most and np.linalg.norm(residual, 2) ** 2 > noise_edge:
+        correlation = np.linalg.norm(unit.conj().T @ residual, axis=1)
+        correlation[support] = -1
+        support.append(int(correlation.argmax()))
+        basis = np.linalg.qr(unit[:, support])[0]
+        residual = measured - basis @ (basis.conj().T @ measured)
+    return support
+
+
+def music(measured: Complexes, columns: Complexes, noise_edge: float, most: int) -> list[int]:
+    """Count the eigenvalues above the noise, and take the columns nearest to their subspace."""
+    directions, singular, _ = np.linalg.svd(measured, full_matrices=False)
+    count = min(int((singular**2 > noise_edge).sum()), most)
+    inside = np.linalg.norm(directions[:, :count].conj().T @ columns, axis=0)
+    return [int(i) for i in (-inside / np.linalg.norm(columns, axis=0)).argsort()[:count]]
+
+
+CLASSICS: dict[str, Classic] = {"omp": simultaneous_omp, "music": music}
+
+
+def solve_classically(
+    classic: Classic,
+    whitened: Complexes,
+    noise: Floats,
+    weakest: Floats,
+    log_odds: Floats,
+    snapshots: int,
+) -> tuple[Floats, Floats]:
+    """A classic method as a solver for noisy slots, with least-squares powers."""
+    branches = len(whitened)
+    noise_covariance: Complexes = (whitened * noise) @ whitened.conj().T
+    measured = np.linalg.inv(np.linalg.cholesky(noise_covariance))
+    columns = measured @ whitened
+    noise_edge = _EDGE_MARGIN * (1 + (branches / snapshots) ** 0.5) ** 2
+    support = classic(measured, columns, noise_edge, branches)
+    unmix = np.linalg.pinv(columns[:, support])
+    busy, power = np.zeros(len(noise)), np.zeros(len(noise))
+    power[support] = (np.abs(unmix @ measured) ** 2 - np.abs(unmix) ** 2).sum(axis=1).clip(0)
+    # A pick with less than half the weakest power is a wrong turn, not a transmitter.
+    busy[support] = power[support] > weakest[support] / 2
+    return busy, power * busy

@@ -1,0 +1,92 @@
+"""The shapes that a noise floor can have across a band; whatever stands above them is a signal.
+
+Levels are natural logs of power. `step` is the rise that the weakest busy signal causes.
+"""
+
+import math
+
+import numpy as np
+from numba import njit
+
+from policy.interfaces import Floats
+
+# How far the floor may climb, in steps: a band's width, a channel, and above its lowest point.
+_BAND_CLIMB, _CHANNEL_CLIMB, _TOTAL_CLIMB = 4.0, 1 / 6, 4 / 3
+# The share of a tuner's band, around the centre, that is clear of its filter's skirts.
+_PASSBAND = 0.75
+_LEAST_TUNED_CHANNELS = 8
+# Skirts keep falling. Edges that level out are the floor, under a signal that fills the passband.
+# Each sign of that is a share of the band, flat within so many dB, and so many dB down.
+_SHELVES = ((0.045, 0.75, 13.0), (0.12, 0.75, 3.5), (0.12, 3.0, 8.0))
+_LEAST_SHELF_CHANNELS = 3
+_DECIBEL = math.log(10) / 10
+
+
+def skirt_channels(channels: int, tuned: bool) -> int:
+    """How many channels at each edge may droop. A band with none has no DC notch either."""
+    return (
+        math.ceil(channels * (1 - _PASSBAND) / 2)
+        if tuned and channels >= _LEAST_TUNED_CHANNELS
+        else 0
+    )
+
+
+@njit("f8[::1](f8[::1], i8, f8)", cache=True)
+def envelope(level: Floats, skirt: int, step: float) -> Floats:
+    """A lower envelope that falls freely, but climbs only along a smooth floor.
+
+    Skirts lower it outwards only, and the notch of DC removal not at all.
+    """
+    channels = len(level)
+    climb = step * min(_BAND_CLIMB / channels, _CHANNEL_CLIMB)
+    trend, lowest = np.full(channels, np.inf), np.inf
+    for start, end, direction in (
+        (skirt + (skirt > 0), channels, 1),
+        (channels - 1 - skirt, -1, -1),
+    ):
+        height = np.inf
+        for c in range(start, end, direction):
+            if level[c] < height + step / 2 and not (skirt and c == channels // 2):
+                height = min(level[c], height + climb)
+            trend[c] = min(trend[c], height)
+            if skirt < c < channels - skirt:
+                lowest = min(lowest, height)
+    for c in range(channels):
+        trend[c] = min(trend[c], lowest + _TOTAL_CLIMB * step)
+    return trend
+
+
+@njit("f8(f8[::1], f8[::1], i8)", cache=True)
+def shelf_level(level: Floats, trend: Floats, skirt: int) -> float:
+    """The level of a shelf at the edges, or infinity if they are only skirts."""
+    edges = np.sort(np.concatenate((level[:skirt], level[len(level) - skirt :])))
+    passband = trend[skirt + 1 : len(level) - skirt].min() if skirt else -np.inf
+    for share, spread_db, depth_db in _SHELVES:
+        count = max(_LEAST_SHELF_CHANNELS, math.ceil(share * len(level)))
+        for first in range(len(edges) - count + 1):
+            low, high = edges[first], edges[first + count - 1]
+            if high < low + spread_db * _DECIBEL and high < passband - depth_db * _DECIBEL:
+                return float(high)
+    return np.inf
+
+
+@njit("void(f8[::1], f8[::1], i8, f8)", cache=True)
+def mirror_skirts(level: Floats, trend: Floats, skirt: int, step: float) -> None:
+    """Skirts are symmetric, so lower the `trend` at each edge to the droop of the other."""
+    if not skirt:
+        return
+    channels = len(level)
+    left_shoulder, right_shoulder = trend[skirt + 1], trend[channels - 1 - skirt]
+    first = 1 - channels % 2
+    for left in range(first, skirt):
+        right = channels // 2 * 2 - left
+        if level[right] < right_shoulder:
+            trend[left] = min(trend[left], left_shoulder + level[right] - right_shoulder + step / 6)
+        if level[left] < left_shoulder:
+            trend[right] = min(
+                trend[right], right_shoulder + level[left] - left_shoulder + step / 6
+            )
+    # The channel that straddles both edges is its own mirror; the skirts' slope carries on to it.
+    last, before = (trend[1] + trend[-1]) / 2, (trend[2] + trend[-2]) / 2
+    if first and last < before:
+        trend[0] = min(trend[0], 2 * last - before)
