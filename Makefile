@@ -19,6 +19,7 @@ bench: $(READY)-dev
 	$(BIN)/python -m benchmarks.channelizer
 	$(BIN)/python -m benchmarks.whole_run
 	$(BIN)/python -m benchmarks.decisions
+	$(BIN)/python -m benchmarks.reproduce
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -57,6 +57,16 @@ def read_log(path, kind=None):
     return [message for message in messages if kind in (None, message["type"])]
 
 
+def read_csv(path):
+    """Rows as dictionaries, with numbers as floats."""
+    with path.open() as file:
+        rows = list(csv.DictReader(file))
+    return [
+        {key: text if key in ("policy", "decoder") else float(text) for key, text in row.items()}
+        for row in rows
+    ]
+
+
 def noise(rng, *shape):
     """Complex Gaussian samples of power 1."""
     return (rng.normal(size=shape) + 1j * rng.normal(size=shape)) / np.sqrt(2)
@@ -76,8 +86,7 @@ def receive_iq(folder, iq, **options):
 def score_recording(name, **options):
     """The calls on cells that a listed burst fills, and the mean idle count between bursts."""
     path = RECORDINGS / name
-    with path.with_suffix(".computed-bursts.csv").open() as file:
-        bursts = [{key: float(value) for key, value in row.items()} for row in csv.DictReader(file)]
+    bursts = read_csv(path.with_suffix(".computed-bursts.csv"))
     options = {"channels": 16, "snapshots": 128} | BURSTY_RECORDINGS[name] | options
     decisions, receiver = receive(source=path, **options)
     offsets_hz = np.array(receiver.run.frequencies_hz) - receiver.run.center_hz

@@ -31,8 +31,7 @@ def throughput_row(case: int, branches: int, channels: int, trials: int, seed: i
     row = {"case": case, "p00": p00, "p10": p10, "K": branches, "N": channels}
     for name, values in throughputs(busy, p00, p10, branches).items():
         row |= estimate(name, values)
-    # The means first, and their intervals after them.
-    return dict(sorted(row.items(), key=lambda item: item[0].endswith("_ci95")))
+    return row
 
 
 def optimal_row(case: int, channels: int, branches: int, gamma: int) -> Row:

@@ -39,7 +39,8 @@ def _write(path: Path, content: bytes) -> Path:
 
 def write_csv(path: Path, rows: Sequence[Row]) -> Path:
     text = io.StringIO()
-    writer = csv.DictWriter(text, list(rows[0]), lineterminator="\n")
+    columns = sorted(rows[0], key=lambda name: name.endswith("_ci95"))
+    writer = csv.DictWriter(text, columns, lineterminator="\n")
     writer.writeheader()
     for row in rows:
         writer.writerow({key: round(v, 7) if isinstance(v, float) else v for key, v in row.items()})

@@ -137,7 +137,7 @@ class _Estimate:
     def _weigh_looks(self, channels: Indices, power: Floats, trend: Floats) -> bool:
         """Whether the quiet looks are a floor, rather than the weakest of many signals.
 
-        Above a floor lies a gap, up to the weakest signal. Signals' levels run on without one.
+        Either most looks are quiet, or a gap lies above them: signals' levels run on without one.
         """
         step = self._step
         gap = max(0.0, step / 2 - _SURE_SIGMAS * self._sigma)
@@ -148,11 +148,8 @@ class _Estimate:
         self._seen = keep * self._seen + seen
         self._quiet = keep * self._quiet + quiet
         self._between = keep * self._between + between
-        return (
-            self._quiet >= _TRUSTED_LOOKS
-            and (self._seen >= _CROWDED_LOOKS or self._quiet >= self._seen / 2)
-            and self._between <= self._quiet * gap / (1.5 * step)
-        )
+        has_gap = self._seen >= _CROWDED_LOOKS and self._between <= self._quiet * gap / (1.5 * step)
+        return self._quiet >= _TRUSTED_LOOKS and (self._quiet >= self._seen / 2 or has_gap)
 
     def floor(self, channels: Indices) -> Floor:
         variance = self._sigma**2 / np.maximum(self._looks[channels], 1) + _LEAST_ERROR**2

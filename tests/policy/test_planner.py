@@ -6,12 +6,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from policy.adaptive import expected_information, greedy_ranking
 from policy.mixture import SpreadMixtures, random_mixture
 from policy.planner import (
     choose_channels,
     expected_rewards,
     overload_log_ratio,
     sparsity_limit_table,
+    threshold_size,
 )
 
 beliefs = st.lists(st.floats(0.01, 0.99), min_size=4, max_size=7).map(np.array)
@@ -46,6 +48,35 @@ def test_the_reward_may_dip_before_its_peak():
     assert rewards[[4, 7]] == pytest.approx([3.120, 3.310], abs=5e-4)
     assert rewards[5] < rewards[4]
     assert len(choose_channels(belief, 4, table)) == 7
+
+
+def test_the_threshold_rule_stops_in_that_dip():
+    belief, table = np.full(12, 0.78), sparsity_limit_table(12, 4, 1)
+    assert len(choose_channels(belief, 4, table, threshold_size)) == 4
+
+
+@given(beliefs, st.integers(1, 4), st.integers(0, 3))
+def test_the_threshold_rule_stops_where_the_reward_first_falls(belief, branches, gamma):
+    gamma, belief = min(gamma, branches - 1), -np.sort(-belief)
+    size = threshold_size(belief, branches, sparsity_limit_table(len(belief), branches, gamma))
+    gains = np.diff([reward(belief[:n], branches, gamma) for n in range(branches, len(belief) + 1)])
+    assert (gains[: size - branches] > -1e-9).all()
+    assert size == len(belief) or gains[size - branches] < 1e-9
+
+
+@given(beliefs, st.integers(1, 3))
+def test_the_information_of_a_dwell_matches_enumeration(belief, branches):
+    table = np.random.default_rng(0).random((len(belief) + 1, branches))
+    for size in range(branches, len(belief) + 1):
+        counted = [(0 if size == branches else sum(s), p) for s, p in states(belief[:size])]
+        expected = sum(-p * math.log(p) * table[size, k] for k, p in counted if k < branches)
+        assert expected_information(belief, branches, table)[size] == pytest.approx(expected)
+
+
+def test_adaptive_dwells_go_where_the_doubt_is():
+    belief = np.array([0.999, 0.8, 0.001, 0.7, 0.9999, 0.75, 0.002])
+    order, size = greedy_ranking(belief, 3, sparsity_limit_table(3, 3, 2))
+    assert sorted(order[:size]) == [1, 3, 5]
 
 
 def test_a_tie_goes_to_the_smaller_set():

@@ -7,10 +7,11 @@ import pytest
 
 from receiver import Receiver, RunError
 from receiver.bus import messages
+from receiver.settings import POLICIES
 from tests.support import ROOT, free_endpoint, read_log, receive
 
 
-@pytest.mark.parametrize("policy", ["myopic", "paper", "k-arm"])
+@pytest.mark.parametrize("policy", [name for name in POLICIES if name != "optimal"])
 @pytest.mark.parametrize("noiseless", [False, True])
 @pytest.mark.parametrize(("channels", "branches"), [(1, 1), (2, 1), (6, 6), (24, 4)])
 def test_decisions_keep_the_contract(policy, noiseless, channels, branches):

@@ -3,23 +3,17 @@
 import numpy as np
 import pytest
 
+from policy.optimal import DynamicProgram
+from tests.reference import THROUGHPUT, THROUGHPUT_TRIALS
 from tests.support import receive
 
 CASES = {1: {"p00": 0.82, "p10": 0.42}, 2: {"p00": 0.9, "p10": 0.4}}
-# From a separate simulation of the paper's equations: T = 30, 20,000 trials, stationary start.
-# (case, K, N): K-arm selection, then the myopic policy at Gamma = ceil(K/2) - 1, K/2 and K - 1.
-REFERENCE = {
-    (1, 2, 4): (1.573, 1.573, 2.232, 2.232),
-    (1, 4, 12): (3.166, 3.166, 4.498, 6.079),
-    (2, 2, 6): (1.770, 1.635, 3.740, 3.740),
-    (2, 4, 8): (3.539, 4.225, 5.634, 6.191),
-    (2, 4, 20): (3.543, 4.553, 8.114, 11.280),
-}
-REFERENCE_TRIALS, TRIALS = 20000, 200
+SOME_CELLS = [(1, 2, 4), (1, 4, 12), (2, 2, 6), (2, 4, 8), (2, 4, 20)]
+TRIALS = 200
 
 
 @pytest.mark.parametrize("column", range(4))
-@pytest.mark.parametrize(("case", "branches", "channels"), REFERENCE)
+@pytest.mark.parametrize(("case", "branches", "channels"), SOME_CELLS)
 def test_throughput_matches_the_reference(case, branches, channels, column):
     policy = [
         {"policy": "k-arm"},
@@ -33,9 +27,9 @@ def test_throughput_matches_the_reference(case, branches, channels, column):
         for seed in range(TRIALS)
     ]
     throughput = np.array([score.throughput for score in scores])
-    error = throughput.std() * np.sqrt(1 / TRIALS + 1 / REFERENCE_TRIALS)
+    error = throughput.std() * np.sqrt(1 / TRIALS + 1 / THROUGHPUT_TRIALS)
     assert throughput.mean() == pytest.approx(
-        REFERENCE[case, branches, channels][column], abs=3.5 * error
+        THROUGHPUT[case, branches, channels][column], abs=3.5 * error
     )
     assert not any(score.false_idle_rate for score in scores)
 
@@ -46,3 +40,44 @@ def test_myopic_learns_to_avoid_channels_that_overload_it():
     _, receiver = receive(channels=12, branches=2, noiseless=True, slots=500, **world)
     assert receiver.summary.score.throughput > 7
     assert max(receiver.summary.model.p10[:2]) < 0.2
+
+
+def test_the_optimal_policy_earns_its_value_in_the_live_loop():
+    # At Gamma = 0 the optimum never mixes into a failure that eq. 7 would misjudge.
+    options = {"channels": 4, "branches": 2, "gamma": 0, "noiseless": True, "slots": 5, **CASES[1]}
+    totals = [
+        5 * receive(policy="optimal", seed=seed, **options)[1].summary.score.throughput
+        for seed in range(400)
+    ]
+    expected = DynamicProgram(0.82, 0.42, 2, 0).value(np.full(4, 0.7), 5)
+    assert np.mean(totals) == pytest.approx(expected, abs=3.5 * np.std(totals) / 20)
+
+
+def test_the_optimal_policy_looks_ahead_only_while_slots_are_left():
+    options = {"channels": 6, "branches": 2, "gamma": 0, "noiseless": True}
+
+    def sizes(policy, slots):
+        return [
+            [len(d.sensed) for d in receive(policy=policy, slots=slots, seed=seed, **options)[0]]
+            for seed in range(5)
+        ]
+
+    assert sizes("optimal", 1) == sizes("paper", 1)
+    assert sizes("optimal", 5) != sizes("paper", 5)
+
+
+def test_the_threshold_policy_takes_the_smaller_set_in_the_counterexample():
+    options = {
+        "channels": 12,
+        "branches": 4,
+        "gamma": 1,
+        "p00": 0.78,
+        "p10": 0.78,
+        "noiseless": True,
+        "slots": 1,
+    }
+    sizes = [
+        len(receive(policy=policy, **options)[0][0].sensed)
+        for policy in ("paper-threshold", "paper")
+    ]
+    assert sizes == [4, 7]

@@ -1,0 +1,98 @@
+import numpy as np
+import pytest
+from distributed import LocalCluster
+
+from channel_emulator.occupancy import MarkovOccupancy, Scene
+from channel_emulator.signals import render_iq
+from receiver.experiments.comparison import grid
+from tests.support import free_endpoint, mabcss, read_csv, receive
+
+GRID = [
+    "--policy",
+    "myopic,k-arm",
+    "--channels",
+    16,
+    "--branches",
+    "2,4",
+    "--occupancy",
+    "0.1,0.3",
+    "--slots",
+    60,
+    "--trials",
+    3,
+]
+
+
+@pytest.fixture(scope="module")
+def local(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("local")
+    return folder, mabcss("compare", *GRID, "--out", folder, check=True)
+
+
+def test_a_row_is_the_mean_of_ordinary_runs(local):
+    folder, result = local
+    rows = read_csv(folder / "compare.csv")
+    assert len(rows) == 8
+    row = next(r for r in rows if (r["policy"], r["K"], r["occupancy"]) == ("myopic", 4, 0.3))
+    runs = [
+        receive(channels=16, branches=4, p00=0.85, p10=0.35, slots=60, seed=seed)
+        for seed in range(3)
+    ]
+    throughputs = [receiver.summary.score.throughput for _, receiver in runs]
+    assert row["throughput"] == pytest.approx(np.mean(throughputs))
+    assert row["throughput_ci95"] == pytest.approx(
+        4.303 * np.std(throughputs, ddof=1) / 3**0.5, rel=1e-3
+    )
+    assert f"{row['throughput']:.2f} ± {row['throughput_ci95']:.2f}" in result.stdout
+    assert "100%" in result.stderr
+    assert (folder / "compare.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_one_process_and_a_dask_cluster_give_the_same_numbers(local, tmp_path):
+    expected = (local[0] / "compare.csv").read_text()
+    mabcss("compare", *GRID, "--out", tmp_path / "one", "--jobs", 1, check=True)
+    assert (tmp_path / "one" / "compare.csv").read_text() == expected
+    with LocalCluster(
+        host="127.0.0.1",
+        n_workers=1,
+        threads_per_worker=2,
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+    ) as cluster:
+        mabcss("compare", *GRID, "--out", tmp_path, "--dask", cluster.scheduler_address, check=True)
+        assert cluster.scheduler.n_tasks > 0
+    assert (tmp_path / "compare.csv").read_text() == expected
+
+
+def test_an_absent_scheduler_is_a_short_error(tmp_path):
+    result = mabcss("compare", *GRID, "--out", tmp_path, "--dask", free_endpoint())
+    assert result.returncode == 2
+    assert result.stderr.startswith("mabcss: no Dask scheduler")
+
+
+def test_compared_policies_get_the_same_dwells():
+    cells = grid({"policy": ["adaptive", "random"]}, None, {"rollout": "8"})
+    assert [(cell.dwells, cell.rollout) for cell in cells] == [(4, 8), (4, 0)]
+
+
+def test_a_recording_is_scored_against_direct_detection(tmp_path, rng):
+    occupancy = MarkovOccupancy(Scene(16, snr_db=(5, 10)), rng)
+    np.concatenate([render_iq(occupancy.advance(), 256, rng) for _ in range(200)]).tofile(
+        tmp_path / "a.cf32"
+    )
+    options = [
+        "--source",
+        tmp_path / "a.cf32",
+        "--rate",
+        "1M",
+        "--channels",
+        16,
+        "--snapshots",
+        256,
+        "--branches",
+        4,
+    ]
+    mabcss("compare", *options, "--policy", "k-arm", "--trials", 2, "--out", tmp_path, check=True)
+    (row,) = read_csv(tmp_path / "compare.csv")
+    assert row["throughput"] == pytest.approx(3.4, abs=0.25)
+    assert row["collision_rate"] == pytest.approx(0.1, abs=0.04)

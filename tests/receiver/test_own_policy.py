@@ -1,0 +1,95 @@
+import re
+import subprocess
+import sys
+
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium.utils.env_checker import check_env
+
+from policy.interfaces import Plan
+from receiver import RunError
+from tests.support import ROOT, mabcss, noise, receive
+
+ENVIRONMENT = "receiver.environment:mabcss/Sensing-v0"
+
+
+def planning(plan):
+    return lambda problem: type("Fixed", (), {"plan": staticmethod(plan)})
+
+
+def test_the_example_is_short_and_runs_in_both_commands(tmp_path):
+    assert len((ROOT / "examples" / "own_policy.py").read_text().splitlines()) < 30
+    options = ["--policy", "examples.own_policy:Budget", "--slots", 200]
+    shown = mabcss(
+        "run", *options, "--fast", "--bind", "none", "-q", "--seed", 0, cwd=ROOT, check=True
+    ).stdout
+    assert float(re.search(r"throughput +([\d.]+)", shown)[1]) > 15
+    assert (
+        "Budget"
+        in mabcss(
+            "compare", *options, "--trials", 2, "--out", tmp_path, cwd=ROOT, check=True
+        ).stdout
+    )
+
+
+def test_a_mixture_follows_its_channels_in_any_order(rng):
+    plan = Plan(np.array([5, 1, 7, 0, 3]), noise(rng, 4, 5))
+    decisions, _ = receive(
+        policy=planning(lambda outlook: plan), channels=8, branches=4, noiseless=True, slots=50
+    )
+    assert all(d.sensed == [0, 1, 3, 5, 7] for d in decisions)
+    assert all(
+        d.busy == [c for c in d.sensed if c in d.truth] for d in decisions if d.status == "ok"
+    )
+
+
+@pytest.mark.parametrize(
+    "plan",
+    [
+        [],
+        [0, 0],
+        [-1],
+        [64],
+        [0.5],
+        [[1]],
+        None,
+        [True],
+        Plan(np.arange(9), np.ones((8, 9))),
+        Plan(np.arange(9), np.eye(8, 9)),
+        Plan(np.arange(9), np.eye(9)),
+    ],
+)
+def test_an_impossible_plan_is_refused(plan):
+    with pytest.raises(RunError, match="must plan"):
+        receive(policy=planning(lambda outlook: plan), slots=1)
+
+
+def test_a_policys_own_error_names_its_line():
+    with pytest.raises(RunError, match=r"ZeroDivisionError at .*test_own_policy\.py:\d+"):
+        receive(policy=planning(lambda outlook: 1 / 0), slots=1)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("options", [{}, {"noiseless": True, "channels": 12, "branches": 4}])
+def test_the_environment_passes_gymnasiums_checker(options):
+    with gymnasium.make(ENVIRONMENT, **options) as env:
+        check_env(env.unwrapped)
+
+
+def test_an_episode_senses_the_action_and_rewards_its_idle_channels():
+    with gymnasium.make(ENVIRONMENT, noiseless=True, channels=6, branches=2, slots=5) as env:
+        env.reset(seed=0)
+        for step in range(5):
+            _, reward, terminated, truncated, info = env.step(np.array([0, 1, 0, 0, 1, 0], np.int8))
+            assert reward == len({1, 4} - set(info["truth"]))
+            assert (terminated, truncated) == (False, step == 4)
+        with pytest.raises(gymnasium.error.ResetNeeded):
+            env.step(np.ones(6, np.int8))
+
+
+def test_the_example_agent_beats_sensing_k_channels():
+    shown = subprocess.check_output(
+        [sys.executable, ROOT / "examples" / "gymnasium_agent.py"], text=True
+    )
+    assert float(re.search(r"([\d.]+) a slot", shown)[1]) > 8
