@@ -99,6 +99,8 @@ class Myopic(Learner):
 
     def plan(self, outlook: Outlook) -> Plan:
         branches, table = self.problem.branches, self.problem.decoder.yield_table
+        if branches == self.problem.channels:
+            return Plan(np.arange(branches))
         belief = _unsettled(outlook.belief, outlook)
         # Curiosity may reorder the channels, but adds only a few: more would overload the slot.
         table = table[: best_size(-np.sort(-belief), branches, table) + _EXPLORERS + 1]

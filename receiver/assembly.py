@@ -55,7 +55,11 @@ def _emulator(settings: Settings, rng: np.random.Generator) -> FrontEnd:
         settings.slot_time or _EMULATOR_SLOT_S
     )
     band = Band(
-        Stream(rate_hz, settings.center or 0.0), settings.channels, snapshots, settings.dwell_count
+        Stream(rate_hz, settings.center or 0.0),
+        settings.channels,
+        snapshots,
+        settings.dwell_count,
+        slotted=True,
     )
     scene = Scene(settings.channels, settings.p00, settings.p10, settings.snr, settings.hold_snr)
     return EmulatorFrontEnd(band, scene, not settings.noiseless, rng)

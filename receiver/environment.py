@@ -45,6 +45,8 @@ class SensingEnv(gymnasium.Env[_Belief, _Action]):
             raise InputError(
                 "the agent is the policy, and acts once a slot; drop policy and dwells"
             )
+        if not self._settings.emulated:
+            raise InputError("only the emulator knows the truth that rewards need; drop source")
         self._false_idle_cost = false_idle_cost
         self._receiver: Receiver | None = None
         self._decisions: Iterator[Decision] = iter(())

@@ -31,6 +31,8 @@ class Findings:
     learned: Floats
     power: Floats
     noise: Floats
+    #: How many dwells have decoded the channel.
+    decoded: Floats
     status: Status
 
     def joined(self, later: Self) -> "Findings":
@@ -44,10 +46,14 @@ class Findings:
 
         status = min(self.status, later.status, key=_PRECEDENCE.index)
         log_ratio = pool(*spread(self.log_ratio, later.log_ratio, 0))
+        if later.status is not Status.OK:
+            # What spoiled the dwell may be a new signal, in a channel that was clear before.
+            log_ratio[places[1]] = log_ratio[places[1]].clip(0)
         learned = pool(*spread(self.learned, later.learned, 0))
         if status is not Status.OK:
             allows_busy = status in (Status.CLIPPED, Status.CALIBRATING)
             log_ratio = log_ratio.clip(0, None if allows_busy else 0)
         power = np.fmax(*spread(self.power, later.power, np.nan))
         noise = np.fmin(*spread(self.noise, later.noise, np.nan))
-        return Findings(channels, log_ratio, learned, power, noise, status)
+        decoded = np.add(*spread(self.decoded, later.decoded, 0))
+        return Findings(channels, log_ratio, learned, power, noise, decoded, status)

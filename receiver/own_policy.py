@@ -1,15 +1,17 @@
 """Loads a researcher's own policy, and checks each plan before the compiled code trusts it."""
 
+import copy
 import importlib
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from policy.interfaces import Outlook, Plan, Problem
+from policy.interfaces import Chain, Evidence, Floats, Indices, Outlook, Plan, Problem, Tracker
 from policy.policies import Learner
 from receiver.errors import InputError, RunError
 from receiver.settings import policy_name
@@ -38,31 +40,69 @@ def _load(name: str) -> Any:
     return getattr(module, class_name)
 
 
+@contextmanager
+def _blame(name: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        raise RunError(f"--policy {name} failed: {_cause(error)}") from error
+
+
+def _vector(values: Any, length: int) -> Floats:
+    vector = np.array(values, np.float64)
+    if vector.shape != (length,) or not np.isfinite(vector).all():
+        raise ValueError(f"its tracker must give {length} finite numbers")
+    return vector
+
+
+class _OwnTracker:
+    def __init__(self, name: str, tracker: Tracker, channels: int) -> None:
+        self._name, self._tracker, self._channels = name, tracker, channels
+        self._read()
+
+    def _read(self) -> None:
+        chain = self._tracker.chain
+        belief, p00, p10 = (
+            _vector(p, self._channels).clip(0, 1)
+            for p in (self._tracker.belief, chain.p00, chain.p10)
+        )
+        self.belief, self.chain = belief, Chain(p00, p10)
+
+    def weigh(self, belief: Floats, evidence: Evidence) -> Floats:
+        with _blame(self._name):
+            return _vector(self._tracker.weigh(belief, copy.deepcopy(evidence)), len(belief))
+
+    def update(self, channels: Indices, log_ratio: Floats) -> None:
+        with _blame(self._name):
+            self._tracker.update(channels.copy(), log_ratio)
+            self._read()
+
+
 class OwnPolicy:
     """It gets a learned tracker unless it has its own, and a mixture unless it plans one."""
 
     def __init__(self, kind: str | Callable[[Problem], Any], problem: Problem) -> None:
         self._name = policy_name(kind)
         self._defaults = Learner(problem)
+        self.tracker: Tracker = self._defaults.tracker
         try:
             policy = (_load(kind) if isinstance(kind, str) else kind)(problem)
             self._plan = policy.plan
+            if (tracker := getattr(policy, "tracker", None)) is not None:
+                self.tracker = _OwnTracker(self._name, tracker, problem.channels)
         except Exception as error:
             raise InputError(f"cannot start --policy {self._name}: {_cause(error)}") from error
-        self.tracker = getattr(policy, "tracker", self._defaults.tracker)
 
     def plan(self, outlook: Outlook) -> Plan:
         # A copy, so that sorting or masking the beliefs in place cannot change the calls.
         own_view = Outlook(
             outlook.belief.copy(), outlook.settled, outlook.dwells_left, outlook.slots_left
         )
-        try:
+        with _blame(self._name):
             plan = self._plan(own_view)
             channels = np.asarray(plan.channels if isinstance(plan, Plan) else plan)
             mixture = getattr(plan, "mixture", None)
             mixture = None if mixture is None else np.asarray(mixture, np.complex128)
-        except Exception as error:
-            raise RunError(f"--policy {self._name} failed: {_cause(error)}") from error
 
         problem = self._defaults.problem
         listed = channels.tolist() if channels.ndim == 1 and channels.dtype.kind in "iu" else []

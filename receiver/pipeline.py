@@ -9,6 +9,7 @@ from receiver.findings import Findings
 from receiver.frontends.interfaces import Band, Dwell
 from receiver.recovery.interfaces import Decoder
 from receiver.recovery.verdict import judge
+from receiver.status import Status
 
 _NO_CHANNELS = np.empty(0, np.int64)
 
@@ -50,6 +51,7 @@ class Pipeline:
             self.tracker.weigh(belief, recovery.evidence),
             unknown if recovery.power is None else recovery.power,
             unknown if recovery.noise is None else recovery.noise,
+            np.full(len(belief), float(recovery.status is Status.OK)),
             recovery.status,
         )
         if self._dwells_done:
@@ -60,10 +62,12 @@ class Pipeline:
         self._dwells_done += 1
 
     def _judge(self) -> tuple[Floats, Indices, Indices]:
-        channels = self._found.channels
-        return judge(
-            channels, self.tracker.belief[channels], self._found.log_ratio, self._max_false_idle
-        )
+        found, band, channels = self._found, self._band, self._found.channels
+        unseen = None
+        if band.dwells > 1 and not band.slotted:
+            unseen = (1 - found.decoded / band.dwells) * (1 - self.tracker.chain.p00[channels])
+        belief = self.tracker.belief[channels]
+        return judge(channels, belief, found.log_ratio, self._max_false_idle, unseen)
 
     def decide(self, number: int, start_time_ns: int) -> Decision:
         found, truth = self._found, self._first_dwell.truth

@@ -210,7 +210,7 @@ class Settings:
     @classmethod
     def load(cls, config: str | os.PathLike[str] | None = None, **overrides: Any) -> Self:
         """Settings from a TOML file, if any, with `overrides` winning."""
-        values = {} if config is None else _read_config(Path(config))
+        values = {} if config is None else read_config(Path(config))
         # An override also wins over the file's other way of saying the same thing.
         rivals = [("fast", "realtime")]
         if overrides.get("source", values.get("source", "emulator")) != "emulator":
@@ -272,7 +272,7 @@ def _check_names(values: Mapping[str, object], where: str) -> None:
             )
 
 
-def _read_config(path: Path) -> dict[str, Any]:
+def read_config(path: Path) -> dict[str, Any]:
     try:
         with path.open(encoding="utf-8-sig") as file:
             content = file.read(_LARGEST_CONFIG_BYTES + 1)

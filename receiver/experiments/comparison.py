@@ -7,6 +7,7 @@ import os
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -17,7 +18,7 @@ from receiver.errors import InputError
 from receiver.experiments.intervals import estimate
 from receiver.experiments.workers import Workers
 from receiver.loop import Receiver
-from receiver.settings import Settings, policy_name
+from receiver.settings import Settings, policy_name, read_config
 from receiver.tally import Tally
 
 _DEFAULT_POLICIES = ("myopic", "paper", "k-arm")
@@ -43,7 +44,8 @@ def grid(
     options: Mapping[str, Any],
 ) -> list[Settings]:
     """The settings of every combination of the axes' values, over `options` and `config`."""
-    axes = {**axes, "policy": axes.get("policy") or _DEFAULT_POLICIES}
+    if not axes.get("policy") and not (config and "policy" in read_config(Path(config))):
+        axes = {**axes, "policy": _DEFAULT_POLICIES}
     axes = {name: list(dict.fromkeys(values)) for name, values in axes.items() if values}
     if math.prod(map(len, axes.values())) > _MOST_CELLS:
         raise InputError(f"the grid has over {_MOST_CELLS:,} cells; list fewer values")
@@ -73,11 +75,21 @@ def score(settings: Settings) -> Score:
     """A recording has no truth; what direct detection calls busy stands in for it."""
     tally = Tally()
     with ExitStack() as stack:
-        decisions = iter(stack.enter_context(Receiver(settings)))
+        ours = stack.enter_context(Receiver(settings))
+        decisions = iter(ours)
         if not settings.emulated:
-            direct = Receiver(settings, branches=None, policy="k-arm", gamma=None, rollout=0)
+            direct = Receiver(
+                settings,
+                branches=None,
+                policy="k-arm",
+                gamma=None,
+                rollout=0,
+                dwells=1,
+                snapshots=ours.run.snapshots,
+                slot_time=None,
+            )
             pairs = zip(decisions, stack.enter_context(direct), strict=True)
-            decisions = (msgspec.structs.replace(ours, truth=seen.busy) for ours, seen in pairs)
+            decisions = (msgspec.structs.replace(mine, truth=seen.busy) for mine, seen in pairs)
         for decision in decisions:
             tally.add(decision)
     assert tally.score is not None

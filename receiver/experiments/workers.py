@@ -1,7 +1,10 @@
 """Spreads seeded tasks over cores or a Dask cluster, and shows the progress."""
 
+import signal
+import sys
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from concurrent.futures import BrokenExecutor
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -9,7 +12,7 @@ from joblib import Parallel, delayed, parallel_config
 from rich.console import Console
 from rich.progress import track
 
-from receiver.errors import InputError
+from receiver.errors import InputError, RunError
 
 _Result = TypeVar("_Result")
 _CONNECT_S = 10
@@ -26,9 +29,23 @@ class Workers:
             if self.dask_address is not None:
                 stack.enter_context(_connect(self.dask_address))
                 stack.enter_context(parallel_config(backend="dask"))
+            for number in (signal.SIGINT, signal.SIGTERM):
+                stack.callback(signal.signal, number, signal.signal(number, _interrupt))
             parallel = Parallel(self.jobs or -1, return_as="generator")
-            results = parallel(delayed(task)() for task in tasks)
-            return list(track(results, title, len(tasks), console=Console(stderr=True)))
+            try:
+                results = stack.enter_context(closing(parallel(delayed(task)() for task in tasks)))
+                return list(track(results, title, len(tasks), console=Console(stderr=True)))
+            except TimeoutError:
+                raise RunError("the Dask cluster has no workers; start some") from None
+            except BrokenExecutor:
+                raise RunError(
+                    "a worker died, perhaps for lack of memory; try fewer --jobs"
+                ) from None
+
+
+def _interrupt(_number: int, _frame: object) -> None:
+    """joblib stops its workers on an exception; a plain kill would leave them computing."""
+    sys.exit("mabcss: interrupted")
 
 
 def _connect(address: str) -> Any:

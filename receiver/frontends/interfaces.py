@@ -37,6 +37,8 @@ class Band:
     worst_gain: float = 1.0
     #: Whether the band has a tuner's shape: filter skirts at the edges, a spike at the centre.
     tuned: bool = False
+    #: Whether transmitters keep to the slots, so that one dwell speaks for the whole slot.
+    slotted: bool = False
 
     @property
     def slot_samples(self) -> int:

@@ -164,10 +164,10 @@ class ExactDecoder:
             return busy if _find_support(samples, columns, self._gamma, busy) else None
         rounding = _NEW_DIRECTION * float(np.linalg.norm(samples)) ** 2
         guess = self._classic(samples.T, columns.T, rounding, self._gamma)
+        guessed = columns[guess]
+        fitted = np.linalg.lstsq(guessed.T, samples.T)[0]
+        if np.linalg.norm(samples.T - guessed.T @ fitted) ** 2 > rounding:
+            return None
         # A greedy guess may hold a wrong channel beside the right ones; it then has no power.
-        busy[guess] = True
-        busy &= _busy_powers(samples, columns, busy) > rounding / _INSIDE**0.5
-        fitted = np.linalg.lstsq(columns[busy].T, samples.T)[0]
-        return (
-            busy if np.linalg.norm(samples.T - columns[busy].T @ fitted) ** 2 <= rounding else None
-        )
+        kept = guessed[np.linalg.norm(fitted, axis=1) ** 2 > rounding / _INSIDE**0.5]
+        return busy if _find_support(kept, columns, len(kept), busy) else None

@@ -10,14 +10,15 @@ from dataclasses import dataclass
 
 import numpy as np
 from numba import njit
+from scipy.special import gammaincinv
 
 from policy.interfaces import Floats, Indices
 from receiver.frontends.interfaces import Band
 from receiver.recovery.floor_shape import envelope, mirror_skirts, shelf_level, skirt_channels
 
 _MOST_LOOKS, _SETTLED_LOOKS = 64, 8
-# Standard deviations below its level at which a look is a dip rather than chance.
-_DIP_SIGMAS = 4.5
+# A look is a dip when noise alone would be that low this seldom.
+_DIP_CHANCE = 1e-6
 # Standard errors by which a level must be clear of the weakest signal to pass for a floor.
 _SURE_SIGMAS = 3.0
 # A settled level may drift up by 0.05 dB a second; anything faster is a signal fading in.
@@ -43,9 +44,15 @@ class Floor:
     variance: Floats
 
 
-@njit("void(f8[:, ::1], i8[::1], f8[::1], f8, f8, f8)", cache=True)
+@njit("void(f8[:, ::1], i8[::1], f8[::1], f8, f8, f8, f8)", cache=True)
 def _absorb(
-    state: Floats, channels: Indices, power: Floats, sigma: float, step: float, drift: float
+    state: Floats,
+    channels: Indices,
+    power: Floats,
+    sigma: float,
+    dip: float,
+    step: float,
+    drift: float,
 ) -> None:
     """Fold looks into each channel's quiet level. `drift` is all that is allowed since the start.
 
@@ -56,12 +63,12 @@ def _absorb(
     for i in range(len(channels)):
         c = channels[i]
         rise = math.log(power[i] / level[c]) if looks[c] else -np.inf
-        dipped = rise < -max(_DIP_SIGMAS * sigma, step / 3)
-        if dipped and rise < -step:
+        dipped = rise < dip
+        if dipped and (looks[c] < _SETTLED_LOOKS or rise < dip - step):
             level[c], looks[c] = power[i], 1
         elif dipped:
-            # Too shallow for a transmitter switching off, so it may pass: meet it half way.
-            level[c], looks[c] = (level[c] + power[i]) / 2, 1
+            # It counts for now, but a settled level gives way only if the next look agrees.
+            looks[c] = _SETTLED_LOOKS - 1
         elif rise < step / 2:
             looks[c] = min(looks[c] + 1, _MOST_LOOKS)
             level[c] += (power[i] - level[c]) / looks[c]
@@ -109,7 +116,9 @@ class _Estimate:
     def __init__(self, band: Band, step: float, given: float | None) -> None:
         self._step, self._given = step, given
         self._skirt = skirt_channels(band.channels, band.tuned)
-        self._sigma = band.dwell_snapshots**-0.5
+        snapshots = band.dwell_snapshots
+        self._sigma = snapshots**-0.5
+        self._dip = min(math.log(gammaincinv(snapshots, _DIP_CHANCE) / snapshots), -step / 3)
         self._state = np.full((5, band.channels), np.inf)
         self._state[:2] = 0
         _, self._looks, self._lowest, self._ceiling, _ = self._state
@@ -120,7 +129,7 @@ class _Estimate:
     def absorb(self, channels: Indices, power: Floats, now_s: float) -> float:
         """Returns the share of the looks that were quiet."""
         ceiling, skirt, step = self._ceiling, self._skirt, self._step
-        _absorb(self._state, channels, power, self._sigma, step, _DRIFT_A_SECOND * now_s)
+        _absorb(self._state, channels, power, self._sigma, self._dip, step, _DRIFT_A_SECOND * now_s)
         self.complete = self.complete or bool(self._looks.all())
         if self._given is None:
             trend = envelope(ceiling, skirt, step)

@@ -20,10 +20,19 @@ def pool(earlier: Floats, later: Floats) -> Floats:
 
 
 def judge(
-    channels: Indices, belief: Floats, log_ratio: Floats, max_false_idle: float
+    channels: Indices,
+    belief: Floats,
+    log_ratio: Floats,
+    max_false_idle: float,
+    unseen: Floats | None = None,
 ) -> tuple[Floats, Indices, Indices]:
-    """Each channel's probability of being busy, then the idle channels and the busy ones."""
+    """Each channel's probability of being busy, then the idle channels and the busy ones.
+
+    `unseen` is the chance of a transmission in the part of the slot that was not sensed.
+    """
     p_busy = posterior_busy(belief, log_ratio)
+    if unseen is not None:
+        p_busy += (1 - p_busy) * unseen
     idle = (p_busy <= max_false_idle) & (log_ratio <= -_LEAST_EVIDENCE)
     busy = (p_busy >= _BUSY_PROBABILITY) & (log_ratio >= _LEAST_EVIDENCE)
     return p_busy, channels[idle], channels[busy]

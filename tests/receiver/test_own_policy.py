@@ -8,6 +8,7 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 from policy.interfaces import Plan
+from policy.policies import KArm
 from receiver import RunError
 from tests.support import ROOT, mabcss, noise, receive
 
@@ -63,6 +64,29 @@ def test_a_mixture_follows_its_channels_in_any_order(rng):
 def test_an_impossible_plan_is_refused(plan):
     with pytest.raises(RunError, match="must plan"):
         receive(policy=planning(lambda outlook: plan), slots=1)
+
+
+@pytest.mark.parametrize("decoder", ["exact", "omp", "music"])
+def test_a_mixture_with_dependent_columns_gives_no_false_idle(rng, decoder):
+    plan = Plan(np.arange(16), rng.choice([-1, 1], (4, 16)))
+    options = {"channels": 16, "branches": 4, "noiseless": True, "slots": 250}
+    score = receive(policy=planning(lambda outlook: plan), decoder=decoder, **options)[
+        1
+    ].summary.score
+    assert score.throughput > 0
+    assert score.false_idle_rate == 0
+
+
+def test_a_policy_may_bring_its_own_tracker():
+    assert receive(policy=KArm, slots=3)[1].summary.model.p00 == [0.9] * 64
+
+    def broken(problem):
+        policy = KArm(problem)
+        policy.tracker.weigh = lambda belief, evidence: [0.0]
+        return policy
+
+    with pytest.raises(RunError, match="8 finite numbers"):
+        receive(policy=broken, slots=3)
 
 
 def test_a_policys_own_error_names_its_line():

@@ -1,3 +1,7 @@
+import signal
+import subprocess
+import time
+
 import numpy as np
 import pytest
 from distributed import LocalCluster
@@ -5,8 +9,16 @@ from distributed import LocalCluster
 from channel_emulator.occupancy import MarkovOccupancy, Scene
 from channel_emulator.signals import render_iq
 from receiver.experiments.comparison import grid
-from tests.support import free_endpoint, mabcss, read_csv, receive
+from tests.support import MABCSS, free_endpoint, mabcss, read_csv, receive
 
+SLOW_POLICY = """
+import os, time
+class Slow:
+    def __init__(self, problem): pass
+    def plan(self, outlook):
+        open("started", "w").close()
+        time.sleep(60)
+"""
 GRID = [
     "--policy",
     "myopic,k-arm",
@@ -68,6 +80,32 @@ def test_an_absent_scheduler_is_a_short_error(tmp_path):
     result = mabcss("compare", *GRID, "--out", tmp_path, "--dask", free_endpoint())
     assert result.returncode == 2
     assert result.stderr.startswith("mabcss: no Dask scheduler")
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_stops_the_workers_too(tmp_path, stop):
+    (tmp_path / "slow.py").write_text(SLOW_POLICY)
+    command = [MABCSS, "compare", "--policy", "slow:Slow", "--jobs", "2"]
+    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as process:
+        while process.poll() is None and not (tmp_path / "started").exists():
+            time.sleep(0.1)
+        process.send_signal(stop)
+        # The pipe closes only once every worker that inherited it is gone.
+        assert "interrupted" in process.communicate(timeout=30)[1]
+    assert process.returncode == 1
+
+
+def test_a_worker_that_dies_is_a_short_error(tmp_path):
+    (tmp_path / "slow.py").write_text(SLOW_POLICY.replace("time.sleep(60)", "os._exit(1)"))
+    result = mabcss("compare", "--policy", "slow:Slow", "--jobs", 2, cwd=tmp_path)
+    assert result.returncode == 1
+    assert "a worker died" in result.stderr
+    assert "Traceback" not in result.stderr
+
+
+def test_a_files_policy_replaces_the_default_list(tmp_path):
+    (tmp_path / "a.toml").write_text('policy = "sweep"')
+    assert [cell.policy for cell in grid({}, tmp_path / "a.toml", {})] == ["sweep"]
 
 
 def test_compared_policies_get_the_same_dwells():

@@ -3,6 +3,7 @@ import pytest
 
 from receiver.frontends.interfaces import Band, Stream
 from receiver.recovery.noise_floor import RISE_S, NoiseFloor
+from tests.support import receive
 
 CHANNELS, SNAPSHOTS, SLOT_S = 64, 256, 0.05
 EVERY = np.arange(CHANNELS)
@@ -96,6 +97,12 @@ def test_a_signal_that_fades_in_is_not_absorbed(rng):
     for level_db in np.linspace(0, 6, 100):
         floor_db = watch.see(raised(FLAT, range(2, 64), level_db))
     assert floor_db.max() < 1.5
+
+
+@pytest.mark.parametrize("snapshots", [16, 32, 128])
+def test_chance_dips_of_short_looks_do_not_drag_the_floor_down(snapshots):
+    decisions, _ = receive(channels=64, branches=64, snapshots=snapshots, p00=0.99, slots=3000)
+    assert np.quantile([d.noise_db for d in decisions[100:]], 0.01) > -1.5
 
 
 def test_a_slow_drift_is_followed(rng):
