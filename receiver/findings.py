@@ -35,7 +35,7 @@ class Findings:
     decoded: Floats
     status: Status
 
-    def joined(self, later: Self) -> "Findings":
+    def joined(self, later: Self, slotted: bool) -> "Findings":
         channels = np.union1d(self.channels, later.channels)
         places = channels.searchsorted(self.channels), channels.searchsorted(later.channels)
 
@@ -46,7 +46,7 @@ class Findings:
 
         status = min(self.status, later.status, key=_PRECEDENCE.index)
         log_ratio = pool(*spread(self.log_ratio, later.log_ratio, 0))
-        if later.status is not Status.OK:
+        if later.status is not Status.OK and not slotted:
             # What spoiled the dwell may be a new signal, in a channel that was clear before.
             log_ratio[places[1]] = log_ratio[places[1]].clip(0)
         learned = pool(*spread(self.learned, later.learned, 0))

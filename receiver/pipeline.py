@@ -55,7 +55,7 @@ class Pipeline:
             recovery.status,
         )
         if self._dwells_done:
-            found = self._found.joined(found)
+            found = self._found.joined(found, self._band.slotted)
         else:
             self._first_dwell = dwell
         self._found: Findings = found

@@ -61,7 +61,9 @@ def test_a_failed_dwell_withdraws_what_was_clear_before_it():
         values = np.full(2, log_ratio)
         return Findings(np.array(channels), values, values, values, values, np.ones(2), status)
 
-    joined = found([0, 1], -9.0, Status.OK).joined(found([1, 2], 0.0, Status.OVERLOADED))
+    joined = found([0, 1], -9.0, Status.OK).joined(
+        found([1, 2], 0.0, Status.OVERLOADED), slotted=False
+    )
     assert joined.log_ratio.tolist() == [-9, 0, 0]
 
 
