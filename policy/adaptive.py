@@ -21,6 +21,12 @@ _NOISE_COSTS = (0.02, 0.2, 2.0)
 _ROLLOUT_SIZES = np.array([1.0, 0.7, 0.85, 1.15])
 
 
+@njit("f8(f8)", cache=True)
+def _nats(chance: float) -> float:
+    """One outcome's term of an entropy."""
+    return -chance * math.log(chance + 1e-300)
+
+
 @njit("f8[::1](f8[::1], i8, f8[:, ::1])", cache=True)
 def expected_information(belief: Floats, branches: int, yield_table: Floats) -> Floats:
     """Entry L: the nats revealed by sensing the first L channels."""
@@ -31,8 +37,7 @@ def expected_information(belief: Floats, branches: int, yield_table: Floats) -> 
     information = np.zeros(largest + 1)
     for size in range(1, largest + 1):
         idle = belief[size - 1]
-        idle_nats = -idle * math.log(idle + 1e-300)
-        busy_nats = -(1 - idle) * math.log(1 - idle + 1e-300)
+        idle_nats, busy_nats = _nats(idle), _nats(1 - idle)
         entropy += idle_nats + busy_nats
         for k in range(len(chance) - 1, -1, -1):
             surprisal[k] = idle * surprisal[k] + idle_nats * chance[k]
@@ -51,7 +56,7 @@ def expected_information(belief: Floats, branches: int, yield_table: Floats) -> 
 def _entropies(belief: Floats) -> Floats:
     nats = np.empty(len(belief))
     for i, idle in enumerate(belief):
-        nats[i] = -idle * math.log(idle + 1e-300) - (1 - idle) * math.log(1 - idle + 1e-300)
+        nats[i] = _nats(idle) + _nats(1 - idle)
     return nats
 
 

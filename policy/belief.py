@@ -23,6 +23,13 @@ def posterior_busy(belief: Floats, log_ratio: Floats) -> Floats:
     return busy
 
 
+def posterior_idle(belief: Floats, channels: Indices, log_ratio: Floats) -> Floats:
+    """Every channel's P(idle), after evidence about some of them."""
+    idle = belief.copy()
+    idle[channels] = 1 - posterior_busy(belief[channels], log_ratio)
+    return idle
+
+
 @njit("void(f8[::1], f8[::1], f8[::1])", cache=True)
 def predict(idle_now: Floats, p00: Floats, p10: Floats) -> None:
     """The paper's tau, in place: P(idle) one slot later."""
@@ -41,7 +48,6 @@ class KnownChainBelief:
         return evidence.log_ratio
 
     def update(self, channels: Indices, log_ratio: Floats) -> None:
-        idle_now = self.belief.copy()
-        idle_now[channels] = 1 - posterior_busy(idle_now[channels], log_ratio)
+        idle_now = posterior_idle(self.belief, channels, log_ratio)
         predict(idle_now, self.chain.p00, self.chain.p10)
         self.belief = idle_now

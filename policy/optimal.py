@@ -8,7 +8,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from policy.interfaces import Floats, Indices
-from policy.planner import TIE, best_size, sparsity_limit_table
+from policy.planner import TIE, best_size, busy_counts, sparsity_limit_table
 
 _State = tuple[float, ...]
 _Subset = tuple[int, ...]
@@ -69,12 +69,8 @@ class DynamicProgram:
         for subset in self._actions(state, horizon):
             size = len(subset)
             unsensed = [b for i, b in enumerate(drifted) if i not in subset]
-            counts = [1.0] + [0.0] * (size if size == self._branches else self._gamma)
-            for i in subset:
-                counts = [
-                    state[i] * same + (1 - state[i]) * fewer
-                    for same, fewer in zip(counts, [0.0, *counts], strict=False)
-                ]
+            resolvable = size if size == self._branches else self._gamma
+            counts = busy_counts(np.array([state[i] for i in subset]), resolvable)[size].tolist()
             # Which of the sensed channels were busy makes no difference to what follows.
             value = (1 - sum(counts)) * future(drifted)
             for busy, chance in enumerate(counts):

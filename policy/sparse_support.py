@@ -92,12 +92,12 @@ def _information(
 ) -> Floats:
     alive = np.nonzero(weight > _NEGLIGIBLE / len(weight))[0]
     centre, spread, gain = np.empty(len(alive)), np.empty(len(alive)), np.empty(mean.shape[1])
-    information = np.empty(len(rows))
+    alive_weight, information = weight[alive], np.empty(len(rows))
     for r in range(len(rows)):
         for i in range(len(alive)):
             centre[i], variance = _forecast(supports, mean, covariance, alive[i], rows[r], gain)
             spread[i] = math.sqrt(variance)
-        information[r] = _mixture_information(weight[alive], centre, spread)
+        information[r] = _mixture_information(alive_weight, centre, spread)
     return information
 
 

@@ -1,6 +1,7 @@
 """Loads a researcher's own policy, and checks each plan before the compiled code trusts it."""
 
 import copy
+import dataclasses
 import importlib
 import sys
 import traceback
@@ -95,9 +96,7 @@ class OwnPolicy:
 
     def plan(self, outlook: Outlook) -> Plan:
         # A copy, so that sorting or masking the beliefs in place cannot change the calls.
-        own_view = Outlook(
-            outlook.belief.copy(), outlook.settled, outlook.dwells_left, outlook.slots_left
-        )
+        own_view = dataclasses.replace(outlook, belief=outlook.belief.copy())
         with _blame(self._name):
             plan = self._plan(own_view)
             channels = np.asarray(plan.channels if isinstance(plan, Plan) else plan)

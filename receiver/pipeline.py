@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from policy.belief import posterior_busy
+from policy.belief import posterior_idle
 from policy.interfaces import Floats, Indices, Outlook, Plan, Policy
 from receiver.bus.messages import SCHEMA_VERSION, Decision
 from receiver.findings import Findings
@@ -34,9 +34,8 @@ class Pipeline:
     def plan(self, slots_left: int | None) -> Plan:
         belief, settled = self.tracker.belief, _NO_CHANNELS
         if self._dwells_done:
-            found, belief = self._found, belief.copy()
             settled = np.concatenate(self._judge()[1:])
-            belief[found.channels] = 1 - posterior_busy(belief[found.channels], found.learned)
+            belief = posterior_idle(belief, self._found.channels, self._found.learned)
         self._belief = belief
         outlook = Outlook(belief, settled, self._band.dwells - self._dwells_done, slots_left)
         return self._decoder.adjust(self._policy.plan(outlook))

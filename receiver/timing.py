@@ -34,7 +34,7 @@ class SlotClock:
         if dwell.arrived_s is not None:
             self._ready_s = dwell.arrived_s
         elif self._paced:
-            end_sample = dwell.first_sample + self._band.channels * self._band.dwell_snapshots
+            end_sample = dwell.first_sample + self._band.dwell_samples
             self._ready_s = self._started_s + end_sample / self._band.stream.rate_hz
             while (remaining_s := self._ready_s - time.monotonic()) > 0:
                 if self._stopping():

@@ -33,9 +33,8 @@ def _varying(rows: Sequence[Row]) -> list[str]:
 
 
 def _conditions(rows: Sequence[Row]) -> str:
-    fixed = [
-        f"{name} {text}" for name, text in _labels(rows[0]).items() if name not in _varying(rows)
-    ]
+    varying = _varying(rows)
+    fixed = [f"{name} {text}" for name, text in _labels(rows[0]).items() if name not in varying]
     conditions = ", ".join([*fixed, f"dwells {rows[0]['dwells']}"])
     return f"{conditions}; means of {rows[0]['trials']} trials, with 95% intervals"
 

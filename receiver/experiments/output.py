@@ -1,4 +1,4 @@
-"""Intervals, CSV files and plots, as every experiment writes them."""
+"""CSV files and plots, as every experiment writes them."""
 
 import csv
 import io

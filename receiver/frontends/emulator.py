@@ -32,7 +32,7 @@ class EmulatorFrontEnd:
             samples = branch_samples(sensed, plan.mixture, snapshots, self._noisy, self._rng)
             measurement = Measurement(snapshots, samples=samples)
         dwell = Dwell(self._position, measurement, truth=self._snr.nonzero()[0])
-        self._position += band.channels * band.dwell_snapshots
+        self._position += band.dwell_samples
         return dwell
 
     def close(self) -> None:

@@ -49,6 +49,10 @@ class Band:
         return self.snapshots // self.dwells
 
     @property
+    def dwell_samples(self) -> int:
+        return self.channels * self.dwell_snapshots
+
+    @property
     def slot_s(self) -> float:
         return self.slot_samples / self.stream.rate_hz
 

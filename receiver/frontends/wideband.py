@@ -47,7 +47,7 @@ class WidebandFrontEnd:
             return None
 
         first_sample = self._position
-        self._position += band.channels * snapshots
+        self._position += band.dwell_samples
         if reading.lost:
             # The break may lie in the rows read ahead, so the next dwell starts without them.
             self._position += reading.lost + _AHEAD * band.channels
