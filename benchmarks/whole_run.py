@@ -8,7 +8,7 @@ import numpy as np
 from benchmarks.channelizer import measure
 from channel_emulator.occupancy import MarkovOccupancy, Scene
 from channel_emulator.signals import render_iq
-from receiver.settings import flag
+from receiver.settings.option import flag
 from tests.support import STORED, mabcss, read_log, receive
 
 SLOTS, CHANNELS, SNAPSHOTS = 1000, 64, 1024

@@ -34,9 +34,13 @@ class MarkovOccupancy:
 
     def advance(self) -> NDArray[np.float64]:
         """The next slot's linear SNR in each channel, zero where it is idle."""
-        scene = self._scene
-        busy = self._rng.random(scene.channels) >= self._p_idle
+        busy = self._rng.random(self._scene.channels) >= self._p_idle
         self._p_idle = np.where(busy, self._p10, self._p00)
+        return self.occupy(busy)
+
+    def occupy(self, busy: NDArray[np.bool_]) -> NDArray[np.float64]:
+        """As `advance`, with the busy channels given in place of the chains'."""
+        scene = self._scene
         snr = 10 ** (self._rng.uniform(*scene.snr_db, scene.channels) / 10)
         if scene.hold_snr:
             snr = np.where(self._snr > 0, self._snr, snr)

@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from policy.belief import CERTAIN
 from policy.interfaces import Floats, Indices
 from receiver.recovery.verdict import pool
 from receiver.status import Status
@@ -34,6 +35,19 @@ class Findings:
     #: How many dwells have decoded the channel.
     decoded: Floats
     status: Status
+
+    def without(self, missing: Indices) -> "Findings":
+        """No call on channels without data. The tracker hears "busy", and looks elsewhere."""
+        gone = np.isin(self.channels, missing)
+        return Findings(
+            self.channels,
+            np.where(gone, 0, self.log_ratio),
+            np.where(gone, CERTAIN, self.learned),
+            np.where(gone, np.nan, self.power),
+            np.where(gone, np.nan, self.noise),
+            np.where(gone, 0, self.decoded),
+            self.status,
+        )
 
     def joined(self, later: Self, slotted: bool) -> "Findings":
         channels = np.union1d(self.channels, later.channels)

@@ -28,8 +28,10 @@ from receiver.bus.messages import (
 )
 from receiver.bus.publisher import Publisher
 from receiver.errors import RunError
+from receiver.frontends.opening import open_front_end
 from receiver.parsing import expand_home
-from receiver.settings import Settings, policy_name
+from receiver.settings import Settings
+from receiver.settings.sensing import policy_name
 from receiver.tally import Tally
 from receiver.timing import SlotClock
 
@@ -65,16 +67,17 @@ class Receiver:
 
         world_rng, decoder_rng, policy_rng = np.random.default_rng(settings.seed).spawn(3)
         with ExitStack() as resources:
-            self._front_end = assembly.open_front_end(settings, self._stopping, world_rng)
+            self._front_end = open_front_end(settings, self._stopping, world_rng)
             resources.callback(self._front_end.close)
+            band = self._front_end.band
+            self.settings = settings = dataclasses.replace(settings, channels=band.channels)
             endpoint = None
             if settings.bind.lower() != "none":
                 publisher = resources.enter_context(closing(Publisher(settings.bind)))
                 self._sinks.insert(0, publisher)
                 endpoint = publisher.endpoint
-            band = self._front_end.band
             decoder = assembly.make_decoder(settings, band, decoder_rng)
-            policy = assembly.make_policy(settings, decoder, policy_rng)
+            policy = assembly.make_policy(settings, band, decoder, policy_rng)
             # Imported last, so that bad input is reported without waiting for numba.
             from receiver.pipeline import Pipeline
 
@@ -113,7 +116,7 @@ class Receiver:
 
     def _decide(self) -> Generator[Decision, None, None]:
         settings = self.settings
-        paced = settings.realtime or (settings.emulated and not settings.fast)
+        paced = settings.realtime or (settings.source == "emulator" and not settings.fast)
         # The matrices are small: BLAS threads would only spin on the radio thread's core.
         with self._resources, _thread_pools().limit(limits=1, user_api="blas"):
             # Left to the interpreter's shutdown, the log and the bus would close before the

@@ -15,7 +15,7 @@ import numpy as np
 from policy.interfaces import Chain, Evidence, Floats, Indices, Outlook, Plan, Problem, Tracker
 from policy.policies import Learner
 from receiver.errors import InputError, RunError
-from receiver.settings import policy_name
+from receiver.settings.sensing import policy_name
 
 _WORST_CONDITION = 1e6
 

@@ -53,6 +53,8 @@ class Pipeline:
             np.full(len(belief), float(recovery.status is Status.OK)),
             recovery.status,
         )
+        if dwell.missing is not None and len(dwell.missing):
+            found = found.without(dwell.missing)
         if self._dwells_done:
             found = self._found.joined(found, self._band.slotted)
         else:

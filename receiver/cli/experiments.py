@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from receiver.cli.options import given, setting_options
-from receiver.settings import flag
+from receiver.settings.option import flag
 
 _AXES = {
     "policy": "Policies. Default: myopic,paper,k-arm.",

@@ -5,7 +5,8 @@ from typing import Any
 
 import click
 
-from receiver.settings import OPTIONS, Settings, flag
+from receiver.settings import OPTIONS, Settings
+from receiver.settings.option import flag
 
 
 def _option(name: str) -> click.Option:

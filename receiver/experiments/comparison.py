@@ -18,7 +18,8 @@ from receiver.errors import InputError
 from receiver.experiments.intervals import estimate
 from receiver.experiments.workers import Workers
 from receiver.loop import Receiver
-from receiver.settings import Settings, policy_name, read_config
+from receiver.settings import Settings, read_config
+from receiver.settings.sensing import policy_name
 from receiver.tally import Tally
 
 _DEFAULT_POLICIES = ("myopic", "paper", "k-arm")

@@ -87,6 +87,8 @@ class Dwell:
     lost_samples: int = 0
     #: When a radio handed over the dwell's last sample, on the monotonic clock.
     arrived_s: float | None = None
+    #: Channels that the source has no data for. They measure as empty, and stay unknown.
+    missing: Indices | None = None
 
 
 class FrontEnd(Protocol):

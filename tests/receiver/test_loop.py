@@ -7,7 +7,7 @@ import pytest
 
 from receiver import Receiver, RunError
 from receiver.bus import messages
-from receiver.settings import POLICIES
+from receiver.settings.sensing import POLICIES
 from tests.support import ROOT, free_endpoint, read_log, receive
 
 

@@ -5,7 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from receiver import InputError, Settings
-from receiver.settings import OPTIONS, flag
+from receiver.settings import OPTIONS
+from receiver.settings.option import flag
 from tests.support import ROOT, receive
 
 

@@ -1,0 +1,41 @@
+"""The `run` command."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+from receiver.cli.options import given, setting_options
+from receiver.cli.signals import stop_on_signals
+from receiver.cli.views import open_view, quiet_option
+from receiver.settings import Settings
+
+
+@contextmanager
+def _announce_slow_start() -> Iterator[None]:
+    message = "Starting. The first run compiles its kernels, which takes up to a minute."
+    timer = threading.Timer(3, click.echo, [message], {"err": True})
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
+
+
+@setting_options()
+@click.command()
+@quiet_option
+def run(config: str | None, quiet: bool, **flags: Any) -> None:
+    """Sense a band: the emulator, an IQ recording or a SoapySDR radio."""
+    settings = Settings.load(config, **given(flags))
+    with open_view(quiet) as view:
+        with _announce_slow_start():
+            from receiver.loop import Receiver
+
+            receiver = Receiver(settings, sinks=[view])
+        stop_on_signals(receiver.stop)
+        with receiver:
+            for _ in receiver:
+                pass

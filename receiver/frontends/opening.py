@@ -1,0 +1,94 @@
+"""Opens the front end that the settings ask for, importing only that one."""
+
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+
+import numpy as np
+
+from receiver.errors import InputError
+from receiver.frontends.interfaces import Band, FrontEnd, IqSource, Stream
+from receiver.parsing import expand_home
+from receiver.settings import Settings
+from receiver.settings.band import DEFAULT_SNAPSHOTS, MOST_SNAPSHOTS
+
+_EMULATOR_SLOT_S = 0.01
+# The channelizer's filter spans this many snapshots.
+_LEAST_IQ_SNAPSHOTS = 16
+_MOST_IQ_SLOT_SAMPLES = 1 << 27
+
+
+def open_front_end(
+    settings: Settings, stopping: Callable[[], bool], rng: np.random.Generator
+) -> FrontEnd:
+    if settings.emulated:
+        return _emulator(settings, rng)
+    with ExitStack() as undo:
+        source = undo.enter_context(closing(_open_source(settings, stopping)))
+        snapshots = _snapshots(settings, source.stream.rate_hz)
+        _check_iq_slot(settings, source.stream, snapshots)
+        from receiver.frontends.wideband import WidebandFrontEnd
+
+        front_end = WidebandFrontEnd(
+            source, settings.channels, snapshots, settings.dwell_count, rng
+        )
+        undo.pop_all()
+    return front_end
+
+
+def _emulator(settings: Settings, rng: np.random.Generator) -> FrontEnd:
+    from receiver.frontends.emulator import EmulatorFrontEnd
+
+    snapshots = _snapshots(settings, settings.rate)
+    rate_hz = settings.rate or settings.channels * snapshots / (
+        settings.slot_time or _EMULATOR_SLOT_S
+    )
+    band = Band(
+        Stream(rate_hz, settings.center or 0.0),
+        settings.channels,
+        snapshots,
+        settings.dwell_count,
+        slotted=True,
+    )
+    return EmulatorFrontEnd(band, settings, rng)
+
+
+def _open_source(settings: Settings, stopping: Callable[[], bool]) -> IqSource:
+    if settings.radio_arguments is not None:
+        from receiver.frontends.live import open_live_source
+
+        return open_live_source(settings, stopping)
+    from receiver.frontends.recording import Recording
+
+    return Recording(expand_home(settings.source), settings.format, settings.rate, settings.center)
+
+
+def _snapshots(settings: Settings, rate_hz: float | None) -> int:
+    dwells = settings.dwell_count
+    if not (settings.slot_time and rate_hz):
+        return settings.snapshots or DEFAULT_SNAPSHOTS // dwells * dwells
+    snapshots = round(settings.slot_time * rate_hz / settings.channels / dwells) * dwells
+    if not 1 <= snapshots <= MOST_SNAPSHOTS:
+        raise InputError(
+            f"--slot-time gives {snapshots:,} snapshots a channel at this rate; "
+            f"choose one that gives 1 to {MOST_SNAPSHOTS:,}"
+        )
+    return snapshots
+
+
+def _check_iq_slot(settings: Settings, stream: Stream, snapshots: int) -> None:
+    samples = settings.channels * snapshots
+    if snapshots < (least := _LEAST_IQ_SNAPSHOTS * settings.dwell_count):
+        raise InputError(
+            f"{snapshots} snapshots a slot are too few for the channel filter; "
+            f"raise --snapshots or --slot-time to give at least {least}"
+        )
+    if samples > _MOST_IQ_SLOT_SAMPLES:
+        raise InputError(
+            f"a slot of {samples:,} samples is over the limit of {_MOST_IQ_SLOT_SAMPLES:,}; "
+            "lower --channels or --snapshots"
+        )
+    if stream.samples is not None and stream.samples < samples:
+        raise InputError(
+            f"{settings.source} holds {stream.samples:,} samples and one slot needs {samples:,}; "
+            "lower --channels or --snapshots"
+        )

@@ -1,0 +1,118 @@
+"""The one definition of a run's settings. Flags, TOML keys and keyword arguments come from it."""
+
+import dataclasses
+import os
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from receiver import parsing
+from receiver.errors import InputError
+from receiver.settings.band import BandSettings
+from receiver.settings.consistency import check_consistency
+from receiver.settings.option import Option, flag
+from receiver.settings.radio import RadioSettings
+from receiver.settings.running import RunningSettings
+from receiver.settings.sensing import ADAPTIVE_DWELLS, SensingSettings
+from receiver.settings.world import WorldSettings
+
+_EMULATOR_BRANCHES = 8
+_LARGEST_CONFIG_BYTES = 1 << 20
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(RunningSettings, WorldSettings, SensingSettings, RadioSettings, BandSettings):
+    """Values may also be given as a flag would take them, such as `rate="2.4M"`."""
+
+    def __post_init__(self) -> None:
+        for field in dataclasses.fields(self):
+            value = getattr(self, field.name)
+            if value is not None or field.default is not None:
+                object.__setattr__(
+                    self, field.name, parse_setting(field.name, value, flag(field.name))
+                )
+        check_consistency(self)
+
+    @classmethod
+    def load(cls, config: str | os.PathLike[str] | None = None, **overrides: Any) -> Self:
+        """Settings from a TOML file, if any, with `overrides` winning."""
+        values = {} if config is None else read_config(Path(config))
+        # An override also wins over the file's other way of saying the same thing.
+        rivals = [("fast", "realtime")]
+        if overrides.get("source", values.get("source", "emulator")) != "emulator":
+            rivals.append(("snapshots", "slot_time"))
+        for pair in rivals:
+            if any(overrides.get(name) for name in pair):
+                values = {key: value for key, value in values.items() if key not in pair}
+        _check_names(overrides, "")
+        return cls(**(values | overrides))
+
+    @property
+    def emulated(self) -> bool:
+        return self.source == "emulator"
+
+    @property
+    def radio_arguments(self) -> str | None:
+        scheme, _, arguments = self.source.partition(":")
+        return arguments if scheme == "soapy" else None
+
+    @property
+    def branch_count(self) -> int:
+        return self.branches or min(
+            self.channels, _EMULATOR_BRANCHES if self.emulated else self.channels
+        )
+
+    @property
+    def dwell_count(self) -> int:
+        return self.dwells or (ADAPTIVE_DWELLS if self.policy == "adaptive" else 1)
+
+    @property
+    def follows_paper(self) -> bool:
+        return self.policy in ("paper", "paper-threshold", "optimal")
+
+    @property
+    def busy_limit(self) -> int:
+        """The paper's Gamma. Its text prints ceil(K/2) - 1, but its results need floor(K/2)."""
+        if self.gamma is not None:
+            return self.gamma
+        if self.branch_count == self.channels:
+            return 0
+        return self.branch_count // 2 if self.follows_paper else self.branch_count - 1
+
+
+OPTIONS: dict[str, Option] = {f.name: f.metadata["option"] for f in dataclasses.fields(Settings)}
+
+
+def parse_setting(name: str, value: object, label: str) -> object:
+    try:
+        return OPTIONS[name].parse(value)
+    except ValueError as error:
+        raise InputError(f"{label} {value!r:.60} {error}") from None
+
+
+def _check_names(values: Mapping[str, object], where: str) -> None:
+    for name in values:
+        if name not in OPTIONS:
+            raise InputError(
+                f"{where}there is no setting {name!r:.60}{parsing.suggestion(name, OPTIONS)}"
+            )
+
+
+def read_config(path: Path) -> dict[str, Any]:
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            content = file.read(_LARGEST_CONFIG_BYTES + 1)
+        if len(content) > _LARGEST_CONFIG_BYTES:
+            raise InputError(f"{path} is over 1 MB, too large for a settings file")
+        table = tomllib.loads(content)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}; check --config") from None
+    except (tomllib.TOMLDecodeError, UnicodeError, RecursionError) as error:
+        raise InputError(f"{path} is not valid TOML in UTF-8: {error}") from None
+    values = {key.replace("-", "_"): value for key, value in table.items()}
+    if len(values) < len(table):
+        raise InputError(f"{path} gives one setting twice, with - and with _; keep one")
+    _check_names(values, f"{path}: ")
+    return {name: parse_setting(name, value, f"{path}: {name} =") for name, value in values.items()}

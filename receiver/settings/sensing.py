@@ -1,0 +1,74 @@
+"""Settings of the policy, the decoder and the calls."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from receiver import parsing
+from receiver.settings.option import option
+
+POLICIES = {
+    "myopic": "policy.policies:Myopic",
+    "adaptive": "policy.adaptive:Adaptive",
+    "paper": "policy.policies:Paper",
+    "paper-threshold": "policy.policies:PaperThreshold",
+    "optimal": "policy.policies:Optimal",
+    "k-arm": "policy.policies:KArm",
+    "sweep": "policy.policies:Sweep",
+    "random": "policy.policies:Random",
+}
+ADAPTIVE_DWELLS = 4
+
+
+def policy_name(policy: str | Callable[..., Any]) -> str:
+    if isinstance(policy, str):
+        return policy
+    return f"{policy.__module__}:{getattr(policy, '__qualname__', type(policy).__name__)}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class SensingSettings:
+    policy: str | Callable[..., Any] = option(  # noqa: RUF009
+        "myopic",
+        parsing.name_or_class(POLICIES),
+        "NAME",
+        f"{', '.join(POLICIES)}, or your own module:Class.",
+    )
+    decoder: str | None = option(
+        None,
+        parsing.one_of(("covariance", "exact", "omp", "music")),
+        "NAME",
+        "covariance, exact, omp or music. Default: exact with --noiseless, else covariance.",
+    )
+    dwells: int | None = option(
+        None,
+        parsing.integer(1, 1024),
+        "D",
+        f"Plans in one slot, sharing its snapshots. Default: {ADAPTIVE_DWELLS} for adaptive, "
+        "else 1.",
+    )
+    rollout: int = option(
+        0,
+        parsing.integer(0, 1000),
+        "SAMPLES",
+        "Futures that adaptive samples to choose a dwell; 0 is greedy.",
+    )
+    horizon: int = option(5, parsing.integer(1, 30), "T", "Slots that optimal looks ahead.")
+    max_false_idle: float = option(
+        0.01,
+        parsing.probability(1e-6, 0.5),
+        "P",
+        "The highest probability of being busy at which a channel is called idle.",
+    )
+    min_snr: float = option(
+        0.0,
+        parsing.decibels(-10, 60),
+        "DB",
+        "The weakest signal that counts as busy, over its channel's noise.",
+    )
+    noise_floor: float | None = option(
+        None,
+        parsing.decibels(-250, 250),
+        "DB",
+        "A channel's measured noise power, on the scale of noise_db. Default: estimated.",
+    )
