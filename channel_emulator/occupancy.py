@@ -1,9 +1,12 @@
 """Which sub-bands are busy, and how loud, slot by slot."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,27 +22,45 @@ class Scene:
     p10: ArrayLike = 0.4
     snr_db: tuple[float, float] = (5.0, 20.0)
     hold_snr: bool = False
+    #: A slot, and the share of time that every channel is busy from then on.
+    jump: tuple[int, float] | None = None
+    impairments: tuple[str, ...] = ()
 
 
 class MarkovOccupancy:
     """Plays a scene from its stationary distribution. It alone may draw from `rng`."""
 
-    def __init__(self, scene: Scene, rng: np.random.Generator) -> None:
-        self._scene = scene
-        self._rng = rng
-        self._p00 = np.asarray(scene.p00, dtype=np.float64)
-        self._p10 = np.asarray(scene.p10, dtype=np.float64)
+    def __init__(
+        self,
+        scene: Scene,
+        rng: np.random.Generator,
+        vary: Callable[[Floats, Floats], tuple[Floats, Floats]] = lambda p00, p10: (p00, p10),
+    ) -> None:
+        self._scene, self._rng = scene, rng
+        self._p00, self._p10 = vary(np.asarray(scene.p00, float), np.asarray(scene.p10, float))
         self._p_idle = self._p10 / (1 - self._p00 + self._p10)
         self._snr = np.zeros(scene.channels)
+        self._slot = 0
 
-    def advance(self) -> NDArray[np.float64]:
+    def advance(self) -> Floats:
         """The next slot's linear SNR in each channel, zero where it is idle."""
+        return self.occupy(self.step())
+
+    def step(self) -> NDArray[np.bool_]:
+        """Which channels are busy in the next slot."""
+        jump = self._scene.jump
+        if jump and self._slot == jump[0]:
+            memory = (self._p00 - self._p10).clip(0)
+            self._p_idle = np.asarray(1 - jump[1])
+            self._p10 = self._p_idle * (1 - memory)
+            self._p00 = self._p10 + memory
+        self._slot += 1
         busy = self._rng.random(self._scene.channels) >= self._p_idle
         self._p_idle = np.where(busy, self._p10, self._p00)
-        return self.occupy(busy)
+        return busy
 
-    def occupy(self, busy: NDArray[np.bool_]) -> NDArray[np.float64]:
-        """As `advance`, with the busy channels given in place of the chains'."""
+    def occupy(self, busy: NDArray[np.bool_]) -> Floats:
+        """The slot's linear SNRs, given its busy channels."""
         scene = self._scene
         snr = 10 ** (self._rng.uniform(*scene.snr_db, scene.channels) / 10)
         if scene.hold_snr:

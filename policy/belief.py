@@ -10,7 +10,7 @@ from policy.interfaces import Chain, Evidence, Floats, Indices
 # A log-likelihood ratio that stands for certainty and still exponentiates.
 CERTAIN = 100.0
 # A wrong model can make a belief 0 or 1; the samples must still be able to overturn it.
-_LEAST_DOUBT = 1e-9
+LEAST_DOUBT = 1e-9
 
 
 @njit("f8[::1](f8[::1], f8[::1])", cache=True)
@@ -18,7 +18,7 @@ def posterior_busy(belief: Floats, log_ratio: Floats) -> Floats:
     """Bayes' rule: P(busy) from the prior P(idle) and the evidence for busy."""
     busy = np.empty(len(belief))
     for i in range(len(belief)):
-        idle = min(max(belief[i], _LEAST_DOUBT), 1 - _LEAST_DOUBT)
+        idle = min(max(belief[i], LEAST_DOUBT), 1 - LEAST_DOUBT)
         busy[i] = (1 - idle) / (1 - idle + idle * math.exp(min(-log_ratio[i], CERTAIN)))
     return busy
 

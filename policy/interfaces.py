@@ -52,6 +52,10 @@ class DecoderYield(Protocol):
         The yield is zero beyond the table. Row K describes unmixed sensing, whatever k is.
         """
 
+    @property
+    def load(self) -> Floats:
+        """What each channel costs a mixture when it is busy, by its usual power; 1 is average."""
+
 
 @dataclass(frozen=True, slots=True)
 class Problem:

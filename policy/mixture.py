@@ -4,11 +4,12 @@ import functools
 
 import numpy as np
 
-from policy.interfaces import Complexes
+from policy.interfaces import Complexes, Floats
 
-_CANDIDATES = 32
-_TIGHTENING_ROUNDS = 4
-_CACHED_SIZES = 64
+_CACHED_FRAMES = 256
+# A large frame gets fewer rounds, so that designing it never holds a slot up for long.
+_MOST_ROUNDS, _MOST_PRODUCTS = 60, 2_000_000
+_STEP, _MOMENTUM = 0.3, 0.75
 
 
 def random_mixture(branches: int, size: int, rng: np.random.Generator) -> Complexes:
@@ -16,27 +17,46 @@ def random_mixture(branches: int, size: int, rng: np.random.Generator) -> Comple
     return rng.normal(0, (2 * branches) ** -0.5, (branches, 2 * size)).view(np.complex128)
 
 
-class SpreadMixtures:
-    """Nearly tight frames of low coherence. Each new column is the least crowded of a few."""
+def _unit(frame: Complexes) -> Complexes:
+    return np.asarray(frame / np.sqrt((frame * frame.conj()).real.sum(axis=0)))
 
-    def __init__(self, branches: int, rng: np.random.Generator) -> None:
-        self._rng = rng
-        self._columns: Complexes = np.empty((branches, 0), np.complex128)
-        self._frame = functools.lru_cache(_CACHED_SIZES)(self._design)
 
-    def draw(self, size: int) -> Complexes:
-        """Deal the columns afresh, so that no two channels stay hard to tell apart."""
-        return self._frame(size)[:, self._rng.permutation(size)]
+@functools.lru_cache(_CACHED_FRAMES)
+def spread_frame(branches: int, size: int) -> Complexes:
+    """A nearly tight frame of low coherence. Its first columns are the furthest apart.
 
-    def _design(self, size: int) -> Complexes:
-        while self._columns.shape[1] < size:
-            candidates = random_mixture(len(self._columns), _CANDIDATES, self._rng)
-            candidates /= np.linalg.norm(candidates, axis=0)
-            crowding = (np.abs(self._columns.conj().T @ candidates) ** 6).sum(axis=0)
-            self._columns = np.column_stack([self._columns, candidates[:, crowding.argmin()]])
-        # Orthogonal rows spread the noise evenly, so each channel keeps K / L of its SNR.
-        frame = self._columns[:, :size]
-        for _ in range(_TIGHTENING_ROUNDS):
-            frame = np.linalg.solve(np.linalg.cholesky(frame @ frame.conj().T), frame)
-            frame /= np.linalg.norm(frame, axis=0)
+    Descent on the sum of |b_i^H b_j|^4 evens out the columns' outer products, which are what a
+    covariance tells apart.
+    """
+    frame = _unit(random_mixture(branches, size, np.random.default_rng(size)))
+    if branches == 1:
         return frame
+    velocity = np.zeros_like(frame)
+    for _ in range(min(_MOST_ROUNDS, _MOST_PRODUCTS // (branches * size**2))):
+        gram = frame.conj().T @ frame
+        np.fill_diagonal(gram, 0)
+        push = frame @ (gram * (gram * gram.conj()).real)
+        push -= frame * (frame.conj() * push).real.sum(axis=0)
+        velocity = _MOMENTUM * velocity - _STEP * min(1, branches**2 / size) * push
+        frame = _unit(frame + velocity)
+    # Orthogonal rows spread the noise evenly, so each channel keeps K / L of its SNR.
+    for _ in range(3):
+        frame = _unit(np.linalg.solve(np.linalg.cholesky(frame @ frame.conj().T), frame))
+
+    rest = frame.copy()
+    for place in range(branches - 1):
+        furthest = place + np.linalg.norm(rest[:, place:], axis=0).argmax()
+        for columns in (frame, rest):
+            columns[:, [place, furthest]] = columns[:, [furthest, place]]
+        direction = _unit(rest[:, place, None])
+        rest -= direction @ (direction.conj().T @ rest)
+    return frame
+
+
+def spread_mixture(branches: int, load: Floats, rng: np.random.Generator) -> Complexes:
+    """The channels with the most `load` are kept furthest apart.
+
+    The deal is partly random, so that no two channels stay hard to tell apart.
+    """
+    places = (-load * (1 + rng.random(len(load)))).argsort().argsort()
+    return spread_frame(branches, len(load)).take(places, axis=1)

@@ -8,7 +8,7 @@ import numpy as np
 from policy.belief import KnownChainBelief
 from policy.interfaces import Complexes, Floats, Indices, Outlook, Plan, Problem
 from policy.learning import LearnedBelief
-from policy.mixture import SpreadMixtures, random_mixture
+from policy.mixture import random_mixture, spread_mixture
 from policy.optimal import DynamicProgram
 from policy.planner import (
     SizeRule,
@@ -88,10 +88,13 @@ class Learner:
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
         self.tracker = LearnedBelief(problem.channels)
-        self._mixtures = SpreadMixtures(problem.branches, problem.rng)
 
     def sense(self, channels: Indices) -> Plan:
-        return mix_if_needed(np.sort(channels), self.problem.branches, self._mixtures.draw)
+        problem, channels = self.problem, np.sort(channels)
+        if len(channels) <= problem.branches:
+            return Plan(channels)
+        load = ((1 - self.tracker.belief) * problem.decoder.load)[channels]
+        return Plan(channels, spread_mixture(problem.branches, load, problem.rng))
 
 
 class Myopic(Learner):
@@ -101,11 +104,18 @@ class Myopic(Learner):
         branches, table = self.problem.branches, self.problem.decoder.yield_table
         if branches == self.problem.channels:
             return Plan(np.arange(branches))
-        belief = _unsettled(outlook.belief, outlook)
+        promise = _unsettled(self.tracker.promise(outlook.belief), outlook)
+        # A loud channel weighs on a mixture as one that is busy more often would.
+        belief, worth = (
+            idle / (idle + (1 - idle) * self.problem.decoder.load)
+            for idle in (_unsettled(outlook.belief, outlook), promise)
+        )
         # Curiosity may reorder the channels, but adds only a few: more would overload the slot.
         table = table[: best_size(-np.sort(-belief), branches, table) + _EXPLORERS + 1]
-        promise = _unsettled(self.tracker.promise(outlook.belief), outlook)
-        return self.sense(choose_channels(promise, branches, table))
+        chosen = choose_channels(worth, branches, table)
+        if len(chosen) == branches:
+            chosen = choose_channels(promise, branches, table[: branches + 1])
+        return self.sense(chosen)
 
 
 class Random(Learner):

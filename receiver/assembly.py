@@ -5,14 +5,13 @@ before the first slot.
 """
 
 import pkgutil
-from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from policy.interfaces import Chain, Policy, Problem
 from receiver.frontends.interfaces import Band
-from receiver.recovery.classic import CLASSICS, solve_classically
+from receiver.recovery.classic import CLASSICS
 from receiver.settings import Settings
 from receiver.settings.sensing import POLICIES
 
@@ -30,12 +29,12 @@ def make_decoder(settings: Settings, band: Band, rng: np.random.Generator) -> "D
             band.channels, settings.branch_count, band.dwell_snapshots, gamma, classic
         )
     from receiver.recovery.covariance import CovarianceDecoder
-    from receiver.recovery.sampler import sample_posterior
 
-    solver = partial(solve_classically, classic) if classic else partial(sample_posterior, rng=rng)
     given_floor = None if settings.noise_floor is None else 10 ** (settings.noise_floor / 10)
     min_snr = 10 ** (settings.min_snr / 10)
-    return CovarianceDecoder(band, settings.branch_count, min_snr, given_floor, solver)
+    return CovarianceDecoder(
+        band, settings.branch_count, min_snr, settings.max_false_idle, given_floor, rng, classic
+    )
 
 
 def make_policy(

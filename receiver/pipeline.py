@@ -8,10 +8,11 @@ from receiver.bus.messages import SCHEMA_VERSION, Decision
 from receiver.findings import Findings
 from receiver.frontends.interfaces import Band, Dwell
 from receiver.recovery.interfaces import Decoder
-from receiver.recovery.verdict import judge
+from receiver.recovery.verdict import Judge
 from receiver.status import Status
 
 _NO_CHANNELS = np.empty(0, np.int64)
+_ALL_SEEN = np.empty(0)
 
 
 def _decibels(power: Floats) -> list[float | None]:
@@ -28,13 +29,13 @@ class Pipeline:
     ) -> None:
         self.tracker = policy.tracker
         self._run, self._band, self._policy, self._decoder = run, band, policy, decoder
-        self._max_false_idle = max_false_idle
+        self._judge = Judge(max_false_idle)
         self._dwells_done = 0
 
     def plan(self, slots_left: int | None) -> Plan:
         belief, settled = self.tracker.belief, _NO_CHANNELS
         if self._dwells_done:
-            settled = np.concatenate(self._judge()[1:])
+            settled = np.concatenate(self._calls()[1:])
             belief = posterior_idle(belief, self._found.channels, self._found.learned)
         self._belief = belief
         outlook = Outlook(belief, settled, self._band.dwells - self._dwells_done, slots_left)
@@ -62,17 +63,17 @@ class Pipeline:
         self._found: Findings = found
         self._dwells_done += 1
 
-    def _judge(self) -> tuple[Floats, Indices, Indices]:
+    def _calls(self) -> tuple[Floats, Indices, Indices]:
         found, band, channels = self._found, self._band, self._found.channels
-        unseen = None
+        unseen = _ALL_SEEN
         if band.dwells > 1 and not band.slotted:
             unseen = (1 - found.decoded / band.dwells) * (1 - self.tracker.chain.p00[channels])
-        belief = self.tracker.belief[channels]
-        return judge(channels, belief, found.log_ratio, self._max_false_idle, unseen)
+        return self._judge.calls(channels, self.tracker.belief, found.log_ratio, unseen)
 
     def decide(self, number: int, start_time_ns: int) -> Decision:
         found, truth = self._found, self._first_dwell.truth
-        p_busy, idle, busy = self._judge()
+        p_busy, idle, busy = self._calls()
+        self._judge.end_slot(found.status is Status.OVERLOADED)
         self.tracker.update(found.channels, found.learned)
         self._dwells_done = 0
         offset_s = self._first_dwell.first_sample / self._band.stream.rate_hz

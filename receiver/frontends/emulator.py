@@ -1,14 +1,16 @@
 """The emulated world as a front end."""
 
+import dataclasses
 from collections.abc import Iterator
 
 import numpy as np
 
-from channel_emulator.occupancy import MarkovOccupancy, Scene
-from channel_emulator.signals import branch_samples, channel_powers
+from channel_emulator.occupancy import Scene
+from channel_emulator.world import Look, World
 from policy.interfaces import Floats, Indices, Plan
 from receiver.frontends.interfaces import Band, Dwell, Measurement
 from receiver.settings import Settings
+from receiver.status import Status
 
 
 class EmulatorFrontEnd:
@@ -21,38 +23,47 @@ class EmulatorFrontEnd:
         rng: np.random.Generator,
         sweeps: Iterator[Floats] | None = None,
     ) -> None:
-        self.band, self._sweeps = band, sweeps
-        self._noisy = not settings.noiseless
+        impaired = settings.impair or ()
+        self.band = dataclasses.replace(
+            band, tuned="floor" in impaired, slotted="bursts" not in impaired
+        )
+        scene = Scene(
+            band.channels,
+            settings.p00,
+            settings.p10,
+            settings.snr,
+            settings.hold_snr,
+            settings.jump,
+            impaired,
+        )
+        self._world = World(scene, not settings.noiseless, 10 ** (settings.min_snr / 10), rng)
+        self._sweeps = sweeps
         self._missing: Indices | None = None
-        scene = Scene(band.channels, settings.p00, settings.p10, settings.snr, settings.hold_snr)
-        # Plans draw different amounts from the signals' stream; the occupancy must not notice.
-        occupancy_rng, self._rng = rng.spawn(2)
-        self._occupancy = MarkovOccupancy(scene, occupancy_rng)
-        self._position = 0
+        edges = np.linspace(0, 1, band.dwells + 1).tolist()
+        self._looks = [Look(band.dwell_snapshots, *edges[i : i + 2]) for i in range(band.dwells)]
+        self._dwells_done = 0
 
     def measure(self, plan: Plan) -> Dwell | None:
-        band = self.band
-        if self._position % band.slot_samples == 0:
+        world, look = self._world, self._looks[self._dwells_done % len(self._looks)]
+        if not look.begin:
             if self._sweeps is None:
-                self._snr = self._occupancy.advance()
+                world.advance()
             elif (sweep := next(self._sweeps, None)) is None:
                 return None
             else:
-                self._snr = self._occupancy.occupy(sweep == 1)
+                world.advance(sweep == 1)
                 self._missing = np.isnan(sweep).nonzero()[0]
-        sensed, snapshots = self._snr[plan.channels], band.dwell_snapshots
+        power = samples = None
         if plan.mixture is None:
-            power = channel_powers(sensed, snapshots, self._noisy, self._rng)
-            measurement = Measurement(snapshots, power=power)
+            power, clipped = world.powers(plan.channels, look)
         else:
-            if not self._noisy:
-                # Without noise, snapshots past the first K add nothing to their span.
-                snapshots = min(snapshots, len(plan.mixture))
-            samples = branch_samples(sensed, plan.mixture, snapshots, self._noisy, self._rng)
-            measurement = Measurement(snapshots, samples=samples)
-        dwell = Dwell(self._position, measurement, self._snr.nonzero()[0], missing=self._missing)
-        self._position += band.dwell_samples
-        return dwell
+            samples, clipped = world.branches(plan.channels, plan.mixture, look)
+        measurement = Measurement(
+            look.snapshots, power, samples, Status.CLIPPED if clipped else Status.OK
+        )
+        first_sample = self._dwells_done * self.band.dwell_samples
+        self._dwells_done += 1
+        return Dwell(first_sample, measurement, world.truth, missing=self._missing)
 
     def close(self) -> None:
         """The emulator holds nothing that needs releasing."""

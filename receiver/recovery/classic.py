@@ -43,24 +43,15 @@ def music(measured: Complexes, columns: Complexes, noise_edge: float, most: int)
 CLASSICS: dict[str, Classic] = {"omp": simultaneous_omp, "music": music}
 
 
-def solve_classically(
-    classic: Classic,
-    whitened: Complexes,
-    noise: Floats,
-    weakest: Floats,
-    log_odds: Floats,
-    snapshots: int,
-) -> tuple[Floats, Floats]:
-    """A classic method as a solver for noisy slots, with least-squares powers."""
-    branches = len(whitened)
-    noise_covariance: Complexes = (whitened * noise) @ whitened.conj().T
-    measured = np.linalg.inv(np.linalg.cholesky(noise_covariance))
-    columns = measured @ whitened
+def classic_support(
+    classic: Classic, columns: Complexes, covariance: Complexes, snapshots: int
+) -> Floats:
+    """1 for each channel that the method picks from a noisy dwell. Columns have unit noise."""
+    branches, size = columns.shape
+    unnoise = np.linalg.inv(np.linalg.cholesky(columns @ columns.conj().T))
     noise_edge = _EDGE_MARGIN * (1 + (branches / snapshots) ** 0.5) ** 2
-    support = classic(measured, columns, noise_edge, branches)
-    unmix = np.linalg.pinv(columns[:, support])
-    busy, power = np.zeros(len(noise)), np.zeros(len(noise))
-    power[support] = (np.abs(unmix @ measured) ** 2 - np.abs(unmix) ** 2).sum(axis=1).clip(0)
-    # A pick with less than half the weakest power is a wrong turn, not a transmitter.
-    busy[support] = power[support] > weakest[support] / 2
-    return busy, power * busy
+    picked = np.zeros(size)
+    picked[
+        classic(unnoise @ np.linalg.cholesky(covariance), unnoise @ columns, noise_edge, branches)
+    ] = 1
+    return picked

@@ -1,98 +1,47 @@
 """The decoder for noisy signals: an energy detector when unmixed, a covariance fit when mixed."""
 
 import numpy as np
-from scipy.special import ndtr
 
 from policy.belief import CERTAIN
 from policy.interfaces import Complexes, Evidence, Floats, Plan
 from receiver.frontends.interfaces import Band, Measurement
+from receiver.recovery.classic import Classic
 from receiver.recovery.interfaces import Recovery
-from receiver.recovery.mixed import MixedFit, Solver, fit_mixed
-from receiver.recovery.noise_floor import Floor, NoiseFloor
-from receiver.recovery.sampler import variance_log_ratio
+from receiver.recovery.levels import LevelPrior
+from receiver.recovery.mixed import MixedSolver
+from receiver.recovery.noise_floor import NoiseFloor
+from receiver.recovery.sampler import weigh_unmixed
+from receiver.recovery.yield_model import YieldModel
 from receiver.status import Status
 
-# Folding more channels than this into a branch buries a weak signal in their noise.
-_MOST_FOLDING = 16
-# With more channels than this for each of the K^2 covariances, two weak signals pass for noise.
-_MOST_CHANNELS_AN_ENTRY = 4
-_MOST_MIXED_CHANNELS = 512
-# The evidence that a typical idle call needs.
-_TYPICAL_EVIDENCE = 2.3
-_YIELD_MEMORY_SLOTS = 32
 # Surveys come closer together at first, while each still improves the floor.
-_FIRST_SURVEY_GAP, _LAST_SURVEY_GAP = 4, 32
-
-
-def energy_log_ratio(power: Floats, floor: Floor, snapshots: int, weakest_snr: float) -> Floats:
-    """The evidence for the weakest busy signal, so that a stronger one is never missed more."""
-    # When only strong signals count as busy, idle includes those half as loud.
-    scale = np.full(len(power), min(1 + weakest_snr, 2.0))
-    measured = power / floor.level * scale / (1 + weakest_snr)
-    effective_snapshots = 1 / (1 / snapshots + floor.variance)
-    log_ratio: Floats = variance_log_ratio(scale, measured, effective_snapshots)
-    return log_ratio.clip(-CERTAIN, CERTAIN)
-
-
-class _YieldModel:
-    """Predicts the share of idle channels that a mixed slot clears.
-
-    Nulling k transmitters leaves K - k dimensions, shared by the noise of L - k channels, so a
-    channel keeps about (K - k) / (L - k) of its SNR. The fits so far correct that by a factor.
-    """
-
-    def __init__(self, band: Band, branches: int, weakest_snr: float) -> None:
-        folding = min(_MOST_FOLDING, _MOST_CHANNELS_AN_ENTRY * branches)
-        largest = min(band.channels, folding * branches, _MOST_MIXED_CHANNELS)
-        mixes = branches < largest and band.dwell_snapshots >= 2 * branches
-        self._sizes = np.arange((largest if mixes else branches) + 1)[:, None]
-        self._busy_counts = np.arange(branches if mixes else 1)
-        self._branches, self._snapshots, self._weakest_snr = (
-            branches,
-            band.dwell_snapshots,
-            weakest_snr,
-        )
-        self._efficiency = 1.0
-        self._fits = 0
-        self.table = self._tabulate()
-
-    def learn(self, fit: MixedFit) -> None:
-        expected = (self._branches - fit.busy_count) / (len(fit.gain) - fit.busy_count)
-        idle_gain = fit.gain.sum() / (len(fit.gain) - fit.busy_count)
-        self._efficiency += (
-            (idle_gain - self._efficiency * expected) / (expected + 0.1) / _YIELD_MEMORY_SLOTS
-        )
-        self._fits += 1
-        if self._fits % (_YIELD_MEMORY_SLOTS // 4) == 0:
-            self.table = self._tabulate()
-
-    def _tabulate(self) -> Floats:
-        busy = self._busy_counts
-        gain = self._efficiency * (self._branches - busy) / np.maximum(self._sizes - busy, 1)
-        gain[self._branches] = 1
-        scale = 1 + self._weakest_snr * gain
-        # On an idle channel, the evidence for idle is near Gaussian with this mean and spread.
-        mean = self._snapshots * (np.log(scale) + 1 / scale - 1)
-        spread = self._snapshots**0.5 * (1 - 1 / scale)
-        table: Floats = ndtr((mean - _TYPICAL_EVIDENCE) / spread)
-        return table
+_FIRST_SURVEY_GAP, _LAST_SURVEY_GAP = 4, 64
+# When only strong signals count as busy, idle includes those half as loud.
+_BUSY_FROM = 0.7
 
 
 class CovarianceDecoder:
-    """Learns the noise floor from unmixed slots, and asks for them when it needs them."""
+    """Learns the noise floor from unmixed dwells, and asks for them when it needs them."""
 
     def __init__(
         self,
         band: Band,
         branches: int,
         min_snr: float,
+        max_false_idle: float,
         given_floor: float | None,
-        solver: Solver,
+        rng: np.random.Generator,
+        classic: Classic | None = None,
     ) -> None:
-        self._band, self._branches, self._solver = band, branches, solver
-        self._weakest_snr = min_snr * band.worst_gain
+        self._band, self._branches, self._rng = band, branches, rng
+        weakest = min_snr * band.worst_gain
+        # Signals too weak to count as busy are still there, and must be modelled.
+        self.levels = LevelPrior(band.channels, min(weakest, 1))
+        self._solver = MixedSolver(
+            self.levels.snrs, _BUSY_FROM * weakest, band.slot_s / band.dwells, rng, classic
+        )
         self._noise = NoiseFloor(band, min_snr, given_floor)
-        self._yield = _YieldModel(band, branches, self._weakest_snr)
+        self._yield = YieldModel(band, branches, self.levels, max_false_idle)
         self._dwell = self._next_survey = 0
         self._survey_gap = _FIRST_SURVEY_GAP
         self._last_look = np.full(band.channels, -1)
@@ -100,6 +49,10 @@ class CovarianceDecoder:
     @property
     def yield_table(self) -> Floats:
         return self._yield.table
+
+    @property
+    def load(self) -> Floats:
+        return self._yield.load
 
     def adjust(self, plan: Plan) -> Plan:
         self._dwell += 1
@@ -122,14 +75,13 @@ class CovarianceDecoder:
 
     def decode(self, plan: Plan, measurement: Measurement, belief: Floats) -> Recovery:
         if plan.mixture is not None and measurement.samples is not None:
-            recovery = self._decode_mixed(plan, plan.mixture, measurement.samples, belief)
+            recovery = self._decode_mixed(
+                plan, plan.mixture, measurement, measurement.samples, belief
+            )
         elif measurement.power is not None:
-            recovery = self._decode_unmixed(plan, measurement.power, measurement)
+            recovery = self._decode_unmixed(plan, measurement.power, measurement, belief)
         else:
             return Recovery.nothing(plan, measurement.status)
-        if recovery.status is Status.MODEL_MISMATCH or measurement.status is Status.CLIPPED:
-            # Mixing tells little while this lasts, and the floor may have moved when it is over.
-            self._next_survey, self._survey_gap = self._dwell, 0
         if recovery.status is not Status.OK:
             return recovery
         status = measurement.status
@@ -140,26 +92,52 @@ class CovarianceDecoder:
         only_busy = Evidence(np.maximum(recovery.evidence.log_ratio, 0))
         return Recovery(only_busy, recovery.power, recovery.noise, status)
 
-    def _decode_unmixed(self, plan: Plan, power: Floats, measurement: Measurement) -> Recovery:
-        self._last_look[plan.channels] = self._dwell
-        if measurement.status is Status.CLIPPED:
-            floor = self._noise.glance(plan.channels, power)
+    def _decode_unmixed(
+        self, plan: Plan, power: Floats, measurement: Measurement, belief: Floats
+    ) -> Recovery:
+        channels, noise, clipped = plan.channels, self._noise, measurement.status is Status.CLIPPED
+        self._last_look[channels] = self._dwell
+        if clipped:
+            floor = noise.glance(channels, power)
         else:
-            self._noise.learn(
-                plan.channels, power, self._dwell * self._band.slot_s / self._band.dwells
-            )
-            floor = self._noise.floor(plan.channels)
-        log_ratio = energy_log_ratio(power, floor, measurement.snapshots, self._weakest_snr)
-        return Recovery(Evidence(log_ratio), power, floor.level)
+            noise.learn(channels, power, self._dwell * self._solver.dwell_s)
+            floor = noise.floor(channels)
+        log_ratio, drawn = weigh_unmixed(
+            power / floor.level,
+            1 / (1 / measurement.snapshots + floor.variance),
+            belief,
+            self.levels.snrs,
+            self.levels.of(channels),
+            self._solver.cut,
+            self._rng.random(len(channels)),
+        )
+        if not clipped:
+            self.levels.record(channels, drawn)
+        self._yield.learn_unmixed()
+        return Recovery(Evidence(log_ratio.clip(-CERTAIN, CERTAIN)), power, floor.level)
 
     def _decode_mixed(
-        self, plan: Plan, mixture: Complexes, samples: Complexes, belief: Floats
+        self,
+        plan: Plan,
+        mixture: Complexes,
+        measurement: Measurement,
+        samples: Complexes,
+        belief: Floats,
     ) -> Recovery:
-        floor = self._noise.floor(plan.channels)
-        fit = fit_mixed(samples, mixture, floor, belief, self._weakest_snr, self._solver)
+        channels, clipped = plan.channels, measurement.status is Status.CLIPPED
+        floor = self._noise.floor(channels)
+        fit = self._solver.fit(
+            samples, measurement.snapshots, mixture, floor, belief, self.levels.of(channels)
+        )
+        if fit is Status.MODEL_MISMATCH or clipped:
+            # Mixing tells little while this lasts, and the floor may have moved when it is over.
+            self._next_survey, self._survey_gap = self._dwell, self._survey_gap // 2
         if isinstance(fit, Status):
-            return Recovery.nothing(
-                plan, fit, self._branches - 1 if fit is Status.OVERLOADED else None
-            )
-        self._yield.learn(fit)
-        return Recovery(Evidence(fit.log_ratio), floor.level + fit.signal_power, floor.level)
+            self._yield.learn(belief, None)
+            exceeded = self._yield.most_busy(len(channels)) if fit is Status.OVERLOADED else None
+            return Recovery.nothing(plan, fit, exceeded)
+        self._yield.learn(belief, None if clipped else fit)
+        if not clipped:
+            self.levels.record(channels, fit.drawn_snr)
+            self._noise.follow_gain(fit.floor_rise)
+        return Recovery(Evidence(fit.log_ratio), floor.level * (1 + fit.snr), floor.level)

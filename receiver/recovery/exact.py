@@ -141,6 +141,7 @@ class ExactDecoder:
                 f"too long a search; raise --snapshots to {gamma} or lower --gamma"
             )
         self._gamma = gamma
+        self.load = np.ones(channels)
         self.yield_table = sparsity_limit_table(channels, branches, gamma)
 
     def adjust(self, plan: Plan) -> Plan:

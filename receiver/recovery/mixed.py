@@ -1,118 +1,130 @@
-"""Decodes a mixed slot from the covariance of its branches.
+"""Decodes a mixed dwell from the covariance of its branches.
 
-A solver says which channels are busy. It is not trusted to say which are idle: the sampler
-leans on a prior of mostly strong signals, and any solver can be stuck. So each channel must
-also pass a test against the weakest signal that counts as busy, with every likely transmitter's
-power and the noise floors free to move and hide it.
+The fit is believed only as far as it explains the covariance better than a crowd of signals
+would: a crowd can give almost any covariance, and some sparse fit may match one by chance.
 """
 
-from collections.abc import Callable
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from policy.belief import CERTAIN
 from policy.interfaces import Complexes, Floats
+from receiver.recovery.classic import Classic, classic_support
+from receiver.recovery.linear_model import linearise
 from receiver.recovery.noise_floor import Floor
-from receiver.recovery.sampler import variance_log_ratio
+from receiver.recovery.sampler import fit_snrs, sample_posterior
 from receiver.status import Status
 
-# From columns whitened by the sample covariance, and each channel's noise, weakest power and
-# prior log odds, and the snapshot count: each channel's probability of being busy, and its power.
-Solver = Callable[[Complexes, Floats, Floats, Floats, int], tuple[Floats, Floats]]
-
-# A solver that never doubts "busy" shows only that the odds are longer than this.
-_LONGEST_ODDS = 64
 # The chain must be able to visit a state that the beliefs think very unlikely.
-_MOST_LOG_ODDS = 4.0
-# How far a transmitter's power may move to hide another, in multiples of itself.
-_POWER_FREEDOM = 3.0
-# The relative error that all floors share, as when the gain drifts between surveys.
+_MOST_LOG_ODDS = 5.0
+# The relative error that all floors share, as when the gain drifts.
 _COMMON_FLOOR_ERROR = 0.03
-# Standard deviations of the deviance beyond which the model does not fit.
+# The prior odds of a crowd; and the posterior at which the dwell is given up.
+_CROWD_LOG_ODDS, _OVERLOADED = math.log(1e-3), 0.05
+# Standard deviations of the deviance beyond which no set of signals fits.
 _MISFIT_SIGMAS = 6.0
+# The share of a dwell's time that sampling may take, by `sweep_s`.
+_TIME_SHARE = 0.25
+LEAST_SWEEPS, _MOST_SWEEPS = 6, 64
+_NO_SNRS = np.empty(0)
+
+
+def sweep_s(size: int, signals: float) -> float:
+    """About what a sweep takes on one core. A formula and not a clock, so that runs repeat."""
+    return size * (2e-7 + 5e-10 * size * signals)
+
+
+def crowd_margin(branches: int, size: int, snapshots: float) -> float:
+    """The nats that a fit may spend on its signals before a crowd explains the data as well.
+
+    Under a crowd each of the K^2 whitened covariances varies by about 1 / L.
+    """
+    return branches**2 / 2 * math.log1p(snapshots / size) - _CROWD_LOG_ODDS
 
 
 @dataclass(frozen=True, slots=True)
 class MixedFit:
     log_ratio: Floats
-    signal_power: Floats
-    #: Each channel's SNR at the detector, for an SNR of 1 at the antenna.
-    gain: Floats
+    #: Each channel's mean SNR, and one draw of them all.
+    snr: Floats
+    drawn_snr: Floats
     busy_count: float
+    #: How far all the floors seem to have risen, as a share, and what that reading is worth.
+    floor_rise: float
 
 
-def fit_mixed(
-    samples: Complexes,
-    mixture: Complexes,
-    floor: Floor,
-    belief: Floats,
-    weakest_snr: float,
-    solver: Solver,
-) -> MixedFit | Status:
-    """The fit, or why there is none."""
-    snapshots, branches = samples.shape
-    if snapshots <= branches:
-        return Status.OVERLOADED
-    noise = floor.level
-    log_odds = np.log((1 + 1e-9 - belief) / (1e-9 + belief)).clip(-_MOST_LOG_ODDS, _MOST_LOG_ODDS)
-    try:
-        root = np.linalg.cholesky(samples.T @ samples.conj() / snapshots)
-        whitened = np.linalg.solve(root, mixture)
-        # Signals too weak to count as busy are still there, and must be modelled.
-        lowest = noise * min(weakest_snr, 1)
-        busy, power = solver(whitened, noise, lowest, log_odds, snapshots)
-        model_root = np.linalg.cholesky((whitened * (noise + power)) @ whitened.conj().T)
-    except np.linalg.LinAlgError:
-        return Status.MODEL_MISMATCH
-    # With no direction left to noise alone, other sets of channels explain the data as well.
-    if busy.sum() > branches - 0.5:
-        return Status.OVERLOADED
+@dataclass(frozen=True, slots=True)
+class MixedSolver:
+    """`levels` are the SNRs that a signal may have; from `cut` up, it counts as busy."""
 
-    spread = _POWER_FREEDOM * np.maximum(power, busy * lowest) / np.sqrt(busy + 1e-9)
-    nuisance = np.column_stack(
-        [np.diag(np.sqrt(spread**2 + floor.variance * noise**2)), _COMMON_FLOOR_ERROR * noise]
-    )
-    score, information, deviance = _profile(whitened, model_root, nuisance, snapshots)
-    # Bartlett's correction keeps the deviance near chi-squared when snapshots are few.
-    deviance *= 1 - (2 * branches**2 - 1) / (6 * branches * snapshots)
-    if not deviance < branches**2 + _MISFIT_SIGMAS * (2**0.5 * branches + 1):
-        return Status.MODEL_MISMATCH
+    levels: Floats
+    cut: float
+    dwell_s: float
+    rng: np.random.Generator
+    #: Replaces the search and the sampling; its answer is then only weighed.
+    classic: Classic | None = None
 
-    # Each channel now looks like an energy detector with this gain and this reading.
-    q = np.sqrt(np.maximum(information * noise**2 / snapshots, 1e-18))
-    measured = 1 + (score + information * power) * noise / (snapshots * q)
-    against_weakest = variance_log_ratio(
-        1 + weakest_snr * q, measured, np.full(len(q), float(snapshots))
-    )
-    counted = busy * (power >= busy * noise * (weakest_snr - 1) / 2)
-    sampled = np.log((counted + 1e-300) / (1 - counted + 1 / _LONGEST_ODDS)) - log_odds
-    log_ratio = np.maximum(against_weakest, sampled).clip(-CERTAIN, CERTAIN)
-    return MixedFit(log_ratio, power, q, float(busy.sum()))
+    def fit(
+        self,
+        samples: Complexes,
+        snapshots: int,
+        mixture: Complexes,
+        floor: Floor,
+        belief: Floats,
+        prior: Floats,
+    ) -> MixedFit | Status:
+        """The fit, or why there is none. `prior` is each channel's distribution over `levels`."""
+        branches, size = mixture.shape
+        if snapshots <= branches:
+            return Status.OVERLOADED
+        columns = np.ascontiguousarray(mixture * np.sqrt(floor.level))
+        measured = samples.T @ samples.conj() / snapshots
+        # Each floor's own error spreads over the covariance much as fewer snapshots would.
+        blur = floor.variance.sum() * (branches / size) ** 2 / min(size, branches**2)
+        worth = 1 / (1 / snapshots + blur)
 
+        model = np.empty((size + 2, size + 1))
+        if math.isnan(linearise(columns, measured, _NO_SNRS, model)):
+            return Status.MODEL_MISMATCH
+        allowed = np.ones(size)
+        if self.classic:
+            allowed = classic_support(self.classic, columns, measured, snapshots)
+        # Whitening by the sample covariance makes everything look about 2 K / M too low.
+        start = fit_snrs(
+            model, worth, _COMMON_FLOOR_ERROR**2 + (2 * branches / snapshots) ** 2, allowed
+        )
+        all_idle = worth * linearise(columns, measured, start, model)
+        if math.isnan(all_idle):
+            return Status.MODEL_MISMATCH
+        best_fit = all_idle + worth * start @ (model[-1, :size] - model[:size, :size] @ start / 2)
 
-def _profile(
-    whitened: Complexes, model_root: Complexes, nuisance: Floats, snapshots: int
-) -> tuple[Floats, Floats, float]:
-    """Each power's score and Fisher information, and the deviance, with nuisances integrated out.
-
-    Each column of `nuisance` is one standard deviation of a way in which the powers may be off.
-    """
-    unmodel = np.linalg.inv(model_root)
-    columns = unmodel @ whitened
-    gram = columns.conj().T @ columns
-    fisher = snapshots * np.abs(gram) ** 2
-    score = snapshots * (
-        (np.abs(unmodel.conj().T @ columns) ** 2).sum(axis=0) - gram.diagonal().real
-    )
-    divergence = (
-        (np.abs(unmodel) ** 2).sum() + 2 * np.log(model_root.diagonal().real).sum() - len(unmodel)
-    )
-
-    coupling = nuisance.T @ fisher
-    precision = np.eye(len(coupling)) + coupling @ nuisance
-    pull = nuisance.T @ score
-    solved = np.linalg.solve(precision, np.column_stack([coupling, pull]))
-    shift = solved[:, -1]
-    information = fisher.diagonal() - (coupling * solved[:, :-1]).sum(axis=0)
-    return score - shift @ coupling, information, float(2 * snapshots * divergence - pull @ shift)
+        log_odds = np.log((1 + 1e-9 - belief) / (1e-9 + belief)).clip(
+            -_MOST_LOG_ODDS, _MOST_LOG_ODDS
+        )
+        affordable = _TIME_SHARE * self.dwell_s / sweep_s(size, int(np.count_nonzero(start)))
+        sweeps = 0 if self.classic else int(min(max(affordable, LEAST_SWEEPS), _MOST_SWEEPS))
+        (busy, snr, drawn), evidence, rise = sample_posterior(
+            model,
+            worth,
+            _COMMON_FLOOR_ERROR**2,
+            start,
+            log_odds,
+            self.levels,
+            prior,
+            self.cut,
+            sweeps,
+            int(self.rng.random() * 2**32),
+        )
+        lead = all_idle + evidence + branches**2 / 2 + crowd_margin(branches, size, worth)
+        crowd = 1 / (1 + math.exp(min(lead, CERTAIN)))
+        if not crowd < _OVERLOADED:
+            # Bartlett's correction keeps the deviance near chi-squared when snapshots are few.
+            deviance = -2 * best_fit * (1 - (2 * branches**2 - 1) / (6 * branches * snapshots))
+            fits = deviance < branches**2 + _MISFIT_SIGMAS * (2**0.5 * branches + 1)
+            return Status.OVERLOADED if fits else Status.MODEL_MISMATCH
+        count = float(busy.sum())
+        busy += crowd * (0.5 - busy)
+        log_ratio = np.log(busy / (1 + 1e-12 - busy)) - log_odds
+        return MixedFit(log_ratio, snr, drawn, count, rise)

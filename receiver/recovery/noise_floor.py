@@ -192,6 +192,9 @@ class NoiseFloor:
     def floor(self, channels: Indices) -> Floor:
         return self._estimate.floor(channels)
 
+    def follow_gain(self, rise: float) -> None:
+        pass
+
     def glance(self, channels: Indices, power: Floats) -> Floor:
         """The floor for looks that must not be learned from, as clipping lowers the noise."""
         if self.trusted:

@@ -1,16 +1,23 @@
 """The one place where a channel is called idle or busy."""
 
-import numpy as np
+import math
 
-from policy.belief import posterior_busy
+import numpy as np
+from numba import njit
+
+from policy.belief import CERTAIN, LEAST_DOUBT
 from policy.interfaces import Floats, Indices
 
-# The slot's own samples must favour a call by this much, whatever the prior. For Gaussian
-# evidence, a busy channel passes as idle at most Q(sqrt(2 * 2)) = 2.3% of the time.
-_LEAST_EVIDENCE = 2.0
+#: The slot's own samples must favour a call by this much, whatever the prior. For Gaussian
+#: evidence, a busy channel passes as idle at most Q(sqrt(2 * 2)) = 2.3% of the time.
+LEAST_EVIDENCE = 2.0
 _BUSY_PROBABILITY = 0.9
 # Evidence for busy that no other dwell of the slot can cancel.
 _SIGHTING = 5.0
+# Beliefs lag when a band fills up. Their rivals hold that no channel is likelier idle than this.
+_CEILINGS = np.array([1.0, 0.5, 0.08])
+# The chance of such a change in any slot, and after one that was overloaded.
+_CHANGE, _CHANGE_AFTER_OVERLOAD = 2e-3, 0.1
 
 
 def pool(earlier: Floats, later: Floats) -> Floats:
@@ -19,20 +26,66 @@ def pool(earlier: Floats, later: Floats) -> Floats:
     return np.where(strongest >= _SIGHTING, strongest, earlier + later)
 
 
-def judge(
+@njit(
+    "Tuple((f8[::1], i8[::1], i8[::1]))(i8[::1], f8[::1], f8[::1], f8[::1], f8, f8[::1])",
+    cache=True,
+    error_model="numpy",
+)
+def _judge(
     channels: Indices,
     belief: Floats,
     log_ratio: Floats,
+    unseen: Floats,
     max_false_idle: float,
-    unseen: Floats | None = None,
+    weights: Floats,
 ) -> tuple[Floats, Indices, Indices]:
-    """Each channel's probability of being busy, then the idle channels and the busy ones.
+    """`weights`, one for each of `_CEILINGS`, go in as a prior and come out as a posterior."""
+    busy_under = np.empty((len(channels), len(weights)))
+    for i, c in enumerate(channels):
+        ratio = math.exp(min(max(log_ratio[i], -CERTAIN), CERTAIN))
+        total = 0.0
+        for r in range(len(weights)):
+            idle = min(max(belief[c], LEAST_DOUBT), 1 - LEAST_DOUBT, _CEILINGS[r])
+            likelihood = idle + (1 - idle) * ratio
+            busy_under[i, r] = (1 - idle) * ratio / likelihood
+            weights[r] *= likelihood
+            total += weights[r]
+        for r in range(len(weights)):
+            weights[r] = max(weights[r] / total, 1e-200)
+    p_busy = np.zeros(len(channels))
+    idle_calls, busy_calls = np.empty_like(channels), np.empty_like(channels)
+    idles = busies = 0
+    for i, c in enumerate(channels):
+        for r in range(len(weights)):
+            p_busy[i] += weights[r] * busy_under[i, r]
+        p_busy[i] = min(p_busy[i] + (1 - p_busy[i]) * (unseen[i] if len(unseen) else 0), 1.0)
+        if p_busy[i] <= max_false_idle and log_ratio[i] <= -LEAST_EVIDENCE:
+            idle_calls[idles] = c
+            idles += 1
+        elif p_busy[i] >= _BUSY_PROBABILITY and log_ratio[i] >= LEAST_EVIDENCE:
+            busy_calls[busies] = c
+            busies += 1
+    return p_busy, idle_calls[:idles], busy_calls[:busies]
 
-    `unseen` is the chance of a transmission in the part of the slot that was not sensed.
-    """
-    p_busy = posterior_busy(belief, log_ratio)
-    if unseen is not None:
-        p_busy += (1 - p_busy) * unseen
-    idle = (p_busy <= max_false_idle) & (log_ratio <= -_LEAST_EVIDENCE)
-    busy = (p_busy >= _BUSY_PROBABILITY) & (log_ratio >= _LEAST_EVIDENCE)
-    return p_busy, channels[idle], channels[busy]
+
+class Judge:
+    """Joins evidence with the beliefs, as far as the recent slots bear those out."""
+
+    def __init__(self, max_false_idle: float) -> None:
+        self._max_false_idle = max_false_idle
+        self._weighed = np.array([1.0, 0.0, 0.0])
+        self.end_slot(overloaded=True)
+
+    def calls(
+        self, channels: Indices, belief: Floats, log_ratio: Floats, unseen: Floats
+    ) -> tuple[Floats, Indices, Indices]:
+        """Each channel's probability of being busy, then the idle channels and the busy ones.
+
+        `belief` covers the whole band. `unseen`, if not empty, is the chance of a transmission
+        in the part of the slot that was not sensed.
+        """
+        self._weighed = self._weights.copy()
+        return _judge(channels, belief, log_ratio, unseen, self._max_false_idle, self._weighed)
+
+    def end_slot(self, overloaded: bool) -> None:
+        self._weights = self._weighed + (_CHANGE_AFTER_OVERLOAD if overloaded else _CHANGE)

@@ -2,8 +2,21 @@
 
 from dataclasses import dataclass
 
+from channel_emulator.impairments import IMPAIRMENTS
 from receiver import parsing
 from receiver.settings.option import option
+
+
+def _impairments(value: object) -> tuple[str, ...]:
+    names = set(map(parsing.one_of((*IMPAIRMENTS, "all")), parsing._parts(value, ",")))
+    return tuple(name for name in IMPAIRMENTS if names & {name, "all"})
+
+
+def _jump(value: object) -> tuple[int, float]:
+    parts = parsing._parts(value, ":")
+    if len(parts) != 2:
+        raise ValueError("must be SLOT:SHARE, like 2000:0.8")
+    return parsing.integer(0, 10**15)(parts[0]), parsing.probability()(parts[1])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,6 +38,18 @@ class WorldSettings:
     )
     hold_snr: bool = option(
         False, parsing.switch, None, "Draw an SNR once a transmission, not every slot."
+    )
+    impair: tuple[str, ...] | None = option(
+        None,
+        _impairments,
+        "NAME[,NAME...]",
+        f"What real signals do: all, or some of {', '.join(IMPAIRMENTS)}.",
+    )
+    jump: tuple[int, float] | None = option(
+        None,
+        _jump,
+        "SLOT:SHARE",
+        "From this slot on, every channel is busy for this share of the time.",
     )
     noiseless: bool = option(
         False, parsing.switch, None, "Emulate the paper's model, without noise."

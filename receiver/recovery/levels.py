@@ -1,0 +1,85 @@
+"""Learns how loud the band's transmitters are, and each channel's in particular."""
+
+import math
+
+import numpy as np
+from numba import njit
+
+from policy.interfaces import Floats, Indices
+from receiver.recovery.sampler import LEVEL_STEP
+
+LEVELS = 91
+# Whatever has been seen, this share of the prior stays spread over all levels, and this share
+# at the weakest. The second decides how readily a signal weaker than any before is noticed.
+_SPREAD_SHARE, _WEAKEST_SHARE = 0.06, 0.01
+_USUAL_LEVELS = 41
+# The band starts as if this many channels had shown the weakest level, and as many any level.
+_CAUTIOUS_VOTES = 1.0
+_REMEMBERED_SIGHTINGS = 12.0
+_OWN_SHARE = 0.25
+
+_SPREAD = np.where(np.arange(LEVELS) < _USUAL_LEVELS, 1.0, 0.2)
+_SPREAD /= _SPREAD.sum()
+_WEAKEST = (np.arange(LEVELS) == 0).astype(np.float64)
+
+
+@njit("void(f8[:, ::1], f8[::1], f8[::1], i8[::1], f8[::1], f8)", cache=True, fastmath=True)
+def _record(
+    own: Floats, sightings: Floats, votes: Floats, channels: Indices, snr: Floats, lowest: float
+) -> None:
+    for i in range(len(channels)):
+        if snr[i] > 0:
+            c = channels[i]
+            sightings[c] = min(sightings[c] + 1, _REMEMBERED_SIGHTINGS)
+            step = 1 / sightings[c]
+            for j in range(LEVELS):
+                votes[j] = max(votes[j] - step * own[c, j], 0.0)
+                own[c, j] *= 1 - step
+            level = int(math.log(snr[i] / lowest) / LEVEL_STEP + 0.5)
+            for near in (level - 1, level, level, level + 1):
+                own[c, min(max(near, 0), LEVELS - 1)] += step / 4
+                votes[min(max(near, 0), LEVELS - 1)] += step / 4
+
+
+@njit("f8[:, ::1](f8[:, ::1], f8[::1], f8[::1], i8[::1])", cache=True, fastmath=True)
+def _priors(own: Floats, sightings: Floats, votes: Floats, channels: Indices) -> Floats:
+    shared = (votes + _CAUTIOUS_VOTES * (_SPREAD + _WEAKEST)) / (votes.sum() + 2 * _CAUTIOUS_VOTES)
+    standing = _SPREAD_SHARE * _SPREAD + _WEAKEST_SHARE * _WEAKEST
+    learned = 1 - _SPREAD_SHARE - _WEAKEST_SHARE
+    priors = np.empty((len(channels), LEVELS))
+    for i, c in enumerate(channels):
+        mine = _OWN_SHARE * sightings[c] / _REMEMBERED_SIGHTINGS
+        for j in range(LEVELS):
+            priors[i, j] = standing[j] + learned * (mine * own[c, j] + (1 - mine) * shared[j])
+    return priors
+
+
+class LevelPrior:
+    """Each channel has one vote, so one busy transmitter cannot teach it that all are loud."""
+
+    def __init__(self, channels: int, lowest_snr: float) -> None:
+        self.snrs = lowest_snr * np.exp(LEVEL_STEP * np.arange(LEVELS))
+        #: Each channel's recent levels as a distribution, and how many it has shown.
+        self.own, self.sightings = np.zeros((channels, LEVELS)), np.zeros(channels)
+        self._votes = np.zeros(LEVELS)
+
+    def resume(self, own: Floats, sightings: Floats) -> None:
+        self.own, self.sightings, self._votes = own, sightings, own.sum(axis=0)
+
+    def of(self, channels: Indices) -> Floats:
+        """Each channel's probability of each level, if it is busy."""
+        return _priors(self.own, self.sightings, self._votes, channels)
+
+    def shared(self) -> Floats:
+        """The same for a channel that has never been seen busy."""
+        return np.asarray(_priors(self.own, np.zeros(1), self._votes, np.zeros(1, np.int64))[0])
+
+    def record(self, channels: Indices, snr: Floats) -> None:
+        """`snr` is a draw from the posterior, so signals too weak to be sure of count too."""
+        _record(self.own, self.sightings, self._votes, channels, snr, self.snrs[0])
+
+    def relative(self, cost: Floats) -> Floats:
+        """Each channel's mean of a cost by level, over the band's."""
+        usual = cost @ self.shared()
+        trust = self.sightings / (self.sightings + 2)
+        return np.asarray(trust * (self.own @ cost) / usual + 1 - trust)
