@@ -29,11 +29,13 @@ def make_decoder(settings: Settings, band: Band, rng: np.random.Generator) -> "D
             band.channels, settings.branch_count, band.dwell_snapshots, gamma, classic
         )
     from receiver.recovery.covariance import CovarianceDecoder
+    from receiver.recovery.noise_floor import NoiseFloor
 
     given_floor = None if settings.noise_floor is None else 10 ** (settings.noise_floor / 10)
     min_snr = 10 ** (settings.min_snr / 10)
+    noise = NoiseFloor(band, min_snr, given_floor, wary=settings.emulated)
     return CovarianceDecoder(
-        band, settings.branch_count, min_snr, settings.max_false_idle, given_floor, rng, classic
+        band, settings.branch_count, min_snr, settings.max_false_idle, noise, rng, classic
     )
 
 

@@ -29,7 +29,7 @@ class CovarianceDecoder:
         branches: int,
         min_snr: float,
         max_false_idle: float,
-        given_floor: float | None,
+        noise: NoiseFloor,
         rng: np.random.Generator,
         classic: Classic | None = None,
     ) -> None:
@@ -40,7 +40,7 @@ class CovarianceDecoder:
         self._solver = MixedSolver(
             self.levels.snrs, _BUSY_FROM * weakest, band.slot_s / band.dwells, rng, classic
         )
-        self._noise = NoiseFloor(band, min_snr, given_floor)
+        self._noise = noise
         self._yield = YieldModel(band, branches, self.levels, max_false_idle)
         self._dwell = self._next_survey = 0
         self._survey_gap = _FIRST_SURVEY_GAP
@@ -139,5 +139,5 @@ class CovarianceDecoder:
         self._yield.learn(belief, None if clipped else fit)
         if not clipped:
             self.levels.record(channels, fit.drawn_snr)
-            self._noise.follow_gain(fit.floor_rise)
+            self._noise.follow_gain(fit.floor_rise, self._dwell * self._solver.dwell_s)
         return Recovery(Evidence(fit.log_ratio), floor.level * (1 + fit.snr), floor.level)

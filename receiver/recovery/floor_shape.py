@@ -31,14 +31,15 @@ def skirt_channels(channels: int, tuned: bool) -> int:
     )
 
 
-@njit("f8[::1](f8[::1], i8, f8)", cache=True)
-def envelope(level: Floats, skirt: int, step: float) -> Floats:
+@njit("f8[::1](f8[::1], i8, f8, f8)", cache=True)
+def envelope(level: Floats, skirt: int, step: float, slack: float) -> Floats:
     """A lower envelope that falls freely, but climbs only along a smooth floor.
 
-    Skirts lower it outwards only, and the notch of DC removal not at all.
+    Skirts lower it outwards only, and the notch of DC removal not at all. `slack` scales
+    every limit on climbing.
     """
     channels = len(level)
-    climb = step * min(_BAND_CLIMB / channels, _CHANNEL_CLIMB)
+    climb = slack * step * min(_BAND_CLIMB / channels, _CHANNEL_CLIMB)
     trend, lowest = np.full(channels, np.inf), np.inf
     for start, end, direction in (
         (skirt + (skirt > 0), channels, 1),
@@ -52,7 +53,7 @@ def envelope(level: Floats, skirt: int, step: float) -> Floats:
             if skirt < c < channels - skirt:
                 lowest = min(lowest, height)
     for c in range(channels):
-        trend[c] = min(trend[c], lowest + _TOTAL_CLIMB * step)
+        trend[c] = min(trend[c], lowest + slack * _TOTAL_CLIMB * step)
     return trend
 
 

@@ -23,6 +23,8 @@ _MOST_LOG_ODDS = 5.0
 _COMMON_FLOOR_ERROR = 0.03
 # The prior odds of a crowd; and the posterior at which the dwell is given up.
 _CROWD_LOG_ODDS, _OVERLOADED = math.log(1e-3), 0.05
+# An even crowd lifts the noise by at least this share; fitting its level costs these nats.
+_LEAST_CROWD_RISE, _CROWD_FITTING = 0.3, 2.0
 # Standard deviations of the deviance beyond which no set of signals fits.
 _MISFIT_SIGMAS = 6.0
 # The share of a dwell's time that sampling may take, by `sweep_s`.
@@ -44,6 +46,18 @@ def crowd_margin(branches: int, size: int, snapshots: float) -> float:
     return branches**2 / 2 * math.log1p(snapshots / size) - _CROWD_LOG_ODDS
 
 
+def _even_crowd_margin(model: Floats, branches: int, snapshots: float) -> float:
+    """The same against a crowd of equal signals, which looks much like louder noise.
+
+    `model` is whitened by the sample covariance.
+    """
+    noise, rise = model[-2, -1], model[-1, -1] / model[-2, -1]
+    if rise < _LEAST_CROWD_RISE:
+        return math.inf
+    misfit = snapshots * (branches - noise * (1 + rise) ** 2) / branches**2
+    return branches**2 / 2 * math.log(max(misfit, 1.0)) + _CROWD_FITTING - _CROWD_LOG_ODDS
+
+
 @dataclass(frozen=True, slots=True)
 class MixedFit:
     log_ratio: Floats
@@ -51,7 +65,7 @@ class MixedFit:
     snr: Floats
     drawn_snr: Floats
     busy_count: float
-    #: How far all the floors seem to have risen, as a share, and what that reading is worth.
+    #: How far all the floors seem to have risen, as a share.
     floor_rise: float
 
 
@@ -88,6 +102,9 @@ class MixedSolver:
         model = np.empty((size + 2, size + 1))
         if math.isnan(linearise(columns, measured, _NO_SNRS, model)):
             return Status.MODEL_MISMATCH
+        margin = min(
+            crowd_margin(branches, size, worth), _even_crowd_margin(model, branches, worth)
+        )
         allowed = np.ones(size)
         if self.classic:
             allowed = classic_support(self.classic, columns, measured, snapshots)
@@ -117,7 +134,7 @@ class MixedSolver:
             sweeps,
             int(self.rng.random() * 2**32),
         )
-        lead = all_idle + evidence + branches**2 / 2 + crowd_margin(branches, size, worth)
+        lead = all_idle + evidence + branches**2 / 2 + margin
         crowd = 1 / (1 + math.exp(min(lead, CERTAIN)))
         if not crowd < _OVERLOADED:
             # Bartlett's correction keeps the deviance near chi-squared when snapshots are few.

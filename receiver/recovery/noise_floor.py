@@ -10,26 +10,32 @@ from dataclasses import dataclass
 
 import numpy as np
 from numba import njit
-from scipy.special import gammaincinv
+from scipy.special import gammainc, gammaincinv
 
 from policy.interfaces import Floats, Indices
 from receiver.frontends.interfaces import Band
 from receiver.recovery.floor_shape import envelope, mirror_skirts, shelf_level, skirt_channels
+from receiver.recovery.floor_trust import SURE_SIGMAS, FloorTrust
 
 _MOST_LOOKS, _SETTLED_LOOKS = 64, 8
 # A look is a dip when noise alone would be that low this seldom.
 _DIP_CHANCE = 1e-6
-# Standard errors by which a level must be clear of the weakest signal to pass for a floor.
-_SURE_SIGMAS = 3.0
 # A settled level may drift up by 0.05 dB a second; anything faster is a signal fading in.
 _DRIFT_A_SECOND = 0.005 * math.log(10)
-# Quiet looks that must agree before the floor supports an idle call.
-_TRUSTED_LOOKS = 12
-# Where most looks disagree, the band is crowded, and may show an idle channel only after this many.
-_CROWDED_LOOKS = 128
-_REMEMBERED_LOOKS = 4096
+# The looks, and the mixed dwells, over which the whole band's gain is followed.
+_GAIN_LOOKS, _GAIN_DWELLS = 16, 16
+# Looks as short as this many snapshots need more of them.
+_SHORT_SNAPSHOTS = 2048
+# The share of the weakest signals that may pass for noise when short looks check the floor.
+_CONTAMINATION = 0.02
+# Looks that short cannot tell a weak signal from a slope, so their trend climbs less.
+_BLURRED_SLACK = 0.3
 # The relative error of a floor that averaging does not remove.
 _LEAST_ERROR = 0.02
+# Beyond this share of a step above the trend, a channel's own level is a signal's.
+_OWN_REACH = 0.7
+# The relative error of the trend, for a channel that has shown no floor of its own.
+_TREND_ERROR = 0.1
 # How long the whole band must stand evenly higher before that is taken for a change of gain.
 RISE_S = 10.0
 # Shares of looks that are quiet: below the first a floor is failing, above the second it fits.
@@ -83,37 +89,38 @@ def _absorb(
         ceiling[c] = lowest[c] + error
 
 
+@njit("void(f8[:, ::1], f8[::1], f8)", cache=True)
+def _shift(state: Floats, floor: Floats, rise: float) -> None:
+    state[0] *= math.exp(rise)
+    state[2:] += rise
+    floor *= math.exp(rise)
+
+
 @njit("void(f8[::1], f8[::1], f8[::1], f8, f8[::1])", cache=True)
 def _settle(lowest: Floats, ceiling: Floats, trend: Floats, step: float, floor: Floats) -> None:
-    """A channel's own level counts in full near the trend, and not at all a signal above it."""
+    """A channel's own level counts in full near the trend, and not at all well above it."""
     for c in range(len(floor)):
-        highest = lowest[c] + _SURE_SIGMAS * (ceiling[c] - lowest[c])
-        allowance = step - (highest - trend[c]) if highest < trend[c] + step else 0.0
+        reach = trend[c] + _OWN_REACH * step
+        highest = lowest[c] + SURE_SIGMAS * (ceiling[c] - lowest[c])
+        allowance = 2 * (reach - highest) if highest < reach else 0.0
         floor[c] = math.exp(min(lowest[c], trend[c] + allowance))
 
 
-@njit("UniTuple(i8, 3)(i8[::1], f8[::1], f8[::1], i8, f8, f8)", cache=True)
-def _count_looks(
-    channels: Indices,
-    power: Floats,
-    trend: Floats,
-    skirt: int,
-    quiet_below: float,
-    gap_below: float,
-) -> tuple[int, int, int]:
-    """Looks in the passband: all, the quiet, and those between quiet and the weakest signal."""
-    looks = quiet = between = 0
-    for i in range(len(channels)):
-        if skirt <= channels[i] < len(trend) - skirt:
-            rise = math.log(power[i]) - trend[channels[i]]
-            looks += 1
-            quiet += rise < quiet_below
-            between += quiet_below <= rise < gap_below
-    return looks, quiet, between
+@njit("f8(f8[::1], f8[::1], f8, f8, f8, f8)", cache=True)
+def _pull(
+    power: Floats, level: Floats, low: float, high: float, mean: float, memory: float
+) -> float:
+    """How far looks from `low` to `high` times their level move it, if `mean` is expected."""
+    total, count = 0.0, 0
+    for i in range(len(power)):
+        if low * level[i] < power[i] < high * level[i]:
+            total += power[i] / level[i] / mean - 1
+            count += 1
+    return total / (count + memory)
 
 
 class _Estimate:
-    def __init__(self, band: Band, step: float, given: float | None) -> None:
+    def __init__(self, band: Band, step: float, given: float | None, wary: bool) -> None:
         self._step, self._given = step, given
         self._skirt = skirt_channels(band.channels, band.tuned)
         snapshots = band.dwell_snapshots
@@ -121,58 +128,77 @@ class _Estimate:
         self._dip = min(math.log(gammaincinv(snapshots, _DIP_CHANCE) / snapshots), -step / 3)
         self._state = np.full((5, band.channels), np.inf)
         self._state[:2] = 0
-        _, self._looks, self._lowest, self._ceiling, _ = self._state
-        self._seen = self._quiet = self._between = 0.0
+        self._own, self._looks, self._lowest, self._ceiling, _ = self._state
+        self._trust = FloorTrust(self._skirt, step, snapshots, wary)
+        self._memory = max(_GAIN_LOOKS, _SHORT_SNAPSHOTS / snapshots)
+        self._headroom, self._shifted_s = step / 4, 0.0
+        # Weak signals pass for quiet in short looks, and lift the levels. The lowest looks, which
+        # hold almost none of them, tell by how much.
+        self._clean = math.exp(step) * float(gammaincinv(snapshots, _CONTAMINATION)) / snapshots
+        self._blurred = self._clean < math.exp(step / 2)
+        self._clean = max(self._clean, 1.0)
+        edge = snapshots * self._clean
+        self._clean_mean = float(gammainc(snapshots + 1, edge) / gammainc(snapshots, edge))
+        self._excess = 0.0
         self.levels = np.full(band.channels, np.inf)
         self.complete = self.trusted = False
 
     def absorb(self, channels: Indices, power: Floats, now_s: float) -> float:
         """Returns the share of the looks that were quiet."""
         ceiling, skirt, step = self._ceiling, self._skirt, self._step
+        before, own = self.levels[channels], self._own[channels]
+        # A channel that is never idle has a level far above its floor, and says nothing of gain.
+        own *= (own < before * math.exp(step / 2)) & (self._looks[channels] > 1)
+        self.shift(
+            _pull(power, own, math.exp(self._dip), math.exp(step / 2), 1.0, self._memory), now_s
+        )
+        if self._blurred:
+            pull = _pull(power, before, 0.0, self._clean, self._clean_mean, self._memory / 2)
+            self._excess = min(max(self._excess - pull, 0.0), step)
+            # The trend errs low in short looks, and would hide a floor that is lower still.
+            before = np.where(own * (self._looks[channels] > 2), own, np.inf)
         _absorb(self._state, channels, power, self._sigma, self._dip, step, _DRIFT_A_SECOND * now_s)
         self.complete = self.complete or bool(self._looks.all())
         if self._given is None:
-            trend = envelope(ceiling, skirt, step)
+            trend = envelope(ceiling, skirt, step, _BLURRED_SLACK if self._blurred else 1.0)
             shelf = shelf_level(ceiling, trend, skirt)
-            convincing = self._weigh_looks(channels, power, trend)
+            convincing = self._trust.weigh(channels, power, before, trend)
             self.trusted = self.complete and (convincing or shelf < np.inf)
         else:
             trend, self.trusted = np.full(len(ceiling), math.log(self._given)), True
             shelf = np.inf
         mirror_skirts(ceiling, trend, skirt, step)
         _settle(self._lowest, ceiling, np.minimum(trend, shelf), step, self.levels)
+        if self._excess:
+            self.levels *= math.exp(-self._excess)
         return np.count_nonzero(power < self.levels[channels] * math.exp(step / 2)) / len(power)
 
-    def _weigh_looks(self, channels: Indices, power: Floats, trend: Floats) -> bool:
-        """Whether the quiet looks are a floor, rather than the weakest of many signals.
-
-        Either most looks are quiet, or a gap lies above them: signals' levels run on without one.
-        """
-        step = self._step
-        gap = max(0.0, step / 2 - _SURE_SIGMAS * self._sigma)
-        seen, quiet, between = _count_looks(
-            channels, power, trend, self._skirt, step / 2, step / 2 + gap
-        )
-        keep = 1 - min(seen / _REMEMBERED_LOOKS, 0.25)
-        self._seen = keep * self._seen + seen
-        self._quiet = keep * self._quiet + quiet
-        self._between = keep * self._between + between
-        has_gap = self._seen >= _CROWDED_LOOKS and self._between <= self._quiet * gap / (1.5 * step)
-        return self._quiet >= _TRUSTED_LOOKS and (self._quiet >= self._seen / 2 or has_gap)
+    def shift(self, rise: float, now_s: float) -> None:
+        """Move every level together. Beyond a little headroom, they rise only as a drift may."""
+        drift = _DRIFT_A_SECOND * (now_s - self._shifted_s)
+        headroom = min(self._headroom + drift, self._step / 4)
+        rise = min(rise, headroom)
+        self._headroom, self._shifted_s = headroom - rise, now_s
+        _shift(self._state, self.levels, rise)
 
     def floor(self, channels: Indices) -> Floor:
         variance = self._sigma**2 / np.maximum(self._looks[channels], 1) + _LEAST_ERROR**2
-        return Floor(self.levels[channels], variance)
+        level = self.levels[channels]
+        borrowed = self._own[channels] > level * math.exp(self._step / 2)
+        return Floor(level, variance + borrowed * _TREND_ERROR**2)
 
 
 class NoiseFloor:
     """Follows a fall at once and a slow drift as it goes; a step up only after `RISE_S`.
 
     `given` is a measured floor. It replaces the trend, so a band that is always full shows.
+    `wary` says that many transmitters may arrive at one level, as only emulated ones do.
     """
 
-    def __init__(self, band: Band, min_snr: float, given: float | None = None) -> None:
-        self._band, self._given = band, given
+    def __init__(
+        self, band: Band, min_snr: float, given: float | None = None, wary: bool = True
+    ) -> None:
+        self._band, self._given, self._wary = band, given, wary
         # The rise in log power that makes a channel busy, but no more than a floor may ripple.
         self._step = math.log1p(min(min_snr, 1))
         self._estimate = self._start_afresh()
@@ -192,8 +218,9 @@ class NoiseFloor:
     def floor(self, channels: Indices) -> Floor:
         return self._estimate.floor(channels)
 
-    def follow_gain(self, rise: float) -> None:
-        pass
+    def follow_gain(self, rise: float, now_s: float) -> None:
+        """A mixed dwell found all its floors higher by about this share."""
+        self._estimate.shift(rise / _GAIN_DWELLS, now_s)
 
     def glance(self, channels: Indices, power: Floats) -> Floor:
         """The floor for looks that must not be learned from, as clipping lowers the noise."""
@@ -218,4 +245,4 @@ class NoiseFloor:
             self._rival = None
 
     def _start_afresh(self) -> _Estimate:
-        return _Estimate(self._band, self._step, self._given)
+        return _Estimate(self._band, self._step, self._given, self._wary)

@@ -72,7 +72,9 @@ def _cleared(
             high = (size - k) * _GAINS[g + 1] + k * taken[g + 1]
             place = g + (branches - low) / (high - low)
             if size > branches:
-                place += math.log(efficiency * max(1 - k / branches**2, 1e-3) ** 0.5) / step
+                # Theory is exact for an empty band, so the correction grows with the signals.
+                correction = efficiency ** ((k + 0.5) / (k / 2 + 0.5 + branches / 4))
+                place += math.log(correction * max(1 - k / branches**2, 1e-3) ** 0.5) / step
             place = min(max(place, 0.0), len(_GAINS) - 1.0001)
             row, part = int(place), place % 1
             needed, before = _needed(size, k, most_busy), np.inf
@@ -149,7 +151,11 @@ class YieldModel:
                 - self._cleared[size, busy]
             )
             self._efficiency = min(
-                max(self._efficiency * math.exp(4 * _LEARNING_RATE * surplus), 0.1), 1.5
+                max(
+                    self._efficiency * math.exp(4 * _LEARNING_RATE * surplus * (1 - busy / size)),
+                    0.1,
+                ),
+                1.5,
             )
         self._tick()
 

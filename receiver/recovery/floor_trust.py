@@ -1,0 +1,75 @@
+"""Decides whether the quietest looks are a noise floor, or only the weakest of many signals.
+
+Rises are natural logs of a look's power over the floor. `step` is that of the weakest busy signal.
+"""
+
+import math
+
+import numpy as np
+from numba import njit
+
+from policy.interfaces import Floats, Indices
+
+#: Standard errors by which a level must be clear of the weakest signal to pass for a floor.
+SURE_SIGMAS = 3.0
+# Quiet looks that must agree before the floor supports an idle call.
+_TRUSTED_LOOKS = 12
+# Where most looks disagree, the band is crowded, and may show an idle channel only after this many.
+_CROWDED_LOOKS = 128
+_REMEMBERED_LOOKS = 4096
+# The rival: a band of equal signals, idle this share of the time, whose floor is still to be seen.
+_RIVAL_IDLE_SHARE = 0.05
+# A look far above the rest tells against it.
+_LOUD_LOOK = 0.3
+_MOST_ODDS, _TRUSTED_ODDS, _LEAST_ODDS = 1.0, 1.5e-3, 1e-5
+
+
+@njit("b1(f8[::1], i8[::1], f8[::1], f8[::1], f8[::1], i8, f8, f8)", cache=True)
+def _weigh(
+    tally: Floats,
+    channels: Indices,
+    power: Floats,
+    before: Floats,
+    trend: Floats,
+    skirt: int,
+    step: float,
+    snapshots: float,
+) -> bool:
+    """`tally` holds the looks seen, the quiet ones, those just above, and the rival's odds."""
+    gap = max(0.0, step / 2 - SURE_SIGMAS / math.sqrt(snapshots))
+    # Short looks leave no gap; there, the step above the quiet looks must only not be crowded.
+    seen = quiet = between = 0
+    odds, fall = tally[3], math.exp(step)
+    for i, c in enumerate(channels):
+        if not skirt <= c < len(trend) - skirt:
+            continue
+        rise = math.log(power[i]) - trend[c]
+        seen += 1
+        quiet += rise < step / 2
+        between += step / 2 <= rise < step / 2 + (gap or step)
+        if rise > 2 * step:
+            odds *= _LOUD_LOOK
+        elif before[i] < np.inf:
+            lower = snapshots * (step - power[i] / before[i] * (fall - 1))
+            odds *= 1 - _RIVAL_IDLE_SHARE * (1 - math.exp(min(lower, 20.0)) if lower > -20 else 1)
+        elif gap:
+            # A first look can be held only against other channels, which short looks blur.
+            odds *= 1 - _RIVAL_IDLE_SHARE
+        odds = min(max(odds, _LEAST_ODDS), _MOST_ODDS)
+    keep = 1 - min(seen / _REMEMBERED_LOOKS, 0.25)
+    tally[0], tally[1] = keep * tally[0] + seen, keep * tally[1] + quiet
+    tally[2], tally[3] = keep * tally[2] + between, odds
+    # Either most looks are quiet, or a gap lies above them: signals' levels run on without one.
+    has_gap = tally[0] >= _CROWDED_LOOKS and tally[2] <= tally[1] * (gap / (1.5 * step) or 1.5)
+    stands_out = tally[1] >= _TRUSTED_LOOKS and (tally[1] >= tally[0] / 2 or has_gap)
+    return bool(stands_out and odds < _TRUSTED_ODDS)
+
+
+class FloorTrust:
+    def __init__(self, skirt: int, step: float, snapshots: int, wary: bool) -> None:
+        self._tally = np.array([0, 0, 0, _MOST_ODDS if wary else _LEAST_ODDS])
+        self._settings = skirt, step, float(snapshots)
+
+    def weigh(self, channels: Indices, power: Floats, before: Floats, trend: Floats) -> bool:
+        """`before` is each look's floor until now; `trend` is the band's, in logs, from now."""
+        return _weigh(self._tally, channels, power, before, trend, *self._settings)
