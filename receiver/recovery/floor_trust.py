@@ -10,8 +10,8 @@ from numba import njit
 
 from policy.interfaces import Floats, Indices
 
-#: Standard errors by which a level must be clear of the weakest signal to pass for a floor.
-SURE_SIGMAS = 3.0
+# The gap above the quiet looks ends this many standard errors below the weakest signal.
+_GAP_SIGMAS = 4.0
 # Quiet looks that must agree before the floor supports an idle call.
 _TRUSTED_LOOKS = 12
 # Where most looks disagree, the band is crowded, and may show an idle channel only after this many.
@@ -24,7 +24,7 @@ _LOUD_LOOK = 0.3
 _MOST_ODDS, _TRUSTED_ODDS, _LEAST_ODDS = 1.0, 1.5e-3, 1e-5
 
 
-@njit("b1(f8[::1], i8[::1], f8[::1], f8[::1], f8[::1], i8, f8, f8)", cache=True)
+@njit("b1(f8[::1], i8[::1], f8[::1], f8[::1], f8[::1], i8, f8, f8, b1)", cache=True)
 def _weigh(
     tally: Floats,
     channels: Indices,
@@ -34,10 +34,11 @@ def _weigh(
     skirt: int,
     step: float,
     snapshots: float,
+    blurred: bool,
 ) -> bool:
     """`tally` holds the looks seen, the quiet ones, those just above, and the rival's odds."""
-    gap = max(0.0, step / 2 - SURE_SIGMAS / math.sqrt(snapshots))
-    # Short looks leave no gap; there, the step above the quiet looks must only not be crowded.
+    gap = max(0.0, step / 2 - _GAP_SIGMAS / math.sqrt(snapshots))
+    # Blurred looks leave no gap; there, the step above the quiet looks must only not be crowded.
     seen = quiet = between = 0
     odds, fall = tally[3], math.exp(step)
     for i, c in enumerate(channels):
@@ -46,29 +47,31 @@ def _weigh(
         rise = math.log(power[i]) - trend[c]
         seen += 1
         quiet += rise < step / 2
-        between += step / 2 <= rise < step / 2 + (gap or step)
+        between += step / 2 <= rise < step / 2 + (step if blurred else gap)
         if rise > 2 * step:
             odds *= _LOUD_LOOK
         elif before[i] < np.inf:
             lower = snapshots * (step - power[i] / before[i] * (fall - 1))
             odds *= 1 - _RIVAL_IDLE_SHARE * (1 - math.exp(min(lower, 20.0)) if lower > -20 else 1)
-        elif gap:
-            # A first look can be held only against other channels, which short looks blur.
+        elif not blurred:
+            # A first look can be held only against other channels, which takes sharp looks.
             odds *= 1 - _RIVAL_IDLE_SHARE
         odds = min(max(odds, _LEAST_ODDS), _MOST_ODDS)
     keep = 1 - min(seen / _REMEMBERED_LOOKS, 0.25)
     tally[0], tally[1] = keep * tally[0] + seen, keep * tally[1] + quiet
     tally[2], tally[3] = keep * tally[2] + between, odds
     # Either most looks are quiet, or a gap lies above them: signals' levels run on without one.
-    has_gap = tally[0] >= _CROWDED_LOOKS and tally[2] <= tally[1] * (gap / (1.5 * step) or 1.5)
+    has_gap = tally[0] >= _CROWDED_LOOKS and tally[2] <= tally[1] * (
+        1.5 if blurred else gap / (1.5 * step)
+    )
     stands_out = tally[1] >= _TRUSTED_LOOKS and (tally[1] >= tally[0] / 2 or has_gap)
     return bool(stands_out and odds < _TRUSTED_ODDS)
 
 
 class FloorTrust:
-    def __init__(self, skirt: int, step: float, snapshots: int, wary: bool) -> None:
+    def __init__(self, skirt: int, step: float, snapshots: int, blurred: bool, wary: bool) -> None:
         self._tally = np.array([0, 0, 0, _MOST_ODDS if wary else _LEAST_ODDS])
-        self._settings = skirt, step, float(snapshots)
+        self._settings = skirt, step, float(snapshots), blurred
 
     def weigh(self, channels: Indices, power: Floats, before: Floats, trend: Floats) -> bool:
         """`before` is each look's floor until now; `trend` is the band's, in logs, from now."""

@@ -108,13 +108,14 @@ class MixedSolver:
         allowed = np.ones(size)
         if self.classic:
             allowed = classic_support(self.classic, columns, measured, snapshots)
-        # Whitening by the sample covariance makes everything look about 2 K / M too low.
-        start = fit_snrs(
-            model, worth, _COMMON_FLOOR_ERROR**2 + (2 * branches / snapshots) ** 2, allowed
-        )
-        all_idle = worth * linearise(columns, measured, start, model)
-        if math.isnan(all_idle):
-            return Status.MODEL_MISMATCH
+        # Whitening by the sample covariance makes everything look about 2 K / M too low. Where
+        # that matters, the first fit only serves to whiten a second.
+        bias = 2 * branches / snapshots
+        for extra in (bias, 0.0) if bias > _COMMON_FLOOR_ERROR else (bias,):
+            start = fit_snrs(model, worth, _COMMON_FLOOR_ERROR**2 + extra**2, allowed)
+            all_idle = worth * linearise(columns, measured, start, model)
+            if math.isnan(all_idle):
+                return Status.MODEL_MISMATCH
         best_fit = all_idle + worth * start @ (model[-1, :size] - model[:size, :size] @ start / 2)
 
         log_odds = np.log((1 + 1e-9 - belief) / (1e-9 + belief)).clip(
@@ -134,6 +135,8 @@ class MixedSolver:
             sweeps,
             int(self.rng.random() * 2**32),
         )
+        if abs(rise) > _MISFIT_SIGMAS * _COMMON_FLOOR_ERROR:
+            return Status.MODEL_MISMATCH
         lead = all_idle + evidence + branches**2 / 2 + margin
         crowd = 1 / (1 + math.exp(min(lead, CERTAIN)))
         if not crowd < _OVERLOADED:

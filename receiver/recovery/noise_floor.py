@@ -15,11 +15,13 @@ from scipy.special import gammainc, gammaincinv
 from policy.interfaces import Floats, Indices
 from receiver.frontends.interfaces import Band
 from receiver.recovery.floor_shape import envelope, mirror_skirts, shelf_level, skirt_channels
-from receiver.recovery.floor_trust import SURE_SIGMAS, FloorTrust
+from receiver.recovery.floor_trust import FloorTrust
 
 _MOST_LOOKS, _SETTLED_LOOKS = 64, 8
 # A look is a dip when noise alone would be that low this seldom.
 _DIP_CHANCE = 1e-6
+# Standard errors by which a level must be clear of the weakest signal to pass for a floor.
+_SURE_SIGMAS = 3.0
 # A settled level may drift up by 0.05 dB a second; anything faster is a signal fading in.
 _DRIFT_A_SECOND = 0.005 * math.log(10)
 # The looks, and the mixed dwells, over which the whole band's gain is followed.
@@ -101,7 +103,7 @@ def _settle(lowest: Floats, ceiling: Floats, trend: Floats, step: float, floor: 
     """A channel's own level counts in full near the trend, and not at all well above it."""
     for c in range(len(floor)):
         reach = trend[c] + _OWN_REACH * step
-        highest = lowest[c] + SURE_SIGMAS * (ceiling[c] - lowest[c])
+        highest = lowest[c] + _SURE_SIGMAS * (ceiling[c] - lowest[c])
         allowance = 2 * (reach - highest) if highest < reach else 0.0
         floor[c] = math.exp(min(lowest[c], trend[c] + allowance))
 
@@ -129,7 +131,6 @@ class _Estimate:
         self._state = np.full((5, band.channels), np.inf)
         self._state[:2] = 0
         self._own, self._looks, self._lowest, self._ceiling, _ = self._state
-        self._trust = FloorTrust(self._skirt, step, snapshots, wary)
         self._memory = max(_GAIN_LOOKS, _SHORT_SNAPSHOTS / snapshots)
         self._headroom, self._shifted_s = step / 4, 0.0
         # Weak signals pass for quiet in short looks, and lift the levels. The lowest looks, which
@@ -140,6 +141,7 @@ class _Estimate:
         edge = snapshots * self._clean
         self._clean_mean = float(gammainc(snapshots + 1, edge) / gammainc(snapshots, edge))
         self._excess = 0.0
+        self._trust = FloorTrust(self._skirt, step, snapshots, self._blurred, wary)
         self.levels = np.full(band.channels, np.inf)
         self.complete = self.trusted = False
 
