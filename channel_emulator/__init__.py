@@ -1,1 +1,15 @@
 """The simulated world: Markov occupancy, signals and noise. No I/O."""
+
+IMPAIRMENTS = (
+    "floor",
+    "gain",
+    "dc",
+    "carriers",
+    "wide",
+    "bursts",
+    "loud",
+    "clip",
+    "varied",
+    "fading",
+    "modulated",
+)

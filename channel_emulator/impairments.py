@@ -7,19 +7,6 @@ from numpy.typing import NDArray
 
 from channel_emulator.occupancy import Floats
 
-IMPAIRMENTS = (
-    "floor",
-    "gain",
-    "dc",
-    "carriers",
-    "wide",
-    "bursts",
-    "loud",
-    "clip",
-    "varied",
-    "fading",
-    "modulated",
-)
 # Powers are in units of a channel's noise.
 _DC_POWER, _LOUD_POWER, _CLIP_POWER = 30.0, 1e6, 1e5
 _LEAKAGE = 1e-7

@@ -1,12 +1,15 @@
 """Which sub-bands are busy, and how loud, slot by slot."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 Floats = NDArray[np.float64]
+
+# Draws are made this many at a time, since a small band spends more on the call than on them.
+_BLOCK = 4096
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +44,9 @@ class MarkovOccupancy:
         self._p_idle = self._p10 / (1 - self._p00 + self._p10)
         self._snr = np.zeros(scene.channels)
         self._slot = 0
+        low, high = scene.snr_db
+        self._chances = self._rows(lambda uniforms: uniforms)
+        self._levels = self._rows(lambda uniforms: 10 ** ((low + (high - low) * uniforms) / 10))
 
     def advance(self) -> Floats:
         """The next slot's linear SNR in each channel, zero where it is idle."""
@@ -55,15 +61,19 @@ class MarkovOccupancy:
             self._p10 = self._p_idle * (1 - memory)
             self._p00 = self._p10 + memory
         self._slot += 1
-        busy = self._rng.random(self._scene.channels) >= self._p_idle
+        busy = next(self._chances) >= self._p_idle
         self._p_idle = np.where(busy, self._p10, self._p00)
         return busy
 
     def occupy(self, busy: NDArray[np.bool_]) -> Floats:
         """The slot's linear SNRs, given its busy channels."""
-        scene = self._scene
-        snr = 10 ** (self._rng.uniform(*scene.snr_db, scene.channels) / 10)
-        if scene.hold_snr:
+        snr = next(self._levels)
+        if self._scene.hold_snr:
             snr = np.where(self._snr > 0, self._snr, snr)
         self._snr = snr * busy
         return self._snr
+
+    def _rows(self, shape: Callable[[Floats], Floats]) -> Iterator[Floats]:
+        channels = self._scene.channels
+        while True:
+            yield from shape(self._rng.random((_BLOCK // channels + 1, channels)))

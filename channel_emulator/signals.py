@@ -1,9 +1,10 @@
 """What a receiver measures in one slot. Each channel's noise has power 1."""
 
-import functools
-
 import numpy as np
+from numba import njit
 from numpy.typing import NDArray
+
+from channel_emulator.occupancy import Floats
 
 Samples = NDArray[np.complexfloating]
 
@@ -16,7 +17,8 @@ _QPSK = np.array([1, 1j, -1, -1j])
 
 
 def gaussian(rows: int, columns: int, rng: np.random.Generator) -> NDArray[np.complex128]:
-    return rng.normal(0, 0.5**0.5, (rows, 2 * columns)).view(np.complex128)
+    parts: Floats = rng.standard_normal((rows, 2 * columns)) * 0.5**0.5
+    return parts.view(np.complex128)
 
 
 def modulated(snapshots: int, kinds: NDArray[np.int64], rng: np.random.Generator) -> Samples:
@@ -35,25 +37,44 @@ def modulated(snapshots: int, kinds: NDArray[np.int64], rng: np.random.Generator
     return np.asarray(envelope * (np.cos(angles) + 1j * np.sin(angles)))
 
 
-def scatter_root(covariance: Samples, snapshots: int, rng: np.random.Generator) -> Samples:
-    """At most K rows whose outer products sum as those of Gaussian snapshots do (Bartlett)."""
-    branches = len(covariance)
-    rows = min(branches, snapshots)
-    triangle = gaussian(rows, branches, rng) * _above_diagonal(rows, branches)
-    triangle.flat[:: branches + 1] = np.sqrt(rng.standard_gamma(snapshots - np.arange(rows)))
-    return np.asarray(triangle @ np.linalg.cholesky(covariance).T)
+@njit("c16[:, ::1](c16[:, :], f8[::1], f8[:, ::1], f8[::1])", cache=True)
+def _bartlett(sources: Samples, power: Floats, normals: Floats, squares: Floats) -> Samples:
+    triangle = np.triu(normals.view(np.complex128), 1) * 0.5**0.5
+    for row in range(len(squares)):
+        triangle[row, row] = squares[row] ** 0.5
+    scaled = np.ascontiguousarray(sources) * np.sqrt(power)
+    root: Samples = triangle @ np.linalg.cholesky(scaled @ scaled.conj().T).T
+    return root
 
 
-@functools.cache
-def _above_diagonal(rows: int, columns: int) -> NDArray[np.float64]:
-    return np.triu(np.ones((rows, columns)), 1)
+def scatter_root(
+    sources: Samples, power: Floats, snapshots: int, rng: np.random.Generator
+) -> Samples:
+    """At most K rows whose outer products sum as those of the snapshots of Gaussian sources do.
+
+    `sources` is branches by sources. This is Bartlett's way to draw a Wishart matrix.
+    """
+    rows = min(len(sources), snapshots)
+    squares = rng.standard_gamma(snapshots - np.arange(rows, dtype=np.float64))
+    return _bartlett(sources, power, rng.standard_normal((rows, 2 * len(sources))), squares)
+
+
+@njit("c16[:, ::1](f8[::1], c16[:, :], f8[:, ::1])", cache=True)
+def _mix(snr: Floats, mixture: Samples, normals: Floats) -> Samples:
+    samples = np.zeros((len(normals), len(mixture)), np.complex128)
+    for place, i in enumerate(snr.nonzero()[0]):
+        for m in range(len(samples)):
+            value = complex(normals[m, 2 * place], normals[m, 2 * place + 1]) * (snr[i] / 2) ** 0.5
+            for k in range(len(mixture)):
+                samples[m, k] += mixture[k, i] * value
+    return samples
 
 
 def channel_powers(
     snr: NDArray[np.float64], snapshots: int, noisy: bool, rng: np.random.Generator
 ) -> NDArray[np.float64]:
     """The mean power of `snapshots` samples of each channel, drawn from its exact law."""
-    return (snr + noisy) * rng.gamma(snapshots, 1 / snapshots, len(snr))
+    return (snr + noisy) * rng.standard_gamma(snapshots, len(snr)) / snapshots
 
 
 def branch_samples(
@@ -64,12 +85,12 @@ def branch_samples(
     rng: np.random.Generator,
 ) -> Samples:
     """Eq. 1 of Bagheri & Scaglione, snapshots by branches, with every channel's noise folded in."""
-    busy = snr.nonzero()[0]
-    sources = mixture[:, busy] * np.sqrt(snr[busy])
+    samples = _mix(snr, mixture, rng.standard_normal((snapshots, 2 * np.count_nonzero(snr))))
     if noisy:
         # K sources with the covariance B B^H are the same in law as L noises, and cheaper.
-        sources = np.hstack([sources, np.linalg.cholesky(mixture @ mixture.conj().T)])
-    return np.asarray(gaussian(snapshots, sources.shape[1], rng) @ sources.T)
+        root = np.linalg.cholesky(mixture @ mixture.conj().T)
+        samples += gaussian(snapshots, len(mixture), rng) @ root.T
+    return samples
 
 
 def render_iq(

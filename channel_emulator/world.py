@@ -79,17 +79,17 @@ class World:
                 snr, mixture, min(look.snapshots, len(mixture)), False, rng
             ), False
         if not self._impaired:
-            return scatter_root(
-                (mixture * (1 + snr)) @ mixture.conj().T, look.snapshots, rng
-            ), False
+            return scatter_root(mixture, 1 + snr, look.snapshots, rng), False
         mixture = mixture * np.sqrt(effects.response[channels])
-        sources = mixture * np.sqrt(snr)
-        same = effects.transmitter[channels] == effects.transmitter[channels, None]
-        coherence = effects.shared_power * same + (1 - effects.shared_power) * np.eye(len(snr))
-        covariance = sources @ coherence @ sources.conj().T + mixture @ mixture.conj().T
-        loudest = covariance.diagonal().real.max() * _HEADROOM**2
+        loudest = (np.abs(mixture) ** 2 @ (1 + snr)).max() * _HEADROOM**2
         if loudest < effects.rail**2 and not self._odd(channels).any():
-            return scatter_root(covariance, look.snapshots, rng), False
+            sources, power = mixture, 1 + snr * (1 - effects.shared_power)
+            if effects.shared_power:
+                senders = effects.transmitter[channels]
+                common = (mixture * np.sqrt(snr)) @ (senders[:, None] == np.unique(senders))
+                sources = np.hstack([mixture, common])
+                power = np.append(power, np.full(common.shape[1], effects.shared_power))
+            return scatter_root(sources, power, look.snapshots, rng), False
         active = snr + effects.spike[channels] > 0
         noise = branch_samples(0 * snr, mixture, look.snapshots, True, rng)
         return self._convert(noise + self._signals(channels[active], look) @ mixture[:, active].T)

@@ -23,6 +23,7 @@ def posterior_busy(belief: Floats, log_ratio: Floats) -> Floats:
     return busy
 
 
+@njit("f8[::1](f8[::1], i8[::1], f8[::1])", cache=True)
 def posterior_idle(belief: Floats, channels: Indices, log_ratio: Floats) -> Floats:
     """Every channel's P(idle), after evidence about some of them."""
     idle = belief.copy()

@@ -19,36 +19,48 @@ _SWITCH_PROBABILITIES = np.array(
 _P00 = np.repeat(1 - _SWITCH_PROBABILITIES, len(_SWITCH_PROBABILITIES))
 _P10 = np.tile(_SWITCH_PROBABILITIES, len(_SWITCH_PROBABILITIES))
 # The chance, each slot, that a channel's statistics are drawn afresh.
-_CHANGE_RATE = 1e-3
+_CHANGE_RATE = 5e-4
 # Enough for any look to be decisive, and no weight underflows.
 _STRONGEST_EVIDENCE = 30.0
 # About how many slots a channel is left alone before a look is worth more than its reward.
 _STALE_SLOTS = 4
+_RECORD_SLOTS = 500
+# No channel waits longer than this many slots for each channel of the band.
+_PATIENCE = 64
+
+
+# Rows of what is kept for each channel beside its filters.
+_DOUBT, _STAYS_IDLE, _RECORD, _AGE = range(4)
 
 
 @njit(
-    "f8[:, ::1](f8[:, ::1], f8[:, ::1], f8[::1], f8[::1], f8[::1], f8[::1])",
+    "f8[::1](f8[:, ::1], f8[:, ::1], f8[::1], f8[:, ::1], i8[::1], f8[::1])",
     cache=True,
     fastmath=True,
     error_model="numpy",
 )
 def _advance(
-    fit: Floats, idle: Floats, shared: Floats, log_ratio: Floats, p00: Floats, p10: Floats
+    fit: Floats, idle: Floats, shared: Floats, notes: Floats, sensed: Indices, log_ratio: Floats
 ) -> Floats:
-    """Update the [channel, chain] arrays `fit` and `idle` and the prior `shared`, in place.
+    """Update the [channel, chain] arrays `fit` and `idle`, the prior `shared` and the `notes`.
 
-    Returns three rows: each channel's belief, its standard deviation over chains, and its p00.
+    Returns each channel's belief.
     """
     channels, chains = fit.shape
-    moments = np.empty((3, channels))
+    belief, ratios = np.empty(channels), np.ones(channels)
+    for i, c in enumerate(sensed):
+        ratios[c] = math.exp(min(max(log_ratio[i], -_STRONGEST_EVIDENCE), _STRONGEST_EVIDENCE))
+        notes[_AGE, c] = -1
     votes = np.zeros(chains)
     for i in range(channels):
-        ratio = math.exp(min(max(log_ratio[i], -_STRONGEST_EVIDENCE), _STRONGEST_EVIDENCE))
-        total = 0.0
+        ratio, total = ratios[i], 0.0
+        if ratio != 1:
+            for g in range(chains):
+                likelihood = idle[i, g] + (1 - idle[i, g]) * ratio
+                idle[i, g] /= likelihood
+                fit[i, g] *= likelihood
         for g in range(chains):
-            likelihood = idle[i, g] + (1 - idle[i, g]) * ratio
-            idle[i, g] = p10[g] + idle[i, g] / likelihood * (p00[g] - p10[g])
-            fit[i, g] *= likelihood
+            idle[i, g] = _P10[g] + idle[i, g] * (_P00[g] - _P10[g])
             total += fit[i, g] * shared[g]
         keep = (1 - _CHANGE_RATE) / total
         mean = mean_square = stays_idle = 0.0
@@ -58,14 +70,30 @@ def _advance(
             votes[g] += weight
             mean += weight * idle[i, g]
             mean_square += weight * idle[i, g] ** 2
-            stays_idle += weight * p00[g]
-        moments[0, i] = mean
-        moments[1, i] = math.sqrt(max(mean_square - mean**2, 0.0))
-        moments[2, i] = stays_idle
+            stays_idle += weight * _P00[g]
+        belief[i] = min(mean, 1.0)
+        notes[_DOUBT, i] = math.sqrt(max(mean_square - mean**2, 0.0))
+        notes[_STAYS_IDLE, i] = stays_idle
+        notes[_RECORD, i] += (mean - notes[_RECORD, i]) / _RECORD_SLOTS
+        notes[_AGE, i] += 1
     for g in range(chains):
         # One imaginary channel votes for every chain alike, so none is ever ruled out.
         shared[g] = (votes[g] + 1 / chains) / (channels + 1)
-    return moments
+    return belief
+
+
+@njit("f8[::1](f8[::1], f8[:, ::1])", cache=True, error_model="numpy")
+def _promise(belief: Floats, notes: Floats) -> Floats:
+    promise, best = np.empty(len(belief)), belief.max()
+    for i, idle in enumerate(belief):
+        age = notes[_AGE, i]
+        lasting = max(idle / (1 + 1e-12 - notes[_STAYS_IDLE, i] + idle), notes[_RECORD, i])
+        stale = idle + (lasting - idle) * age / (age + _STALE_SLOTS)
+        promise[i] = max(min(idle + notes[_DOUBT, i], best), stale)
+    oldest = notes[_AGE].argmax()
+    if notes[_AGE, oldest] > _PATIENCE * len(belief):
+        promise[oldest] = 1
+    return promise
 
 
 class LearnedBelief:
@@ -73,18 +101,24 @@ class LearnedBelief:
 
     def __init__(self, channels: int) -> None:
         stationary = _P10 / (1 - _P00 + _P10)
-        self._fit = np.ones((channels, len(_P00)))
+        #: The likelihood of each chain for each channel, and the prior over chains.
+        self.fit = np.ones((channels, len(_P00)))
+        self.shared = np.full(len(_P00), 1 / len(_P00))
         self._idle = np.tile(stationary, (channels, 1))
-        self._shared = np.full(len(_P00), 1 / len(_P00))
-        self.belief: Floats = self._idle @ self._shared
-        self._doubt = np.zeros(channels)
-        self._stays_idle = self.chain.p00
-        self._staleness = np.zeros(channels)
+        self._notes = np.zeros((4, channels))
+        self.resume(self.fit, self.shared)
+
+    def resume(self, fit: Floats, shared: Floats) -> None:
+        """Start from these chains, with each channel's present state unknown."""
+        self.shared = shared / shared.sum()
+        self.fit = fit / (fit @ self.shared)[:, None]
+        self.belief: Floats = (self._idle * self.fit) @ self.shared
+        self._notes[_STAYS_IDLE] = self.chain.p00
 
     @property
     def chain(self) -> Chain:
         """The posterior mean of each channel's probabilities."""
-        weights = self._fit * self._shared
+        weights = self.fit * self.shared
         weights /= weights.sum(axis=1, keepdims=True)
         return Chain(weights @ _P00, weights @ _P10)
 
@@ -92,12 +126,11 @@ class LearnedBelief:
         """The beliefs, raised where a look would also teach something.
 
         An uncertain chain adds a standard deviation. A channel left alone rises towards
-        belief / (1 - p00 + belief): if found idle, it is likely to pay again in later slots.
+        belief / (1 - p00 + belief): if found idle, it is likely to pay again in later slots. So is
+        one with a good record, whatever a short run of busy slots suggests. And one that has
+        waited too long goes first.
         """
-        optimistic = np.minimum(belief + self._doubt, belief.max())
-        lasting = belief / (1 - self._stays_idle + belief)
-        promise: Floats = np.maximum(optimistic, belief + (lasting - belief) * self._staleness)
-        return promise
+        return _promise(belief, self._notes)
 
     def weigh(self, belief: Floats, evidence: Evidence) -> Floats:
         """A failure is evidence too: eq. 7 ignores it, and so can repeat it for ever."""
@@ -106,9 +139,4 @@ class LearnedBelief:
         return overload_log_ratio(belief, evidence.exceeded)
 
     def update(self, channels: Indices, log_ratio: Floats) -> None:
-        everywhere = np.zeros(len(self.belief))
-        everywhere[channels] = log_ratio
-        moments = _advance(self._fit, self._idle, self._shared, everywhere, _P00, _P10)
-        self.belief, self._doubt, self._stays_idle = moments
-        self._staleness += (1 - self._staleness) / _STALE_SLOTS
-        self._staleness[channels] = 0
+        self.belief = _advance(self.fit, self._idle, self.shared, self._notes, channels, log_ratio)

@@ -14,7 +14,8 @@ _STEP, _MOMENTUM = 0.3, 0.75
 
 def random_mixture(branches: int, size: int, rng: np.random.Generator) -> Complexes:
     """Gaussian entries, so that any K columns are independent with probability 1."""
-    return rng.normal(0, (2 * branches) ** -0.5, (branches, 2 * size)).view(np.complex128)
+    parts: Floats = rng.standard_normal((branches, 2 * size)) * (2 * branches) ** -0.5
+    return parts.view(np.complex128)
 
 
 def _unit(frame: Complexes) -> Complexes:

@@ -1,14 +1,11 @@
 """The myopic choice of channels (Bagheri & Scaglione, section 3.3), for any decoder."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 from numba import njit
 
 from policy.interfaces import Floats, Indices
-
-SizeRule = Callable[[Floats, int, Floats], int]
 
 # Rewards closer than rounding error are a tie, which goes to the smaller set.
 TIE = 1e-9
@@ -79,14 +76,40 @@ def threshold_size(falling_belief: Floats, branches: int, yield_table: Floats) -
     return len(falling_belief)
 
 
+@njit("i8[::1](f8[::1], i8)", cache=True)
+def likeliest(belief: Floats, count: int) -> Indices:
+    """The `count` channels likeliest to be idle, falling; ties go to the lower channel."""
+    among = np.arange(len(belief))
+    if 4 * count < len(belief):
+        among = np.nonzero(belief >= -np.partition(-belief, count)[count])[0]
+    return among[np.argsort(-belief[among], kind="mergesort")[:count]]
+
+
+@njit("i8[::1](f8[::1], i8, f8[:, ::1], b1)", cache=True)
 def choose_channels(
-    belief: Floats, branches: int, yield_table: Floats, size_rule: SizeRule = best_size
+    belief: Floats, branches: int, yield_table: Floats, by_threshold: bool
 ) -> Indices:
     """Lemma 1: the best set is a run of the channels likeliest to be idle."""
-    order = (-belief).argsort(kind="stable")
-    chosen = order[: size_rule(belief[order], branches, yield_table)]
-    chosen.sort()
-    return chosen
+    order = likeliest(belief, len(yield_table) - 1)
+    if by_threshold:
+        return np.sort(order[: threshold_size(belief[order], branches, yield_table)])
+    return np.sort(order[: best_size(belief[order], branches, yield_table)])
+
+
+@njit("i8[::1](f8[::1], f8[::1], f8[::1], i8, f8[:, ::1])", cache=True, error_model="numpy")
+def choose_curiously(
+    belief: Floats, promise: Floats, load: Floats, branches: int, yield_table: Floats
+) -> Indices:
+    """As `choose_channels`, but ranked by `promise`, and with each channel's `load` counted.
+
+    A loud channel weighs on a mixture as one that is busy more often would. Curiosity may reorder
+    the channels, but adds only one: more would overload the slot.
+    """
+    weighted = belief / (belief + (1 - belief) * load)
+    most = len(choose_channels(weighted, branches, yield_table, False)) + 1
+    weighted = promise / (promise + (1 - promise) * load)
+    chosen = choose_channels(weighted, branches, yield_table[: most + 1], False)
+    return chosen if len(chosen) > branches else np.sort(likeliest(promise, branches))
 
 
 @njit("f8[::1](f8[::1], i8)", cache=True)

@@ -11,14 +11,11 @@ from policy.learning import LearnedBelief
 from policy.mixture import random_mixture, spread_mixture
 from policy.optimal import DynamicProgram
 from policy.planner import (
-    SizeRule,
     best_size,
     choose_channels,
+    choose_curiously,
     sparsity_limit_table,
-    threshold_size,
 )
-
-_EXPLORERS = 1
 
 
 def mix_if_needed(channels: Indices, branches: int, mixture: Callable[[int], Complexes]) -> Plan:
@@ -37,27 +34,26 @@ def _unsettled(belief: Floats, outlook: Outlook) -> Floats:
 class Paper:
     """The myopic MAB-CSS policy as published: a known chain and a fixed limit on busy channels."""
 
+    _by_threshold = False
+
     def __init__(self, problem: Problem) -> None:
         self.tracker = KnownChainBelief(problem.chain)
         self._branches = problem.branches
         self._mixture = functools.partial(random_mixture, problem.branches, rng=problem.rng)
         self._yield_table = sparsity_limit_table(problem.channels, problem.branches, problem.gamma)
-        self._size_rule: SizeRule = best_size
 
     def plan(self, outlook: Outlook) -> Plan:
         return mix_if_needed(self._choose(outlook), self._branches, self._mixture)
 
     def _choose(self, outlook: Outlook) -> Indices:
         belief = _unsettled(outlook.belief, outlook)
-        return choose_channels(belief, self._branches, self._yield_table, self._size_rule)
+        return choose_channels(belief, self._branches, self._yield_table, self._by_threshold)
 
 
 class PaperThreshold(Paper):
     """The paper's cheaper variant, which stops at the first channel that does not pay."""
 
-    def __init__(self, problem: Problem) -> None:
-        super().__init__(problem)
-        self._size_rule = threshold_size
+    _by_threshold = True
 
 
 class KArm(Paper):
@@ -104,18 +100,11 @@ class Myopic(Learner):
         branches, table = self.problem.branches, self.problem.decoder.yield_table
         if branches == self.problem.channels:
             return Plan(np.arange(branches))
+        belief = _unsettled(outlook.belief, outlook)
         promise = _unsettled(self.tracker.promise(outlook.belief), outlook)
-        # A loud channel weighs on a mixture as one that is busy more often would.
-        belief, worth = (
-            idle / (idle + (1 - idle) * self.problem.decoder.load)
-            for idle in (_unsettled(outlook.belief, outlook), promise)
+        return self.sense(
+            choose_curiously(belief, promise, self.problem.decoder.load, branches, table)
         )
-        # Curiosity may reorder the channels, but adds only a few: more would overload the slot.
-        table = table[: best_size(-np.sort(-belief), branches, table) + _EXPLORERS + 1]
-        chosen = choose_channels(worth, branches, table)
-        if len(chosen) == branches:
-            chosen = choose_channels(promise, branches, table[: branches + 1])
-        return self.sense(chosen)
 
 
 class Random(Learner):

@@ -1,7 +1,6 @@
 """What the dwells of a slot have shown so far."""
 
-from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,8 +21,7 @@ _PRECEDENCE = (
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Findings:
+class Findings(NamedTuple):
     """Each array has one entry for each of `channels`. An unknown power or noise is NaN."""
 
     channels: Indices
@@ -49,7 +47,7 @@ class Findings:
             self.status,
         )
 
-    def joined(self, later: Self, slotted: bool) -> "Findings":
+    def joined(self, later: "Findings", slotted: bool) -> "Findings":
         channels = np.union1d(self.channels, later.channels)
         places = channels.searchsorted(self.channels), channels.searchsorted(later.channels)
 

@@ -1,6 +1,11 @@
 """One slot, from plan to decision. Every source runs through these steps."""
 
+import functools
+import math
+from typing import Any
+
 import numpy as np
+from numba import njit
 
 from policy.belief import posterior_idle
 from policy.interfaces import Floats, Indices, Outlook, Plan, Policy
@@ -15,10 +20,32 @@ _NO_CHANNELS = np.empty(0, np.int64)
 _ALL_SEEN = np.empty(0)
 
 
-def _decibels(power: Floats) -> list[float | None]:
+@njit("f8[:, ::1](f8[::1], f8[::1], f8[::1], f8[::1])", cache=True)
+def _round(p_busy: Floats, power: Floats, noise: Floats, belief: Floats) -> Floats:
+    """Rounds `belief` in place, and returns the others as rows, with the levels in dB."""
+    rows = np.full((3, len(p_busy)), np.nan)
+    for i in range(len(p_busy)):
+        rows[0, i] = np.rint(p_busy[i] * 1e6) / 1e6
+        for row, level in enumerate((power[i], noise[i]), 1):
+            if level > 0:
+                rows[row, i] = np.rint(1000 * math.log10(level)) / 100
+    for c in range(len(belief)):
+        belief[c] = np.rint(belief[c] * 1e6) / 1e6
+    return rows
+
+
+def _known(levels: list[Any]) -> list[float | None]:
     """None stands for unknown, and for no power at all, which JSON cannot write."""
-    levels = (10 * np.log10(power + 1e-300)).round(2).tolist()
-    return [level if level > -3000 else None for level in levels]
+    return (
+        [level if level == level else None for level in levels]
+        if math.isnan(sum(levels))
+        else levels
+    )
+
+
+@functools.lru_cache(256)
+def _constants(size: int) -> tuple[Floats, Floats, Floats]:
+    return np.full(size, np.nan), np.ones(size), np.zeros(size)
 
 
 class Pipeline:
@@ -44,14 +71,14 @@ class Pipeline:
     def absorb(self, plan: Plan, dwell: Dwell) -> None:
         belief = self._belief[plan.channels]
         recovery = self._decoder.decode(plan, dwell.measurement, belief)
-        unknown = np.full(len(belief), np.nan)
+        unknown, once, never = _constants(len(belief))
         found = Findings(
             plan.channels,
             recovery.evidence.log_ratio,
             self.tracker.weigh(belief, recovery.evidence),
             unknown if recovery.power is None else recovery.power,
             unknown if recovery.noise is None else recovery.noise,
-            np.full(len(belief), float(recovery.status is Status.OK)),
+            once if recovery.status is Status.OK else never,
             recovery.status,
         )
         if dwell.missing is not None and len(dwell.missing):
@@ -77,6 +104,8 @@ class Pipeline:
         self.tracker.update(found.channels, found.learned)
         self._dwells_done = 0
         offset_s = self._first_dwell.first_sample / self._band.stream.rate_hz
+        belief = self.tracker.belief.copy()
+        rounded, power_db, noise_db = _round(p_busy, found.power, found.noise, belief).tolist()
         return Decision(
             version=SCHEMA_VERSION,
             run=self._run,
@@ -87,10 +116,10 @@ class Pipeline:
             sensed=found.channels.tolist(),
             idle=idle.tolist(),
             busy=busy.tolist(),
-            p_busy=p_busy.round(6).tolist(),
-            power_db=_decibels(found.power),
-            noise_db=_decibels(found.noise),
-            belief=self.tracker.belief.round(6).tolist(),
+            p_busy=rounded,
+            power_db=_known(power_db),
+            noise_db=_known(noise_db),
+            belief=belief.tolist(),
             status=found.status,
             truth=None if truth is None else truth.tolist(),
         )

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from channel_emulator.occupancy import MarkovOccupancy, Scene
 from policy.belief import predict
 from policy.interfaces import Floats
-from policy.planner import SizeRule, best_size, sparsity_limit_table, threshold_size
+from policy.planner import best_size, sparsity_limit_table, threshold_size
 
 SLOTS = 30
 _VECTOR, _TABLE = types.float64[::1], types.float64[:, ::1]
@@ -38,7 +38,7 @@ def _play(
     p10: float,
     branches: int,
     yield_table: Floats,
-    size_rule: SizeRule,
+    size_rule: Callable[[Floats, int, Floats], int],
     advance: Callable[[Floats, Floats, Floats], None],
 ) -> Floats:
     slots, trials, channels = busy.shape
@@ -82,7 +82,11 @@ def throughputs(
 ) -> dict[str, Floats]:
     """Each policy's throughput in each trial, all on the same worlds."""
 
-    def play(gamma: int, largest: int = busy.shape[2], size_rule: SizeRule = best_size) -> Floats:
+    def play(
+        gamma: int,
+        largest: int = busy.shape[2],
+        size_rule: Callable[[Floats, int, Floats], int] = best_size,
+    ) -> Floats:
         table = sparsity_limit_table(largest, branches, gamma)
         return _play(busy, p00, p10, branches, table, size_rule, predict)
 

@@ -121,6 +121,17 @@ def _pull(
     return total / (count + memory)
 
 
+@njit("f8[:, ::1](f8[:, ::1], f8[::1], i8[::1], f8, f8)", cache=True)
+def _look_up(state: Floats, floor: Floats, channels: Indices, sigma: float, step: float) -> Floats:
+    """Two rows: the channels' floors and their relative variances."""
+    rows, far_above = np.empty((2, len(channels))), math.exp(step / 2)
+    for i, c in enumerate(channels):
+        borrowed = state[0, c] > floor[c] * far_above
+        rows[0, i] = floor[c]
+        rows[1, i] = sigma**2 / max(state[1, c], 1) + _LEAST_ERROR**2 + borrowed * _TREND_ERROR**2
+    return rows
+
+
 class _Estimate:
     def __init__(self, band: Band, step: float, given: float | None, wary: bool) -> None:
         self._step, self._given = step, given
@@ -184,10 +195,7 @@ class _Estimate:
         _shift(self._state, self.levels, rise)
 
     def floor(self, channels: Indices) -> Floor:
-        variance = self._sigma**2 / np.maximum(self._looks[channels], 1) + _LEAST_ERROR**2
-        level = self.levels[channels]
-        borrowed = self._own[channels] > level * math.exp(self._step / 2)
-        return Floor(level, variance + borrowed * _TREND_ERROR**2)
+        return Floor(*_look_up(self._state, self.levels, channels, self._sigma, self._step))
 
 
 class NoiseFloor:

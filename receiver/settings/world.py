@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from channel_emulator.impairments import IMPAIRMENTS
+from channel_emulator import IMPAIRMENTS
 from receiver import parsing
 from receiver.settings.option import option
 
