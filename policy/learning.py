@@ -11,7 +11,7 @@ import numpy as np
 from numba import njit
 
 from policy.interfaces import Chain, Evidence, Floats, Indices
-from policy.planner import overload_log_ratio
+from policy.planner import busy_counts, overload_log_ratio
 
 _SWITCH_PROBABILITIES = np.array(
     [0.001, 0.005, 0.02, 0.05, 0.1, 0.17, 0.27, 0.4, 0.55, 0.7, 0.85, 0.97]
@@ -25,6 +25,7 @@ _STRONGEST_EVIDENCE = 30.0
 # About how many slots a channel is left alone before a look is worth more than its reward.
 _STALE_SLOTS = 4
 _RECORD_SLOTS = 500
+_FILLING_CHANCE, _FILLED_EVIDENCE = 1e-4, 4.0
 # No channel waits longer than this many slots for each channel of the band.
 _PATIENCE = 64
 
@@ -106,6 +107,7 @@ class LearnedBelief:
         self.shared = np.full(len(_P00), 1 / len(_P00))
         self._idle = np.tile(stationary, (channels, 1))
         self._notes = np.zeros((4, channels))
+        self._bad_luck = 1.0
         self.resume(self.fit, self.shared)
 
     def resume(self, fit: Floats, shared: Floats) -> None:
@@ -135,8 +137,12 @@ class LearnedBelief:
     def weigh(self, belief: Floats, evidence: Evidence) -> Floats:
         """A failure is evidence too: eq. 7 ignores it, and so can repeat it for ever."""
         if evidence.exceeded is None:
+            self._bad_luck = 1.0
             return evidence.log_ratio
-        return overload_log_ratio(belief, evidence.exceeded)
+        # Failures in a row that chance cannot explain mean that the whole band has filled up.
+        self._bad_luck *= 1 - min(busy_counts(belief, evidence.exceeded)[-1].sum(), 0.99)
+        filled = _FILLING_CHANCE / (_FILLING_CHANCE + self._bad_luck)
+        return np.maximum(overload_log_ratio(belief, evidence.exceeded), _FILLED_EVIDENCE * filled)
 
     def update(self, channels: Indices, log_ratio: Floats) -> None:
         self.belief = _advance(self.fit, self._idle, self.shared, self._notes, channels, log_ratio)

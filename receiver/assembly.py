@@ -10,12 +10,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from policy.interfaces import Chain, Policy, Problem
+from receiver.errors import InputError
 from receiver.frontends.interfaces import Band
+from receiver.parsing import expand_home
 from receiver.recovery.classic import CLASSICS
 from receiver.settings import Settings
 from receiver.settings.sensing import POLICIES
 
 if TYPE_CHECKING:
+    from receiver.model_file import ModelFile
     from receiver.recovery.interfaces import Decoder
 
 
@@ -60,3 +63,22 @@ def make_policy(
     from receiver.own_policy import OwnPolicy
 
     return OwnPolicy(settings.policy, problem)
+
+
+def open_model(
+    settings: Settings, band: Band, policy: Policy, decoder: "Decoder"
+) -> "ModelFile | None":
+    if settings.model is None:
+        return None
+    from policy.learning import LearnedBelief
+    from receiver.model_file import ModelFile
+
+    if not isinstance(policy.tracker, LearnedBelief):
+        raise InputError("--model needs a policy that learns, such as myopic")
+    frequencies_hz = None if settings.source == "emulator" else band.frequencies_hz
+    return ModelFile(
+        expand_home(settings.model),
+        policy.tracker,
+        getattr(decoder, "levels", None),
+        frequencies_hz,
+    )

@@ -63,8 +63,12 @@ class LevelPrior:
         self.own, self.sightings = np.zeros((channels, LEVELS)), np.zeros(channels)
         self._votes = np.zeros(LEVELS)
 
-    def resume(self, own: Floats, sightings: Floats) -> None:
-        self.own, self.sightings, self._votes = own, sightings, own.sum(axis=0)
+    def resume(self, own: Floats, sightings: Floats, lowest_snr: float) -> None:
+        """Start from levels that were counted from `lowest_snr` up."""
+        shift = round(math.log(lowest_snr / self.snrs[0]) / LEVEL_STEP)
+        self.own = own @ np.eye(LEVELS)[(np.arange(LEVELS) + shift).clip(0, LEVELS - 1)]
+        self.sightings = sightings.clip(0, _REMEMBERED_SIGHTINGS)
+        self._votes = self.own.sum(axis=0)
 
     def of(self, channels: Indices) -> Floats:
         """Each channel's probability of each level, if it is busy."""

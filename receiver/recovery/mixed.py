@@ -23,6 +23,7 @@ _MOST_LOG_ODDS = 5.0
 _COMMON_FLOOR_ERROR = 0.03
 # The prior odds of a crowd; and the posterior at which the dwell is given up.
 _CROWD_LOG_ODDS, _OVERLOADED = math.log(1e-3), 0.05
+_CROWD_SPREAD = 4.0
 # An even crowd lifts the noise by at least this share; fitting its level costs these nats.
 _LEAST_CROWD_RISE, _CROWD_FITTING = 0.3, 2.0
 # Standard deviations of the deviance beyond which no set of signals fits.
@@ -41,9 +42,9 @@ def sweep_s(size: int, signals: float) -> float:
 def crowd_margin(branches: int, size: int, snapshots: float) -> float:
     """The nats that a fit may spend on its signals before a crowd explains the data as well.
 
-    Under a crowd each of the K^2 whitened covariances varies by about 1 / L.
+    Under a crowd each of the K^2 whitened covariances varies by a few times 1 / L.
     """
-    return branches**2 / 2 * math.log1p(snapshots / size) - _CROWD_LOG_ODDS
+    return branches**2 / 2 * math.log1p(_CROWD_SPREAD * snapshots / size) - _CROWD_LOG_ODDS
 
 
 def _even_crowd_margin(model: Floats, branches: int, snapshots: float) -> float:

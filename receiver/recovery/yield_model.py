@@ -86,7 +86,9 @@ def _cleared(
                     share = 0.5 * math.erfc(-sigmas / 2**0.5) if z else 0.0
                     break
                 before = now
-            table[size, k] = share
+            # With more channels than covariances, other sets of this many explain the data too.
+            ambiguous = size > branches**2 and 2 * k > branches**2
+            table[size, k] = 0.0 if ambiguous else share
     return table
 
 

@@ -54,6 +54,12 @@ class SensingSettings:
         "Futures that adaptive samples to choose a dwell; 0 is greedy.",
     )
     horizon: int = option(5, parsing.integer(1, 30), "T", "Slots that optimal looks ahead.")
+    model: str | None = option(
+        None,
+        parsing.text,
+        "FILE",
+        "Resume from this file if it exists, and save what is learned to it.",
+    )
     max_false_idle: float = option(
         0.01,
         parsing.probability(1e-6, 0.5),
