@@ -72,9 +72,10 @@ class Pipeline:
         belief = self._belief[plan.channels]
         recovery = self._decoder.decode(plan, dwell.measurement, belief)
         unknown, once, never = _constants(len(belief))
+        log_ratio = recovery.evidence.log_ratio
         found = Findings(
             plan.channels,
-            recovery.evidence.log_ratio,
+            log_ratio if recovery.status is Status.OK else np.maximum(log_ratio, 0),
             self.tracker.weigh(belief, recovery.evidence),
             unknown if recovery.power is None else recovery.power,
             unknown if recovery.noise is None else recovery.noise,

@@ -89,8 +89,11 @@ class CovarianceDecoder:
             status = Status.CALIBRATING
         if status is Status.OK:
             return recovery
-        only_busy = Evidence(np.maximum(recovery.evidence.log_ratio, 0))
-        return Recovery(only_busy, recovery.power, recovery.noise, status)
+        evidence = recovery.evidence
+        # A clipped look at single channels allows no idle call, but still shows where to look.
+        if plan.mixture is not None or not self._noise.trusted:
+            evidence = Evidence(np.maximum(evidence.log_ratio, 0))
+        return Recovery(evidence, recovery.power, recovery.noise, status)
 
     def _decode_unmixed(
         self, plan: Plan, power: Floats, measurement: Measurement, belief: Floats

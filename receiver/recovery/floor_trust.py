@@ -22,6 +22,8 @@ _RIVAL_IDLE_SHARE = 0.05
 # A look far above the rest tells against it.
 _LOUD_LOOK = 0.3
 _MOST_ODDS, _TRUSTED_ODDS, _LEAST_ODDS = 1.0, 1.5e-3, 1e-5
+# Blurred looks move the odds mostly by chance, so those start higher and may build up.
+_BLURRED_ODDS, _MOST_BLURRED_ODDS = 100.0, 1e8
 
 
 @njit("b1(f8[::1], i8[::1], f8[::1], f8[::1], f8[::1], i8, f8, f8, b1)", cache=True)
@@ -48,7 +50,7 @@ def _weigh(
         seen += 1
         quiet += rise < step / 2
         between += step / 2 <= rise < step / 2 + (step if blurred else gap)
-        if rise > 2 * step:
+        if rise > 2 * step + blurred * _GAP_SIGMAS / math.sqrt(snapshots):
             odds *= _LOUD_LOOK
         elif before[i] < np.inf:
             lower = snapshots * (step - power[i] / before[i] * (fall - 1))
@@ -56,7 +58,7 @@ def _weigh(
         elif not blurred:
             # A first look can be held only against other channels, which takes sharp looks.
             odds *= 1 - _RIVAL_IDLE_SHARE
-        odds = min(max(odds, _LEAST_ODDS), _MOST_ODDS)
+        odds = min(max(odds, _LEAST_ODDS), _MOST_BLURRED_ODDS if blurred else _MOST_ODDS)
     keep = 1 - min(seen / _REMEMBERED_LOOKS, 0.25)
     tally[0], tally[1] = keep * tally[0] + seen, keep * tally[1] + quiet
     tally[2], tally[3] = keep * tally[2] + between, odds
@@ -70,7 +72,8 @@ def _weigh(
 
 class FloorTrust:
     def __init__(self, skirt: int, step: float, snapshots: int, blurred: bool, wary: bool) -> None:
-        self._tally = np.array([0, 0, 0, _MOST_ODDS if wary else _LEAST_ODDS])
+        odds = _BLURRED_ODDS if blurred else _MOST_ODDS
+        self._tally = np.array([0, 0, 0, odds if wary else _LEAST_ODDS])
         self._settings = skirt, step, float(snapshots), blurred
 
     def weigh(self, channels: Indices, power: Floats, before: Floats, trend: Floats) -> bool:

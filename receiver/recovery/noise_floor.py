@@ -32,6 +32,8 @@ _SHORT_SNAPSHOTS = 2048
 _CONTAMINATION = 0.02
 # Looks that short cannot tell a weak signal from a slope, so their trend climbs less.
 _BLURRED_SLACK = 0.3
+# Their levels keep more error, and come out this far below the bulk of the looks.
+_BLURRED_ERROR, _BLURRED_SHORTFALL = 0.06, 0.94
 # The relative error of a floor that averaging does not remove.
 _LEAST_ERROR = 0.02
 # Beyond this share of a step above the trend, a channel's own level is a signal's.
@@ -121,15 +123,22 @@ def _pull(
     return total / (count + memory)
 
 
-@njit("f8[:, ::1](f8[:, ::1], f8[::1], i8[::1], f8, f8)", cache=True)
-def _look_up(state: Floats, floor: Floats, channels: Indices, sigma: float, step: float) -> Floats:
+@njit("f8[:, ::1](f8[:, ::1], f8[::1], i8[::1], f8, f8, f8)", cache=True)
+def _look_up(
+    state: Floats, floor: Floats, channels: Indices, sigma: float, least: float, step: float
+) -> Floats:
     """Two rows: the channels' floors and their relative variances."""
     rows, far_above = np.empty((2, len(channels))), math.exp(step / 2)
     for i, c in enumerate(channels):
         borrowed = state[0, c] > floor[c] * far_above
         rows[0, i] = floor[c]
-        rows[1, i] = sigma**2 / max(state[1, c], 1) + _LEAST_ERROR**2 + borrowed * _TREND_ERROR**2
+        rows[1, i] = sigma**2 / max(state[1, c], 1) + least**2 + borrowed * _TREND_ERROR**2
     return rows
+
+
+def _mean_below(edge: float, snapshots: int) -> float:
+    """The mean of those looks at unit noise that are below `edge`."""
+    return float(gammainc(snapshots + 1, snapshots * edge) / gammainc(snapshots, snapshots * edge))
 
 
 class _Estimate:
@@ -149,8 +158,9 @@ class _Estimate:
         self._clean = math.exp(step) * float(gammaincinv(snapshots, _CONTAMINATION)) / snapshots
         self._blurred = self._clean < math.exp(step / 2)
         self._clean = max(self._clean, 1.0)
-        edge = snapshots * self._clean
-        self._clean_mean = float(gammainc(snapshots + 1, edge) / gammainc(snapshots, edge))
+        self._clean_mean = _mean_below(self._clean, snapshots)
+        # A level is the mean of its quiet looks only, which is a little below the noise's.
+        self._quiet_mean = _mean_below(math.exp(step / 2), snapshots)
         self._excess = 0.0
         self._trust = FloorTrust(self._skirt, step, snapshots, self._blurred, wary)
         self.levels = np.full(band.channels, np.inf)
@@ -169,7 +179,7 @@ class _Estimate:
             pull = _pull(power, before, 0.0, self._clean, self._clean_mean, self._memory / 2)
             self._excess = min(max(self._excess - pull, 0.0), step)
             # The trend errs low in short looks, and would hide a floor that is lower still.
-            before = np.where(own * (self._looks[channels] > 2), own, np.inf)
+            before = np.where(own * (self._looks[channels] > 2), own / _BLURRED_SHORTFALL, np.inf)
         _absorb(self._state, channels, power, self._sigma, self._dip, step, _DRIFT_A_SECOND * now_s)
         self.complete = self.complete or bool(self._looks.all())
         if self._given is None:
@@ -182,8 +192,8 @@ class _Estimate:
             shelf = np.inf
         mirror_skirts(ceiling, trend, skirt, step)
         _settle(self._lowest, ceiling, np.minimum(trend, shelf), step, self.levels)
-        if self._excess:
-            self.levels *= math.exp(-self._excess)
+        if self._blurred:
+            self.levels *= math.exp(-self._excess) / self._quiet_mean
         return np.count_nonzero(power < self.levels[channels] * math.exp(step / 2)) / len(power)
 
     def shift(self, rise: float, now_s: float) -> None:
@@ -195,7 +205,8 @@ class _Estimate:
         _shift(self._state, self.levels, rise)
 
     def floor(self, channels: Indices) -> Floor:
-        return Floor(*_look_up(self._state, self.levels, channels, self._sigma, self._step))
+        least = _BLURRED_ERROR if self._blurred else _LEAST_ERROR
+        return Floor(*_look_up(self._state, self.levels, channels, self._sigma, least, self._step))
 
 
 class NoiseFloor:

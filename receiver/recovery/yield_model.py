@@ -21,6 +21,8 @@ _REFRESH_DWELLS = 64
 _LEARNING_RATE, _FASTEST_RATE = 1 / 32, 0.5
 # While nothing is mixed, corrections fade over this many dwells, so that mixing is tried again.
 _FADING_DWELLS = 400
+# Mixing must promise a little more than K separate looks, which also teach more.
+_KEPT_DWELLS, _MOST_KEPT = 64, 0.96
 # A fault that needs no signal, such as a wrong floor, counts as this many signals.
 _STANDING_FAULTS = 0.25
 
@@ -117,6 +119,9 @@ class YieldModel:
         room = (self._capacity[:, None] - self._counts) / (0.3 + 0.05 * self._capacity[:, None])
         self._within_capacity = 1 / (1 + np.exp(-room.clip(-30, 30)))
         self._efficiency, self._hazard, self._rate = 1.0, 0.0, _LEARNING_RATE
+        # Whatever the model misses, the share of its promises that were kept decides whether to
+        # mix.
+        self._kept = 1.0
         self._dwells = self._next_refresh = 0
         self.load = np.ones(band.channels)
         self.refresh()
@@ -127,6 +132,7 @@ class YieldModel:
 
     def learn_unmixed(self) -> None:
         self._hazard *= 1 - 1 / _FADING_DWELLS
+        self._kept += (1 - self._kept) / (4 * _FADING_DWELLS)
         self._efficiency += (1 - self._efficiency) / _FADING_DWELLS
         self._tick()
 
@@ -135,7 +141,10 @@ class YieldModel:
         size = len(belief)
         if not self._branches < size <= self._largest:
             return
-        expected = busy_counts(belief, len(self._counts) - 1)[size] @ self._decodes[size]
+        chances = busy_counts(belief, len(self._counts) - 1)[size] * self._decodes[size]
+        expected = chances.sum()
+        promised = float(chances @ (self._cleared[size] * (size - self._counts)))
+        found = 0
         faults = size - float(belief.sum()) + _STANDING_FAULTS
         self._hazard = max(
             0.0, self._hazard + self._rate * float(expected - (fit is not None)) / faults
@@ -148,10 +157,8 @@ class YieldModel:
             self._rate = _LEARNING_RATE
             busy = min(round(fit.busy_count), size - 1, len(self._counts) - 1)
             needed = _needed(size, busy, self._most_busy)
-            surplus = (
-                np.count_nonzero(fit.log_ratio < -needed) / (size - busy)
-                - self._cleared[size, busy]
-            )
+            found = int(np.count_nonzero(fit.log_ratio < -needed))
+            surplus = found / (size - busy) - self._cleared[size, busy]
             self._efficiency = min(
                 max(
                     self._efficiency * math.exp(4 * _LEARNING_RATE * surplus * (1 - busy / size)),
@@ -159,6 +166,7 @@ class YieldModel:
                 ),
                 1.5,
             )
+        self._kept += (found - self._kept * promised) / (promised + 1) / _KEPT_DWELLS
         self._tick()
 
     def _tick(self) -> None:
@@ -182,7 +190,7 @@ class YieldModel:
         self._decodes = self._within_capacity * np.exp(
             -self._hazard * (self._counts + _STANDING_FAULTS)
         )
-        self.table: Floats = self._cleared * self._decodes
+        self.table: Floats = self._cleared * self._decodes * min(self._kept, _MOST_KEPT)
         self.table[branches] = self._cleared[branches, 0]
         # A signal of any level takes up capacity, and a loud one a whole dimension as well.
         self.load = self._levels.relative(1 + snrs / (snrs + 2 * self._largest / branches))
