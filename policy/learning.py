@@ -19,12 +19,15 @@ _SWITCH_PROBABILITIES = np.array(
 _P00 = np.repeat(1 - _SWITCH_PROBABILITIES, len(_SWITCH_PROBABILITIES))
 _P10 = np.tile(_SWITCH_PROBABILITIES, len(_SWITCH_PROBABILITIES))
 # The chance, each slot, that a channel's statistics are drawn afresh.
-_CHANGE_RATE = 5e-4
+_CHANGE_RATE = 2e-4
 # Enough for any look to be decisive, and no weight underflows.
 _STRONGEST_EVIDENCE = 30.0
 # About how many slots a channel is left alone before a look is worth more than its reward.
 _STALE_SLOTS = 4
 _RECORD_SLOTS = 500
+# One channel a slot is given this many standard deviations of hope. They grow as it waits, or a
+# run of bad luck would shut a good channel out.
+_OPTIMISM, _HOPE_SLOTS = 1.5, 100
 _FILLING_CHANCE, _FILLED_EVIDENCE = 1e-4, 4.0
 # No channel waits longer than this many slots for each channel of the band.
 _PATIENCE = 64
@@ -86,14 +89,17 @@ def _advance(
 @njit("f8[::1](f8[::1], f8[:, ::1])", cache=True, error_model="numpy")
 def _promise(belief: Floats, notes: Floats) -> Floats:
     promise, best = np.empty(len(belief)), belief.max()
+    explorer, most_hope = 0, 0.0
     for i, idle in enumerate(belief):
-        age = notes[_AGE, i]
+        age, doubt = notes[_AGE, i], notes[_DOUBT, i]
         lasting = max(idle / (1 + 1e-12 - notes[_STAYS_IDLE, i] + idle), notes[_RECORD, i])
         stale = idle + (lasting - idle) * age / (age + _STALE_SLOTS)
-        promise[i] = max(min(idle + notes[_DOUBT, i], best), stale)
-    oldest = notes[_AGE].argmax()
-    if notes[_AGE, oldest] > _PATIENCE * len(belief):
-        promise[oldest] = 1
+        promise[i] = max(min(idle + doubt, best), stale)
+        hope = idle + _OPTIMISM * doubt * math.sqrt(1 + age / _HOPE_SLOTS)
+        hope = max(hope, age / (_PATIENCE * len(belief)))
+        if age >= _STALE_SLOTS and hope > most_hope:
+            explorer, most_hope = i, hope
+    promise[explorer] = max(promise[explorer], min(most_hope, best if most_hope < 1 else 1.0))
     return promise
 
 

@@ -18,7 +18,7 @@ _TRUSTED_LOOKS = 12
 _CROWDED_LOOKS = 128
 _REMEMBERED_LOOKS = 4096
 # The rival: a band of equal signals, idle this share of the time, whose floor is still to be seen.
-_RIVAL_IDLE_SHARE = 0.05
+RIVAL_IDLE_SHARE = 0.05
 # A look far above the rest tells against it.
 _LOUD_LOOK = 0.3
 _MOST_ODDS, _TRUSTED_ODDS, _LEAST_ODDS = 1.0, 1.5e-3, 1e-5
@@ -54,10 +54,10 @@ def _weigh(
             odds *= _LOUD_LOOK
         elif before[i] < np.inf:
             lower = snapshots * (step - power[i] / before[i] * (fall - 1))
-            odds *= 1 - _RIVAL_IDLE_SHARE * (1 - math.exp(min(lower, 20.0)) if lower > -20 else 1)
+            odds *= 1 - RIVAL_IDLE_SHARE * (1 - math.exp(min(lower, 20.0)) if lower > -20 else 1)
         elif not blurred:
             # A first look can be held only against other channels, which takes sharp looks.
-            odds *= 1 - _RIVAL_IDLE_SHARE
+            odds *= 1 - RIVAL_IDLE_SHARE
         odds = min(max(odds, _LEAST_ODDS), _MOST_BLURRED_ODDS if blurred else _MOST_ODDS)
     keep = 1 - min(seen / _REMEMBERED_LOOKS, 0.25)
     tally[0], tally[1] = keep * tally[0] + seen, keep * tally[1] + quiet

@@ -79,7 +79,7 @@ class LevelPrior:
         return np.asarray(_priors(self.own, np.zeros(1), self._votes, np.zeros(1, np.int64))[0])
 
     def record(self, channels: Indices, snr: Floats) -> None:
-        """`snr` is a draw from the posterior, so signals too weak to be sure of count too."""
+        """`snr` is a draw from the posterior, so that weak signals are not passed over."""
         _record(self.own, self.sightings, self._votes, channels, snr, self.snrs[0])
 
     def relative(self, cost: Floats) -> Floats:

@@ -28,6 +28,8 @@ _CROWD_SPREAD = 4.0
 _LEAST_CROWD_RISE, _CROWD_FITTING = 0.3, 2.0
 # Standard deviations of the deviance beyond which no set of signals fits.
 _MISFIT_SIGMAS = 6.0
+# The sampler errs towards weak signals; learning from its faintest guesses would feed on itself.
+_WORTH_LEARNING = 0.15
 # The share of a dwell's time that sampling may take, by `sweep_s`.
 _TIME_SHARE = 0.25
 LEAST_SWEEPS, _MOST_SWEEPS = 6, 64
@@ -148,4 +150,4 @@ class MixedSolver:
         count = float(busy.sum())
         busy += crowd * (0.5 - busy)
         log_ratio = np.log(busy / (1 + 1e-12 - busy)) - log_odds
-        return MixedFit(log_ratio, snr, drawn, count, rise)
+        return MixedFit(log_ratio, snr, drawn * (busy > _WORTH_LEARNING), count, rise)

@@ -15,7 +15,7 @@ from scipy.special import gammainc, gammaincinv
 from policy.interfaces import Floats, Indices
 from receiver.frontends.interfaces import Band
 from receiver.recovery.floor_shape import envelope, mirror_skirts, shelf_level, skirt_channels
-from receiver.recovery.floor_trust import FloorTrust
+from receiver.recovery.floor_trust import RIVAL_IDLE_SHARE, FloorTrust
 
 _MOST_LOOKS, _SETTLED_LOOKS = 64, 8
 # A look is a dip when noise alone would be that low this seldom.
@@ -32,8 +32,8 @@ _SHORT_SNAPSHOTS = 2048
 _CONTAMINATION = 0.02
 # Looks that short cannot tell a weak signal from a slope, so their trend climbs less.
 _BLURRED_SLACK = 0.3
-# Their levels keep more error, and come out this far below the bulk of the looks.
-_BLURRED_ERROR, _BLURRED_SHORTFALL = 0.06, 0.94
+# Their levels keep an error of this share of a step.
+_BLURRED_ERROR = 0.09
 # The relative error of a floor that averaging does not remove.
 _LEAST_ERROR = 0.02
 # Beyond this share of a step above the trend, a channel's own level is a signal's.
@@ -161,6 +161,7 @@ class _Estimate:
         self._clean_mean = _mean_below(self._clean, snapshots)
         # A level is the mean of its quiet looks only, which is a little below the noise's.
         self._quiet_mean = _mean_below(math.exp(step / 2), snapshots)
+        self._shortfall = self._quiet_mean * (1 + RIVAL_IDLE_SHARE * math.expm1(-step))
         self._excess = 0.0
         self._trust = FloorTrust(self._skirt, step, snapshots, self._blurred, wary)
         self.levels = np.full(band.channels, np.inf)
@@ -179,7 +180,7 @@ class _Estimate:
             pull = _pull(power, before, 0.0, self._clean, self._clean_mean, self._memory / 2)
             self._excess = min(max(self._excess - pull, 0.0), step)
             # The trend errs low in short looks, and would hide a floor that is lower still.
-            before = np.where(own * (self._looks[channels] > 2), own / _BLURRED_SHORTFALL, np.inf)
+            before = np.where(own * (self._looks[channels] > 2), own / self._shortfall, np.inf)
         _absorb(self._state, channels, power, self._sigma, self._dip, step, _DRIFT_A_SECOND * now_s)
         self.complete = self.complete or bool(self._looks.all())
         if self._given is None:
@@ -205,7 +206,7 @@ class _Estimate:
         _shift(self._state, self.levels, rise)
 
     def floor(self, channels: Indices) -> Floor:
-        least = _BLURRED_ERROR if self._blurred else _LEAST_ERROR
+        least = max(_BLURRED_ERROR * self._step * self._blurred, _LEAST_ERROR)
         return Floor(*_look_up(self._state, self.levels, channels, self._sigma, least, self._step))
 
 
@@ -224,7 +225,7 @@ class NoiseFloor:
         self._step = math.log1p(min(min_snr, 1))
         self._estimate = self._start_afresh()
         self._rival: _Estimate | None = None
-        self._rival_since_s = self._rival_share = 0.0
+        self._rival_since_s = self._rival_share = self._mixed_rise = 0.0
 
     @property
     def complete(self) -> bool:
@@ -241,7 +242,10 @@ class NoiseFloor:
 
     def follow_gain(self, rise: float, now_s: float) -> None:
         """A mixed dwell found all its floors higher by about this share."""
-        self._estimate.shift(rise / _GAIN_DWELLS, now_s)
+        self._mixed_rise += (rise - self._mixed_rise) / _GAIN_DWELLS
+        # Signals that may or may not be there bias that reading a little, so only the rest counts.
+        if (beyond := abs(self._mixed_rise) - _LEAST_ERROR) > 0:
+            self._estimate.shift(math.copysign(beyond, self._mixed_rise) / 4, now_s)
 
     def glance(self, channels: Indices, power: Floats) -> Floor:
         """The floor for looks that must not be learned from, as clipping lowers the noise."""
