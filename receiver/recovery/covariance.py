@@ -44,6 +44,7 @@ class CovarianceDecoder:
         self._yield = YieldModel(band, branches, self.levels, max_false_idle)
         self._dwell = self._next_survey = 0
         self._survey_gap = _FIRST_SURVEY_GAP
+        self._clips_unmixed = False
         self._last_look = np.full(band.channels, -1)
 
     @property
@@ -99,7 +100,7 @@ class CovarianceDecoder:
         self, plan: Plan, power: Floats, measurement: Measurement, belief: Floats
     ) -> Recovery:
         channels, noise, clipped = plan.channels, self._noise, measurement.status is Status.CLIPPED
-        self._last_look[channels] = self._dwell
+        self._last_look[channels], self._clips_unmixed = self._dwell, clipped
         if clipped:
             floor = noise.glance(channels, power)
         else:
@@ -135,11 +136,12 @@ class CovarianceDecoder:
         if fit is Status.MODEL_MISMATCH or clipped:
             # Mixing tells little while this lasts, and the floor may have moved when it is over.
             self._next_survey, self._survey_gap = self._dwell, self._survey_gap // 2
+        # Clipping is the mixture's fault only if single channels do not clip as well.
+        if not (clipped and self._clips_unmixed):
+            self._yield.learn(belief, None if clipped or isinstance(fit, Status) else fit)
         if isinstance(fit, Status):
-            self._yield.learn(belief, None)
             exceeded = self._yield.most_busy(len(channels)) if fit is Status.OVERLOADED else None
             return Recovery.nothing(plan, fit, exceeded)
-        self._yield.learn(belief, None if clipped else fit)
         if not clipped:
             self.levels.record(channels, fit.drawn_snr)
             self._noise.follow_gain(fit.floor_rise, self._dwell * self._solver.dwell_s)
