@@ -19,6 +19,8 @@ bench: $(READY)-dev
 	$(BIN)/python -m benchmarks.channelizer
 	$(BIN)/python -m benchmarks.whole_run
 	$(BIN)/python -m benchmarks.decisions
+	$(BIN)/python -m benchmarks.outputs
+	$(BIN)/python -m benchmarks.report
 	$(BIN)/python -m benchmarks.reproduce
 
 $(READY): pyproject.toml

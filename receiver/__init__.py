@@ -2,22 +2,28 @@
 
 from typing import TYPE_CHECKING
 
-from receiver.bus.messages import Decision, Summary
+from receiver.bus.messages import Decision, Event, Gap, Health, Run, Summary
 from receiver.errors import InputError, ReceiverError, RunError
 from receiver.settings import Settings
 from receiver.status import Status
 
 if TYPE_CHECKING:
+    from receiver.bus.subscriber import Subscriber
     from receiver.loop import Receiver
 
 __all__ = [
     "Decision",
+    "Event",
+    "Gap",
+    "Health",
     "InputError",
     "Receiver",
     "ReceiverError",
+    "Run",
     "RunError",
     "Settings",
     "Status",
+    "Subscriber",
     "Summary",
 ]
 
@@ -28,4 +34,8 @@ def __getattr__(name: str) -> object:
         from receiver.loop import Receiver
 
         return Receiver
+    if name == "Subscriber":
+        from receiver.bus.subscriber import Subscriber
+
+        return Subscriber
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

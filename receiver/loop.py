@@ -7,29 +7,25 @@ import os
 import secrets
 import time
 from collections.abc import Generator, Iterable, Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from typing import Any, Self
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from receiver import assembly
-from receiver.bus.log import JsonLinesLog
+from receiver.bus.events import EventDetector
 from receiver.bus.messages import (
     SCHEMA_VERSION,
     Decision,
     Health,
-    Message,
     Model,
     Run,
     Sink,
     Summary,
-    encode,
 )
-from receiver.bus.publisher import Publisher
-from receiver.errors import RunError
 from receiver.frontends.opening import open_front_end
-from receiver.parsing import expand_home
+from receiver.outputs import Outputs
 from receiver.settings import Settings
 from receiver.settings.sensing import policy_name
 from receiver.tally import Tally
@@ -60,7 +56,6 @@ class Receiver:
         self.settings = settings
         self.summary: Summary | None = None
         self._stop_requested = False
-        self._sinks = list(sinks)
         self._tally = Tally()
         self._lost_samples = 0
         self._id = secrets.token_hex(8)
@@ -71,21 +66,17 @@ class Receiver:
             resources.callback(self._front_end.close)
             band = self._front_end.band
             self.settings = settings = dataclasses.replace(settings, channels=band.channels)
-            endpoint = None
-            if settings.bind.lower() != "none":
-                publisher = resources.enter_context(closing(Publisher(settings.bind)))
-                self._sinks.insert(0, publisher)
-                endpoint = publisher.endpoint
+            self._outputs = Outputs(settings, band.channels, sinks, self._stopping)
+            resources.callback(self._outputs.close)
             decoder = assembly.make_decoder(settings, band, decoder_rng)
             policy = assembly.make_policy(settings, band, decoder, policy_rng)
             # Imported last, so that bad input is reported without waiting for numba.
             from receiver.pipeline import Pipeline
 
             self._pipeline = Pipeline(self._id, band, policy, decoder, settings.max_false_idle)
-            if settings.log:
-                log = JsonLinesLog(expand_home(settings.log))
-                self._sinks.insert(0, resources.enter_context(closing(log)))
-            self.run = self._describe(endpoint)
+            self._outputs.open_files()
+            self.run = self._describe()
+            self._events = EventDetector(self.run.frequencies_hz, settings.event_hold)
             self._resources = resources.pop_all()
         self._decisions = self._decide()
 
@@ -126,13 +117,16 @@ class Receiver:
             clock = SlotClock(self._front_end.band, paced, self._stopping)
             ended, error = "stopped", None
             try:
+                self._outputs.emit(self.run)
+                self._outputs.wait_for_audience()
+                clock.start()
                 ended = yield from self._run_slots(clock)
             except Exception as failure:
                 ended, error = "error", str(failure)
                 raise
             finally:
                 self.summary = self._summarise(ended, error, clock)
-                self._emit(self.summary)
+                self._outputs.emit(self.summary)
 
     def _run_slots(self, clock: SlotClock) -> Generator[Decision, None, str]:
         """Returns why it ended."""
@@ -141,7 +135,7 @@ class Receiver:
         if start_time_ns is None:
             start_time_ns = time.time_ns()
         next_health_s = _HEALTH_INTERVAL_S
-        self._emit(self.run)
+        emit = self._outputs.emit
         while self._tally.slots != self.settings.slots:
             clock.begin_slot()
             slots_left = self.run.slots and self.run.slots - self._tally.slots
@@ -156,30 +150,19 @@ class Receiver:
                 self._lost_samples += dwell.lost_samples
             decision = self._pipeline.decide(self._tally.slots, start_time_ns)
             self._tally.add(decision)
-            self._emit(decision)
+            events = self._events.follow(decision)
+            emit(decision)
+            for event in events:
+                emit(event)
             clock.end_slot()
             if clock.elapsed_s >= next_health_s:
                 next_health_s = clock.elapsed_s + _HEALTH_INTERVAL_S
-                self._emit(self.run)
-                self._emit(self._health(clock))
+                emit(self.run)
+                emit(self._health(clock))
             yield decision
         return "slots"
 
-    def _emit(self, message: Message) -> None:
-        """A sink that fails is dropped, and the others still hear everything up to the summary."""
-        if not self._sinks:
-            return
-        encoded, failure = encode(message), None
-        for sink in tuple(self._sinks):
-            try:
-                sink.send(message, encoded)
-            except RunError as error:
-                self._sinks.remove(sink)
-                failure = error
-        if failure:
-            raise failure
-
-    def _describe(self, endpoint: str | None) -> Run:
+    def _describe(self) -> Run:
         settings, band = self.settings, self._front_end.band
         stream, slots = band.stream, settings.slots
         if stream.samples is not None:
@@ -202,7 +185,7 @@ class Receiver:
             slot_s=band.slot_s,
             slots=slots,
             noise_floor="none" if settings.noiseless else floor_source,
-            endpoint=endpoint,
+            **self._outputs.addresses,
         )
 
     def _health(self, clock: SlotClock) -> Health:
@@ -237,6 +220,7 @@ class Receiver:
             unread_samples=0 if samples is None else samples - tally.slots * band.slot_samples,
             score=tally.score,
             model=Model(chain.p00.round(4).tolist(), chain.p10.round(4).tolist()),
+            sequence=self._events.next_sequence,
         )
 
 

@@ -26,6 +26,9 @@ class SlotClock:
     def elapsed_s(self) -> float:
         return time.monotonic() - self._started_s
 
+    def start(self) -> None:
+        self._started_s = time.monotonic()
+
     def begin_slot(self) -> None:
         self._ready_s = time.monotonic()
 

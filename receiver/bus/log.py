@@ -1,45 +1,144 @@
-"""A JSON Lines log of a run's messages."""
+"""A log of a run's messages, in the format that its name asks for."""
 
-import os
+import sys
+import threading
+import time
+from collections import deque
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
-from receiver.bus.messages import Message, Run
+import msgspec
+
+from receiver.bus.messages import Decision, Event, Message, Run, decode
+from receiver.bus.position import Position
+from receiver.bus.stores.database import SqliteStore
+from receiver.bus.stores.interfaces import Store
+from receiver.bus.stores.json_lines import JsonLinesStore
+from receiver.bus.stores.table import CsvStore
 from receiver.errors import InputError, RunError
 
+_STORES: dict[str, type[Store]] = {
+    ".jsonl": JsonLinesStore,
+    ".csv": CsvStore,
+    ".sqlite": SqliteStore,
+}
+_LONGEST_WAIT_S = 0.05
 
-class JsonLinesLog:
-    """Appends, and hands each line to the system at once, so that a killed run keeps its log."""
+
+def store_for(path: Path) -> type[Store]:
+    if (store := _STORES.get(path.suffix.lower())) is None:
+        raise InputError(f"the log {path} must end in .jsonl, .csv or .sqlite")
+    return store
+
+
+def read_records(path: Path) -> Iterator[bytes]:
+    """The JSON of each message of a log."""
+    try:
+        yield from store_for(path).read(path)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+
+
+class Log:
+    """Appends. A decision goes to the system at once, unless the last write was a moment ago.
+
+    Those held back go with the next write, which a thread makes if no message comes to do so.
+    """
 
     def __init__(self, path: Path) -> None:
-        if path.suffix.lower() != ".jsonl":
-            raise InputError(f"--log {path} must end in .jsonl")
+        store = store_for(path)
         self._path = path
         self._logged_run = ""
+        self._waiting: deque[tuple[Message, bytes]] = deque()
+        self._next_write_s = 0.0
+        self._failure: RunError | None = None
+        self._writing = threading.Lock()
+        self._closing = threading.Event()
+        with ExitStack() as resources:
+            try:
+                _claim(resources.enter_context(path.open("ab")).fileno(), path)
+                self._store = resources.enter_context(closing(store(path)))
+            except OSError as error:
+                raise InputError(f"cannot write {path}: {error.strerror}; check --log") from None
+            self._resources = resources.pop_all()
+        self._thread = threading.Thread(target=self._write_stragglers, name="log", daemon=True)
+        self._thread.start()
+
+    def resume(self, run: str) -> Position:
+        """How far into the run this log already is."""
+        self._write()
+        latest: list[Message] = []
         try:
-            self._file = path.open("a+b", buffering=0)
-            if self._file.seek(0, os.SEEK_END):
-                self._file.seek(-1, os.SEEK_END)
-                if self._file.read(1) != b"\n":
-                    self._file.write(b"\n")
+            with self._writing, closing(self._store.newest_first(run)) as records:
+                for record in records:
+                    with suppress(msgspec.DecodeError, UnicodeError):
+                        if (message := decode(record)).run == run:
+                            latest.append(message)
+                            if isinstance(message, Decision | Event):
+                                break
         except OSError as error:
-            raise InputError(f"cannot write {path}: {error.strerror}; check --log") from None
+            raise RunError(f"cannot read {self._path}: {error.strerror}") from None
+        position = Position(run)
+        for message in reversed(latest):
+            position.advance(message)
+            self._logged_run = run
+        return position
 
     def send(self, message: Message, encoded: bytes) -> None:
-        if isinstance(message, Run):
+        kind = type(message)
+        if kind is Run:
             # The bus repeats it only for late joiners.
             if message.run == self._logged_run:
                 return
             self._logged_run = message.run
-        line, written = encoded + b"\n", 0
-        try:
-            while written < len(line):
-                written += self._file.write(line[written:])
-        except OSError as error:
-            if written:
-                self._file.truncate(self._file.tell() - written)
-            raise RunError(
-                f"cannot write {self._path}: {error.strerror}; the slots so far are kept"
-            ) from None
+        self._waiting.append((message, encoded))
+        if kind is Event or (kind is Decision and time.monotonic() < self._next_write_s):
+            return
+        self._write()
+        self._report_failure()
+
+    def _write(self) -> None:
+        with self._writing:
+            batch = [self._waiting.popleft() for _ in range(len(self._waiting))]
+            if not batch or self._closing.is_set():
+                return
+            try:
+                self._store.write(batch)
+                self._next_write_s = time.monotonic() + self._store.batch_s
+            except OSError as error:
+                # Nothing is written after a failure, which would leave a hole in the log.
+                self._closing.set()
+                self._failure = RunError(
+                    f"cannot write {self._path}: {error.strerror}; the slots so far are kept"
+                )
+
+    def _write_stragglers(self) -> None:
+        while not self._closing.wait(_LONGEST_WAIT_S):
+            if time.monotonic() >= self._next_write_s:
+                self._write()
+
+    def _report_failure(self) -> None:
+        failure, self._failure = self._failure, None
+        if failure:
+            raise failure
 
     def close(self) -> None:
-        self._file.close()
+        with self._resources:
+            self._write()
+            self._closing.set()
+            self._thread.join()
+        self._report_failure()
+
+
+def _claim(descriptor: int, path: Path) -> None:
+    """A second writer would log slots twice, and could take a record in flight for a torn one."""
+    # Elsewhere this kind of lock gets in the way of SQLite's own.
+    if sys.platform != "linux":
+        return
+    import fcntl
+
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        raise InputError(f"another mabcss is writing {path}; give --log another file") from None

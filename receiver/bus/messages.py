@@ -1,6 +1,6 @@
 """The messages of the bus and the log. docs/messages.md describes each field."""
 
-from typing import Any, Protocol
+from typing import Annotated, Any, Literal, Protocol, get_args
 
 import msgspec
 
@@ -8,13 +8,18 @@ from receiver.status import Status
 
 SCHEMA_VERSION = 1
 
+# Nothing that a page or a spreadsheet could take for anything but a name.
+RunId = Annotated[str, msgspec.Meta(pattern=r"^[0-9A-Za-z]+$(?!\n)")]
+
 
 class _Message(msgspec.Struct, frozen=True, tag_field="type", tag=str.lower, omit_defaults=True):
     version: int
-    run: str
+    run: RunId
 
 
 class Run(_Message, frozen=True):
+    """The settings, the channels and the addresses of a run."""
+
     time_ns: int
     settings: dict[str, Any]
     source: str
@@ -29,9 +34,13 @@ class Run(_Message, frozen=True):
     slots: int | None
     noise_floor: str
     endpoint: str | None
+    history: str | None = None
+    dashboard: str | None = None
 
 
 class Decision(_Message, frozen=True):
+    """What one slot showed."""
+
     slot: int
     time_ns: int
     offset_s: float
@@ -45,9 +54,25 @@ class Decision(_Message, frozen=True):
     belief: list[float]
     status: Status
     truth: list[int] | None = None
+    sequence: int | None = None
+
+
+class Event(_Message, frozen=True):
+    """A channel became busy, or idle again."""
+
+    slot: int
+    time_ns: int
+    offset_s: float
+    channel: int
+    state: Literal["busy", "idle"]
+    frequency_hz: float
+    power_db: float | None
+    sequence: int
 
 
 class Health(_Message, frozen=True):
+    """How well the receiver keeps up."""
+
     time_ns: int
     slots: int
     latency_ms: float
@@ -72,6 +97,8 @@ class Model(msgspec.Struct, frozen=True):
 
 
 class Summary(_Message, frozen=True):
+    """The last message of a run."""
+
     ended: str
     error: str | None
     slots: int
@@ -84,6 +111,7 @@ class Summary(_Message, frozen=True):
     unread_samples: int
     score: Score | None
     model: Model
+    sequence: int | None = None
 
 
 class Gap(_Message, frozen=True):
@@ -93,14 +121,21 @@ class Gap(_Message, frozen=True):
     last_slot: int
 
 
-Message = Run | Decision | Health | Summary | Gap
+Message = Run | Decision | Event | Health | Summary | Gap
 
 encode = msgspec.json.Encoder().encode
 decode = msgspec.json.Decoder(Message).decode
 
 
-def topic(message: Message) -> str:
-    return str(message.__struct_config__.tag)
+TOPICS: dict[type[Message], str] = {kind: kind.__struct_config__.tag for kind in get_args(Message)}
+
+
+def json_schema() -> dict[str, Any]:
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": f"mabcss messages, version {SCHEMA_VERSION}",
+        **msgspec.json.schema(Message),
+    }
 
 
 class Sink(Protocol):

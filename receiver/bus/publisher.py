@@ -1,42 +1,118 @@
-"""The PUB side of the bus."""
+"""The PUB side of the bus, with its history."""
+
+import math
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, closing
 
 import zmq
 
-from receiver.bus.messages import Message, topic
-from receiver.errors import InputError
+from receiver.bus import access, recall
+from receiver.bus.history import History
+from receiver.bus.messages import TOPICS, Message, Run, Summary
+from receiver.parsing import expand_home
+from receiver.settings import Settings
+
+#: A subscriber that fills its gaps also subscribes to this and a name of its own, and does so
+#: again every little while. That tells the receiver who is still reading when the run ends.
+READER_TOPIC = b"~reader/"
 
 # Time enough to deliver the summary, and little enough that a stuck subscriber cannot hold the
 # exit.
-_LINGER_MS = 500
-# Messages held for each slow subscriber, beyond which it loses them.
-QUEUE_MESSAGES = 10_000
+_PATIENCE_S = 0.5
+_LONGEST_FAREWELL_S = 5.0
+_GREETING_INTERVAL_S = 0.1
+_GREETINGS_AT_ONCE = 200
 # Subscribers send nothing but the names of topics.
 _LARGEST_SUBSCRIPTION_BYTES = 4096
+_TOPIC_FRAMES = {kind: name.encode() for kind, name in TOPICS.items()}
+_MORE = int(zmq.SNDMORE)
+
+
+def _queue_messages(channels: int) -> int:
+    """How many are held for a slow subscriber: fewer where decisions are large."""
+    return min(10_000, max(1000, 8_000_000 // channels))
 
 
 class Publisher:
-    def __init__(self, endpoint: str) -> None:
-        self._context = zmq.Context()
-        self._socket = self._context.socket(zmq.PUB)
-        self._socket.linger = _LINGER_MS
-        self._socket.sndhwm = QUEUE_MESSAGES
-        self._socket.maxmsgsize = _LARGEST_SUBSCRIPTION_BYTES
-        try:
-            # libzmq resolves no names when it binds.
-            self._socket.bind(endpoint.replace("//localhost:", "//127.0.0.1:"))
-        except zmq.ZMQError as error:
-            self.close()
-            in_use = error.errno == zmq.EADDRINUSE
-            remedy = "stop the program that holds the port, or give" if in_use else "give"
-            raise InputError(
-                f"cannot publish on {endpoint}: {zmq.strerror(error.errno or 0)}; "
-                f"{remedy} --bind another address, like tcp://127.0.0.1:5558, or none"
-            ) from None
-        self.endpoint = self._socket.getsockopt_string(zmq.LAST_ENDPOINT)
+    def __init__(self, settings: Settings, channels: int, stopping: Callable[[], bool]) -> None:
+        self._stopping, self._patient = stopping, settings.wait
+        self._history = History(settings.history * 1_000_000)
+        self._server: recall.HistoryServer | None = None
+        self._run = b""
+        self._readers: set[bytes] = set()
+        self._joined = self._ended = False
+        self._next_greeting_s = self._last_sign_s = 0.0
+        with ExitStack() as resources:
+            keys = expand_home(settings.keys) if settings.keys else None
+            context = resources.enter_context(access.server_context(keys))
+            self._socket = resources.enter_context(context.socket(zmq.XPUB))
+            self._socket.linger = 0
+            self._socket.xpub_verbose = 1
+            self._socket.sndhwm = _queue_messages(channels)
+            self._socket.maxmsgsize = _LARGEST_SUBSCRIPTION_BYTES
+            remedy = "--bind another address, like tcp://127.0.0.1:5558, or none"
+            self.endpoint = access.bind(self._socket, settings.bind, remedy)
+            if settings.history:
+                address = recall.beside(self.endpoint, settings.history_port or "*")
+                server = recall.HistoryServer(context, address, self._history)
+                self._server = resources.enter_context(closing(server))
+            self._resources = resources.pop_all()
+        self.history_endpoint = self._server.endpoint if self._server else None
 
     def send(self, message: Message, encoded: bytes) -> None:
-        self._socket.send(topic(message).encode(), zmq.SNDMORE)
+        if isinstance(message, Run):
+            self._run = b""
+            self._greet()
+            self._run = encoded
+            if self._server:
+                self._server.run = message.run
+        elif isinstance(message, Summary):
+            self._greet()
+            self._ended = True
+        elif time.monotonic() >= self._next_greeting_s:
+            self._greet()
+        self._history.send(message, encoded)
+        self._socket.send(_TOPIC_FRAMES[type(message)], _MORE)
         self._socket.send(encoded)
 
+    def has_audience(self) -> bool:
+        self._greet()
+        return self._joined
+
+    def _greet(self) -> None:
+        """Note who came and went, and repeat `run` for newcomers."""
+        now_s, newcomer = time.monotonic(), False
+        self._next_greeting_s = now_s + _GREETING_INTERVAL_S
+        for _ in range(_GREETINGS_AT_ONCE):
+            try:
+                notice = self._socket.recv(zmq.NOBLOCK)
+            except zmq.Again:
+                break
+            subscribed, topic = notice[:1] == b"\x01", notice[1:]
+            if not subscribed:
+                self._readers.discard(topic)
+            elif topic.startswith(READER_TOPIC):
+                self._readers.add(topic)
+                self._last_sign_s = now_s
+            else:
+                self._joined = True
+                newcomer |= _TOPIC_FRAMES[Run].startswith(topic)
+        if newcomer and self._run and not self._ended:
+            self._socket.send_multipart([_TOPIC_FRAMES[Run], self._run])
+
     def close(self) -> None:
-        self._context.destroy()
+        """Readers that are still catching up may finish; one that is stuck is left behind."""
+        with self._resources:
+            started_s = self._last_sign_s = time.monotonic()
+            while self._ended and self._readers and self._may_stay(started_s):
+                self._socket.poll(10)
+                self._greet()
+            left_s = started_s + _PATIENCE_S - time.monotonic()
+            self._socket.linger = max(0, round(left_s * 1000))
+
+    def _may_stay(self, started_s: float) -> bool:
+        longest_s = math.inf if self._patient else _LONGEST_FAREWELL_S
+        if self._stopping():
+            longest_s = _PATIENCE_S
+        return time.monotonic() < min(self._last_sign_s + _PATIENCE_S, started_s + longest_s)

@@ -1,62 +1,194 @@
-"""The SUB side of the bus."""
+"""The SUB side of the bus: every message once and in order, or a gap in its place."""
 
+import os
+import secrets
+import time
+from collections import deque
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Self
 
 import msgspec
 import zmq
+from zmq.utils.monitor import recv_monitor_message
 
-from receiver.bus.messages import SCHEMA_VERSION, Decision, Gap, Message, Summary, decode, encode
-from receiver.bus.publisher import QUEUE_MESSAGES
+from receiver.bus import access, recall
+from receiver.bus.messages import Message, Run, Summary, decode, encode
+from receiver.bus.position import Position
+from receiver.bus.publisher import READER_TOPIC
 from receiver.errors import InputError, RunError
+from receiver.parsing import expand_home
+from receiver.settings import parse_setting
+from receiver.settings.running import DEFAULT_ENDPOINT
 
 _POLL_MS = 100
 _RECONNECT_MS = 10
+_SIGN_OF_LIFE_S = 0.1
+_MOST_EARLY_MESSAGES = 1000
+# A receiver that exits during a handshake breaks it off too, but only once.
+_MOST_BROKEN_HANDSHAKES = 5
+_REFUSED = zmq.EVENT_HANDSHAKE_FAILED_AUTH | zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL
+
+Received = tuple[Message, bytes]
 
 
 class Subscriber:
-    def __init__(self, endpoint: str) -> None:
-        self._endpoint = endpoint
-        self._context = zmq.Context()
+    """Iterate over it for the messages of a run, from its first slot to its summary.
+
+    What the bus dropped comes from the receiver's history; a `Gap` stands for what has left that.
+    """
+
+    def __init__(
+        self, endpoint: str = DEFAULT_ENDPOINT, keys: str | os.PathLike[str] | None = None
+    ) -> None:
+        self.endpoint = str(parse_setting("bind", endpoint, "the endpoint"))
+        self._context = access.client_context(expand_home(os.fspath(keys)) if keys else None)
         self._socket = self._context.socket(zmq.SUB)
-        self._socket.linger = 0
-        self._socket.rcvhwm = QUEUE_MESSAGES
         self._socket.rcvtimeo = _POLL_MS
         self._socket.reconnect_ivl = _RECONNECT_MS
+        self._handshakes = self._socket.get_monitor_socket(
+            _REFUSED | zmq.EVENT_HANDSHAKE_FAILED_NO_DETAIL | zmq.EVENT_HANDSHAKE_SUCCEEDED
+        )
+        self._broken_handshakes = 0
+        self._name = READER_TOPIC + secrets.token_hex(8).encode()
         self._socket.subscribe(b"")
+        self._socket.subscribe(self._name)
+        self._history: recall.HistoryClient | None = None
+        self._position = Position("")
+        self._next_sign_s = 0.0
+        self._stop_requested = False
+        self._received = self.messages()
         try:
-            self._socket.connect(endpoint)
-        except zmq.ZMQError as error:
+            access.connect(self._socket, self.endpoint)
+        except InputError:
             self.close()
-            raise InputError(
-                f"cannot listen to {endpoint}: {zmq.strerror(error.errno or 0)}; "
-                "give an address like tcp://127.0.0.1:5557"
-            ) from None
+            raise
 
-    def messages(self, stopping: Callable[[], bool]) -> Iterator[tuple[Message, bytes]]:
-        """Each message with its JSON, up to a summary. A gap stands for any slots missed."""
-        run, next_slot = "", 0
-        while not stopping():
-            try:
-                encoded = self._socket.recv_multipart()[-1]
-                message = decode(encoded)
-            except zmq.Again:
-                continue
-            except (msgspec.DecodeError, UnicodeError) as error:
-                raise RunError(
-                    f"{self._endpoint} sent a message that this version of mabcss cannot read "
-                    f"({error}); check the address"
-                ) from None
-            if message.run != run:
-                run, next_slot = message.run, 0
-            if isinstance(message, Decision | Summary):
-                reached = message.slot if isinstance(message, Decision) else message.slots
-                if reached > next_slot:
-                    gap = Gap(SCHEMA_VERSION, run, next_slot, reached - 1)
-                    yield gap, encode(gap)
-                next_slot = reached + 1
-            yield message, encoded
-            if isinstance(message, Summary):
-                return
+    def __iter__(self) -> Iterator[Message]:
+        return (message for message, _ in self._received)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def stop(self) -> None:
+        """End the iteration. Safe in a signal handler or from another thread."""
+        self._stop_requested = True
 
     def close(self) -> None:
-        self._context.destroy()
+        if not self._context.closed:
+            self._socket.disable_monitor()
+            self._context.destroy()
+
+    def messages(self, resume: Callable[[str], Position] = Position) -> Iterator[Received]:
+        """Each message with its JSON. `resume` says how far into a run the caller already is."""
+        early: deque[Received] = deque(maxlen=_MOST_EARLY_MESSAGES)
+        caught_up = True
+        while not (self._stop_requested or self._position.ended):
+            try:
+                received = self._read(self._socket.recv_multipart()[-1])
+            except zmq.Again:
+                self._check_handshakes()
+                if not caught_up:
+                    # The last messages may be the dropped ones, with no later one to show it.
+                    yield from self._recall(None)
+                caught_up = True
+                continue
+            message, caught_up = received[0], False
+            if message.run == self._position.run:
+                if not isinstance(message, Run):
+                    yield from self._follow(received)
+                continue
+            # Only `run` names the history, so what comes before it has to wait.
+            if not isinstance(message, Run):
+                early.append(received)
+            if isinstance(message, Run | Summary):
+                self._position = resume(message.run)
+                self._open_history(message)
+                if isinstance(message, Run):
+                    yield received
+                while early:
+                    if (received := early.popleft())[0].run == message.run:
+                        yield from self._follow(received)
+        if self._position.ended:
+            # Lets the receiver exit.
+            self._socket.disconnect(self.endpoint)
+
+    def _open_history(self, message: Run | Summary) -> None:
+        if self._history:
+            self._history.close()
+        self._history = None
+        if isinstance(message, Run) and message.history:
+            # The host is the one that we reach: the receiver may know itself only as 0.0.0.0.
+            address = recall.beside(self.endpoint, message.history.rpartition(":")[2])
+            with suppress(InputError):
+                self._history = recall.HistoryClient(self._context, address, message.run)
+
+    def _follow(self, received: Received) -> Iterator[Received]:
+        if self._position.lacks_messages_before(received[0]):
+            yield from self._recall(received[0])
+        # Being stopped in the middle of a recall is no reason to record a gap.
+        if not self._stop_requested:
+            yield from self._accept(received)
+
+    def _recall(self, goal: Message | None) -> Iterator[Received]:
+        """From the history, up to `goal`; without one, all that it has while the bus is silent."""
+
+        def abandon() -> bool:
+            self._show_life()
+            return self._stop_requested or (goal is None and bool(self._socket.poll(0)))
+
+        position = self._position
+        while self._history and not (position.ended or abandon()):
+            asked = position.next_sequence
+            for received in map(self._read, self._history.ask(asked, abandon)):
+                if self._stop_requested or (goal and _has_outrun(position, received[0], goal)):
+                    return
+                yield from self._accept(received)
+            reached = goal and not position.lacks_messages_before(goal)
+            if reached or position.next_sequence == asked:
+                return
+
+    def _accept(self, received: Received) -> Iterator[Received]:
+        self._show_life()
+        message, position = received[0], self._position
+        if position.has(message):
+            return
+        if gap := position.gap_before(message):
+            position.advance(gap)
+            yield gap, encode(gap)
+        position.advance(message)
+        yield received
+
+    def _show_life(self) -> None:
+        if (now_s := time.monotonic()) >= self._next_sign_s:
+            self._next_sign_s = now_s + _SIGN_OF_LIFE_S
+            self._socket.subscribe(self._name)
+
+    def _read(self, encoded: bytes) -> Received:
+        try:
+            return decode(encoded), encoded
+        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+            raise RunError(
+                f"{self.endpoint} sent a message that this version of mabcss cannot read "
+                f"({error}); check the address"
+            ) from None
+
+    def _check_handshakes(self) -> None:
+        while self._handshakes.poll(0):
+            event = recv_monitor_message(self._handshakes)["event"]
+            succeeded = event == zmq.EVENT_HANDSHAKE_SUCCEEDED
+            self._broken_handshakes = 0 if succeeded else self._broken_handshakes + 1
+            if event & _REFUSED or self._broken_handshakes >= _MOST_BROKEN_HANDSHAKES:
+                raise RunError(
+                    f"{self.endpoint} refused the connection; check the address, "
+                    "and that --keys is given at both ends, from the same set, or at neither"
+                )
+
+
+def _has_outrun(position: Position, recalled: Message, goal: Message) -> bool:
+    """Whether the history has already dropped `goal`, which the bus has delivered."""
+    gap, gap_to_goal = position.gap_before(recalled), position.gap_before(goal)
+    return gap is not None and (gap_to_goal is None or gap.last_slot > gap_to_goal.last_slot)

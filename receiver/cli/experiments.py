@@ -8,6 +8,7 @@ import click
 
 from receiver.cli.options import given, setting_options
 from receiver.settings.option import flag
+from receiver.settings.running import OUTPUT_SETTINGS
 
 _AXES = {
     "policy": "Policies. Default: myopic,paper,k-arm.",
@@ -52,7 +53,7 @@ def reproduce(out: Path, quick: bool, seed: int, jobs: int | None, dask: str | N
         click.echo(path)
 
 
-@setting_options(without=(*_AXES, "bind", "log", "fast", "realtime"))
+@setting_options(without=(*_AXES, *OUTPUT_SETTINGS, "fast", "realtime"))
 @click.command()
 @_axis_options
 @click.option(
@@ -83,7 +84,8 @@ def compare(
     from receiver.experiments.workers import Workers
 
     axes = {name: [part for text in flags.pop(name) for part in text.split(",")] for name in _AXES}
-    cells = comparison.grid(axes, config, given(flags))
+    # The settings file may be one that was written for `run`.
+    cells = comparison.grid(axes, config, given(flags) | {"dashboard": False, "wait": False})
     make_folder(out)
     results = comparison.compare(cells, trials, Workers(jobs, dask))
     comparison_report.show(results)

@@ -15,7 +15,7 @@ from receiver.tally import Tally
 
 _FRAME_S = 0.1
 _WATERFALL_ROWS = 12
-_OTHER_ROWS = 10
+_OTHER_ROWS = 12
 # In rising order of caution: a cell that covers several channels shows the most cautious.
 _UNSENSED, _IDLE, _UNKNOWN, _BUSY = range(4)
 # Shape as well as colour, for colour-blind users.
@@ -72,6 +72,9 @@ class LiveView:
                 if time.monotonic() >= self._next_frame_s:
                     self._draw()
             case Run():
+                if self._run is None:
+                    self._live.start()
+                    self._live.update(Group(*wording.run_lines(message)), refresh=True)
                 self._run = message
             case Health():
                 self._health = message

@@ -16,6 +16,9 @@ class PlainView:
 
     def send(self, message: Message, encoded: bytes) -> None:
         if self._quiet and not isinstance(message, Summary):
+            if isinstance(message, Run) and message.dashboard and message.run != self._shown_run:
+                self._shown_run = message.run
+                print(wording.dashboard_line(message.dashboard), file=sys.stderr)
             return
         match message:
             case Decision():

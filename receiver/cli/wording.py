@@ -11,17 +11,29 @@ def quantity(value: float, unit: str) -> str:
 
 
 def run_lines(run: Run) -> list[str]:
-    source = "".join(letter if letter.isprintable() else "?" for letter in run.source)
     sensing = (
         "detected directly" if run.branches == run.channels else f"through {run.branches} branches"
     )
     width = quantity(run.rate_hz / run.channels, "Hz")
-    return [
-        f"{source}: {run.channels} channels of {width} around {quantity(run.center_hz, 'Hz')}, "
+    lines = [
+        f"{run.source}: {run.channels} channels of {width} around {quantity(run.center_hz, 'Hz')}, "
         f"{sensing}",
         f"policy {run.settings['policy']}, slots of {quantity(run.slot_s, 's')}, "
         f"seed {run.settings['seed']}, bus {run.endpoint or 'off'}",
     ]
+    if run.dashboard:
+        lines.append(dashboard_line(run.dashboard))
+    if run.settings.get("wait"):
+        lines.append("the first slot waits for a subscriber")
+    return [_printable(line) for line in lines]
+
+
+def _printable(line: str) -> str:
+    return "".join(letter if letter.isprintable() else "?" for letter in line)
+
+
+def dashboard_line(url: str) -> str:
+    return _printable(f"dashboard at {url}")
 
 
 def _channels(channels: list[int]) -> str:

@@ -6,6 +6,20 @@ from receiver import parsing
 from receiver.settings.option import option
 
 DEFAULT_ENDPOINT = "tcp://127.0.0.1:5557"
+DEFAULT_DASHBOARD_PORT = 8557
+#: Settings that say where a run's messages go, and change no decision.
+OUTPUT_SETTINGS = (
+    "bind",
+    "keys",
+    "insecure",
+    "wait",
+    "history",
+    "history_port",
+    "event_hold",
+    "log",
+    "dashboard",
+    "dashboard_port",
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,6 +31,35 @@ class RunningSettings:
     bind: str = option(
         DEFAULT_ENDPOINT, parsing.endpoint, "ENDPOINT", "Where to publish; none for no bus."
     )
+    keys: str | None = option(
+        None, parsing.text, "FOLDER", "Encrypt the bus with the keys from `mabcss keys`."
+    )
+    insecure: bool = option(
+        False, parsing.switch, None, "Publish beyond this machine without keys."
+    )
+    wait: bool = option(
+        False, parsing.switch, None, "Start only once a subscriber or a browser has joined."
+    )
+    history: int = option(
+        64, parsing.integer(0, 1 << 20), "MB", "Messages kept for subscribers that missed them."
+    )
+    history_port: int | None = option(
+        None, parsing.integer(0, 65535), "PORT", "The history's port. Default: any free one."
+    )
+    event_hold: int = option(
+        5,
+        parsing.integer(1, 10**9),
+        "CALLS",
+        "Idle calls in a row before an event says that a busy channel became idle.",
+    )
     log: str | None = option(
-        None, parsing.text, "FILE", "Append every message to this .jsonl file."
+        None, parsing.text, "FILE", "Append every message to this .jsonl, .csv or .sqlite file."
+    )
+    dashboard: bool = option(False, parsing.switch, None, "Serve a live page to this machine.")
+    dashboard_port: int | None = option(
+        None,
+        parsing.integer(0, 65535),
+        "PORT",
+        f"The dashboard's port. Default: {DEFAULT_DASHBOARD_PORT}, "
+        "or any free one if that is taken.",
     )

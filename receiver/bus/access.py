@@ -1,0 +1,141 @@
+"""Who may read the bus: this machine, or the holders of its CURVE keys."""
+
+import ipaddress
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import zmq
+
+from receiver.errors import InputError
+
+Socket = zmq.Socket[bytes]
+Context = zmq.Context[Socket]
+
+_ROLES = ("server", "client")
+
+
+def check_reach(endpoint: str, protected: bool) -> None:
+    if not (protected or _is_local(endpoint)):
+        raise InputError(
+            f"--bind {endpoint} would let other machines read the bus; make keys with "
+            "`mabcss keys FOLDER` and give --keys FOLDER, or allow it with --insecure"
+        )
+
+
+def _is_local(endpoint: str) -> bool:
+    host = endpoint.removeprefix("tcp://").rpartition(":")[0].strip("[]")
+    if endpoint.startswith("ipc://") or host in ("localhost", "lo", "lo0"):
+        return True
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
+def make_keys(folder: Path) -> None:
+    from zmq.auth import create_certificates
+
+    names = [role + suffix for role in _ROLES for suffix in (".key", ".key_secret")]
+    umask = os.umask(0o077)
+    try:
+        if any((folder / name).exists() for name in names):
+            raise InputError(f"{folder} already holds keys; name another folder")
+        folder.mkdir(parents=True, exist_ok=True)
+        for role in _ROLES:
+            create_certificates(folder, role)
+    except OSError as error:
+        raise InputError(f"cannot write keys to {folder}: {error.strerror}") from None
+    finally:
+        os.umask(umask)
+
+
+def _read_key(path: Path) -> tuple[bytes, bytes]:
+    """The public key, and the secret one if the file's name promises it."""
+    from zmq.auth import load_certificate
+
+    try:
+        public, secret = load_certificate(path)
+        for key in (public, secret) if path.suffix == ".key_secret" else (public,):
+            zmq.curve_public(key or b"")
+    except (OSError, ValueError, IndexError, zmq.ZMQError):
+        raise InputError(
+            f"cannot read a key from {path}; give --keys a folder made by `mabcss keys`"
+        ) from None
+    return public, secret or b""
+
+
+class _KnownClients:
+    def __init__(self, folder: Path) -> None:
+        self._keys = {_read_key(path)[0] for path in folder.glob("*.key") if path.stem != "server"}
+        if not self._keys:
+            raise InputError(f"{folder} holds no client's .key file, so nobody could listen")
+
+    def callback(self, _domain: str, key: bytes) -> bool:
+        return key in self._keys
+
+
+@contextmanager
+def server_context(keys: Path | None) -> Iterator[Context]:
+    """With keys, every socket of the context admits only the clients whose keys are there."""
+    context: Context = zmq.Context()
+    try:
+        if keys is None:
+            yield context
+            return
+        from zmq.auth.thread import ThreadAuthenticator
+
+        _, secret = _read_key(keys / "server.key_secret")
+        clients = _KnownClients(keys)
+        authenticator = ThreadAuthenticator(context)
+        authenticator.configure_curve_callback(credentials_provider=clients)
+        authenticator.start()
+        try:
+            context.setsockopt(zmq.CURVE_SECRETKEY, secret)
+            context.setsockopt(zmq.CURVE_SERVER, 1)
+            # Once the authenticator has stopped, refuse everyone rather than no one.
+            context.setsockopt(zmq.ZAP_DOMAIN, b"mabcss")
+            context.setsockopt(zmq.ZAP_ENFORCE_DOMAIN, 1)
+            yield context
+        finally:
+            authenticator.stop()
+    finally:
+        context.destroy()
+
+
+def client_context(keys: Path | None) -> Context:
+    context: Context = zmq.Context()
+    context.setsockopt(zmq.LINGER, 0)
+    if keys is not None:
+        public, secret = _read_key(keys / "client.key_secret")
+        context.setsockopt(zmq.CURVE_SERVERKEY, _read_key(keys / "server.key")[0])
+        context.setsockopt(zmq.CURVE_PUBLICKEY, public)
+        context.setsockopt(zmq.CURVE_SECRETKEY, secret)
+    return context
+
+
+def bind(socket: Socket, endpoint: str, remedy: str) -> str:
+    """Returns the address as bound, with any `*` filled in."""
+    socket.ipv6 = endpoint.startswith("tcp://[")
+    try:
+        # libzmq resolves no names when it binds.
+        socket.bind(endpoint.replace("//localhost:", "//127.0.0.1:"))
+    except zmq.ZMQError as error:
+        in_use = error.errno == zmq.EADDRINUSE
+        advice = "stop the program that holds the port, or give" if in_use else "give"
+        raise InputError(
+            f"cannot publish on {endpoint}: {zmq.strerror(error.errno or 0)}; {advice} {remedy}"
+        ) from None
+    return socket.getsockopt_string(zmq.LAST_ENDPOINT)
+
+
+def connect(socket: Socket, endpoint: str) -> None:
+    socket.ipv6 = endpoint.startswith("tcp://[")
+    try:
+        socket.connect(endpoint)
+    except zmq.ZMQError as error:
+        raise InputError(
+            f"cannot listen to {endpoint}: {zmq.strerror(error.errno or 0)}; "
+            "give an address like tcp://127.0.0.1:5557"
+        ) from None

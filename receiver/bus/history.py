@@ -1,0 +1,54 @@
+"""The latest messages of a run, kept for those who missed them."""
+
+from receiver.bus.messages import Gap, Health, Message, Run
+
+# What Python spends on each entry besides its text.
+_ENTRY_BYTES = 150
+
+
+class History:
+    """One thread sends and any may read: the entries are only ever added and removed whole.
+
+    A health message has no sequence number, and is kept with the message that follows it.
+    """
+
+    def __init__(self, limit_bytes: int) -> None:
+        self._room_bytes = limit_bytes
+        self._entries: dict[int, bytes] = {}
+        self._health = b""
+        self._first = self.end = 0
+
+    def send(self, message: Message, encoded: bytes) -> None:
+        if isinstance(message, (Run, Health, Gap)):
+            if isinstance(message, Health):
+                self._health = encoded + b"\n"
+            return
+        if self._health:
+            encoded, self._health = self._health + encoded, b""
+        self._entries[self.end] = encoded
+        self.end += 1
+        self._room_bytes -= len(encoded) + _ENTRY_BYTES
+        while self._room_bytes < 0 and self._first < self.end - 1:
+            self._first += 1
+            self._room_bytes += len(self._entries.pop(self._first - 1)) + _ENTRY_BYTES
+
+    def oldest(self, start: int, limit_bytes: int) -> bytes:
+        """JSON Lines from entry `start`, or from the oldest that is left."""
+        while True:
+            first, end = max(start, self._first), self.end
+            # Finding none means that the oldest was dropped in this very moment.
+            if (entries := self._take(range(first, end), limit_bytes)) or first >= end:
+                return b"\n".join(entries)
+
+    def newest(self, start: int, end: int, limit_bytes: int) -> bytes:
+        """JSON Lines up to entry `end`, from as near to `start` as the limit allows."""
+        return b"\n".join(reversed(self._take(range(end - 1, start - 1, -1), limit_bytes)))
+
+    def _take(self, numbers: range, limit_bytes: int) -> list[bytes]:
+        entries = []
+        for entry in map(self._entries.get, numbers):
+            if entry is None or limit_bytes <= 0:
+                break
+            entries.append(entry)
+            limit_bytes -= len(entry) + _ENTRY_BYTES
+        return entries

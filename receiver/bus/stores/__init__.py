@@ -1,0 +1,1 @@
+"""The formats of a log. Each holds the same messages, and gives them back as JSON."""

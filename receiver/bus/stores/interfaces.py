@@ -1,0 +1,30 @@
+"""What a log asks of its format."""
+
+from collections.abc import Generator, Iterator
+from pathlib import Path
+from typing import Protocol
+
+from receiver.bus.messages import Message
+
+Batch = list[tuple[Message, bytes]]
+
+
+class Store(Protocol):
+    """Failures of the disk raise OSError, and a file of another kind InputError."""
+
+    #: The time between two writes that keeps their cost small.
+    batch_s: float
+
+    def __init__(self, path: Path) -> None: ...
+
+    def write(self, batch: Batch) -> None:
+        """Hand the records to the system. After a failure, only whole ones are in the file."""
+
+    def newest_first(self, run: str) -> Generator[bytes, None, None]:
+        """The records that may belong to a run."""
+
+    def close(self) -> None: ...
+
+    @staticmethod
+    def read(path: Path) -> Iterator[bytes]:
+        """Every record, damaged ones too, without changing the file."""

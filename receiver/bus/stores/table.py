@@ -1,0 +1,128 @@
+"""A log as CSV: one row a message, with lists as JSON arrays.
+
+Text that a user chose appears only inside the JSON of the last column, which starts with a
+brace, so a spreadsheet finds no formula.
+"""
+
+import csv
+from collections.abc import Generator, Iterator
+from pathlib import Path
+
+import msgspec
+
+from receiver.bus.messages import TOPICS, Decision, Event, Message
+from receiver.bus.stores.interfaces import Batch
+from receiver.bus.stores.line_file import LineFile, read_lines
+from receiver.errors import InputError
+
+_HEADER = (
+    b"type,version,run,sequence,slot,time_ns,offset_s,duration_s,status,"
+    b"sensed,idle,busy,p_busy,power_db,noise_db,belief,truth,channel,state,frequency_hz,message\n"
+)
+COLUMNS = _HEADER.decode().strip().split(",")
+_DECISION_ROW = b'decision,%d,%b,%b,%b,%b,%b,%b,%b,"%b","%b","%b","%b","%b","%b","%b","%b",,,,\n'
+_EVENT_ROW = b"event,%d,%b,%d,%d,%d,%r,,,,,,,%b,,,,%d,%b,%r,\n"
+_OTHER_ROW = b"%b,%d,%b,,,%b" + b"," * (len(COLUMNS) - 6) + b'"%b"\n'
+_DECISION_JSON = (
+    '{"type":"%s","version":%s,"run":"%s","sequence":%s,"slot":%s,"time_ns":%s,"offset_s":%s,'
+    '"duration_s":%s,"status":"%s","sensed":%s,"idle":%s,"busy":%s,"p_busy":%s,"power_db":%s,'
+    '"noise_db":%s,"belief":%s,"truth":%s}'
+)
+_EVENT_JSON = (
+    '{"type":"%s","version":%s,"run":"%s","sequence":%s,"slot":%s,"time_ns":%s,"offset_s":%s,'
+    '"power_db":%s,"channel":%s,"state":"%s","frequency_hz":%s}'
+)
+_EMPTY = msgspec.Raw(b"")
+
+
+class _Cells(msgspec.Struct, gc=False):
+    """A decision's fields as the JSON text that they already are: writing numbers is slow."""
+
+    slot: msgspec.Raw
+    time_ns: msgspec.Raw
+    offset_s: msgspec.Raw
+    duration_s: msgspec.Raw
+    sensed: msgspec.Raw
+    idle: msgspec.Raw
+    busy: msgspec.Raw
+    p_busy: msgspec.Raw
+    power_db: msgspec.Raw
+    noise_db: msgspec.Raw
+    belief: msgspec.Raw
+    truth: msgspec.Raw = _EMPTY
+    sequence: msgspec.Raw = _EMPTY
+
+
+_split = msgspec.json.Decoder(_Cells).decode
+
+
+def _row(message: Message, encoded: bytes) -> bytes:
+    run = message.run.encode()
+    if isinstance(message, Decision):
+        cells = _split(encoded)
+        return _DECISION_ROW % (
+            message.version, run, cells.sequence, cells.slot, cells.time_ns, cells.offset_s,
+            cells.duration_s, message.status.encode(), cells.sensed, cells.idle, cells.busy,
+            cells.p_busy, cells.power_db, cells.noise_db, cells.belief, cells.truth,
+        )  # fmt: skip
+    if isinstance(message, Event):
+        power = b"" if message.power_db is None else b"%r" % message.power_db
+        return _EVENT_ROW % (
+            message.version, run, message.sequence, message.slot, message.time_ns,
+            message.offset_s, power, message.channel, message.state.encode(), message.frequency_hz,
+        )  # fmt: skip
+    # Where the decimal mark is a comma, a spreadsheet starts a new cell at any semicolon.
+    cell = encoded.replace(b";", rb"\u003b").replace(b'"', b'""')
+    time_ns = str(getattr(message, "time_ns", "")).encode()
+    return _OTHER_ROW % (TOPICS[type(message)].encode(), message.version, run, time_ns, cell)
+
+
+def _record(line: bytes) -> bytes:
+    """A row as JSON. One that is damaged gives something that does not decode."""
+    try:
+        cells = [cell or "null" for cell in next(csv.reader([line.decode()], strict=True))]
+    except (csv.Error, UnicodeError):
+        return b""
+    if len(cells) != len(COLUMNS):
+        return b""
+    if cells[0] == "decision":
+        return (_DECISION_JSON % tuple(cells[:17])).encode()
+    if cells[0] == "event":
+        return (_EVENT_JSON % (*cells[:7], cells[13], *cells[17:20])).encode()
+    return cells[-1].encode()
+
+
+def _rows(path: Path) -> Iterator[bytes]:
+    csv.field_size_limit(max(csv.field_size_limit(), 1 << 25))
+    lines = read_lines(path)
+    if next(lines, _HEADER).replace(b'"', b"").strip() != _HEADER.strip():
+        raise InputError(
+            f"{path} is not a CSV log of mabcss: its first line must start "
+            "type,version,run and name every column; name another file"
+        )
+    return lines
+
+
+class CsvStore:
+    batch_s = 0.0005
+
+    def __init__(self, path: Path) -> None:
+        if path.is_file():
+            _rows(path)
+        self._file = LineFile(path)
+        self._file.end_last_line(lambda line: not _record(line))
+        if not self._file.size:
+            self._file.append(_HEADER)
+
+    def write(self, batch: Batch) -> None:
+        self._file.append(b"".join([_row(*record) for record in batch]))
+
+    def newest_first(self, run: str) -> Generator[bytes, None, None]:
+        yield from map(_record, self._file.newest_with(run.encode()))
+
+    def close(self) -> None:
+        self._file.close()
+
+    @staticmethod
+    def read(path: Path) -> Iterator[bytes]:
+        return map(_record, _rows(path))

@@ -1,0 +1,93 @@
+"""The commands for those who read a receiver's messages."""
+
+from contextlib import ExitStack, closing
+
+import click
+import msgspec
+
+from receiver.bus.messages import Sink, json_schema
+from receiver.bus.position import Position
+from receiver.cli import wording
+from receiver.cli.signals import stop_on_signals
+from receiver.cli.views import open_view, quiet_option
+from receiver.parsing import expand_home
+from receiver.settings import OPTIONS
+from receiver.settings.running import DEFAULT_ENDPOINT
+
+
+@click.command()
+@click.argument("endpoint", default=DEFAULT_ENDPOINT)
+@click.option("--log", metavar="FILE", help=OPTIONS["log"].help)
+@click.option("--keys", metavar="FOLDER", help="Holds server.key and client.key_secret.")
+@click.option("--dashboard", is_flag=True, help=OPTIONS["dashboard"].help)
+@click.option(
+    "--dashboard-port",
+    type=click.IntRange(0, 65535),
+    metavar="PORT",
+    help=OPTIONS["dashboard_port"].help,
+)
+@quiet_option
+def listen(
+    endpoint: str,
+    log: str | None,
+    keys: str | None,
+    dashboard: bool,
+    dashboard_port: int | None,
+    quiet: bool,
+) -> None:
+    """Show and log what a receiver publishes, until its run ends.
+
+    Slots that were missed come from the receiver's history. Started again with the same --log,
+    it carries on where that ends.
+    """
+    from receiver.bus.log import Log
+    from receiver.bus.subscriber import Subscriber
+
+    with ExitStack() as resources:
+        subscriber = resources.enter_context(Subscriber(endpoint, keys))
+        stop_on_signals(subscriber.stop)
+        sinks: list[Sink] = [resources.enter_context(open_view(quiet))]
+        if dashboard:
+            from receiver.dashboard.server import Dashboard
+
+            page = resources.enter_context(closing(Dashboard(dashboard_port)))
+            sinks.insert(0, page)
+            click.echo(wording.dashboard_line(page.url), err=True)
+        logged = resources.enter_context(closing(Log(expand_home(log)))) if log else None
+        if logged:
+            sinks.insert(0, logged)
+        if not quiet:
+            click.echo(f"Listening to {subscriber.endpoint}", err=True)
+        for message, encoded in subscriber.messages(logged.resume if logged else Position):
+            for sink in sinks:
+                sink.send(message, encoded)
+
+
+@click.command()
+@click.argument("log")
+@click.option("-o", "--out", metavar="FILE", help="The page. Default: the log's name with .html.")
+def report(log: str, out: str | None) -> None:
+    """Turn a .jsonl, .csv or .sqlite log into one self-contained HTML page."""
+    from receiver.report.page import write_report
+
+    click.echo(write_report(expand_home(log), expand_home(out) if out else None))
+
+
+@click.command()
+@click.argument("folder", default="keys")
+def keys(folder: str) -> None:
+    """Make the CURVE keys that a bus needs beyond this machine, in FOLDER (default: keys)."""
+    from receiver.bus.access import make_keys
+
+    path = expand_home(folder)
+    make_keys(path)
+    click.echo(
+        f"Made keys in {path}. Give that folder to `mabcss run` as --keys.\n"
+        "A listener's --keys folder needs only server.key and client.key_secret."
+    )
+
+
+@click.command()
+def schema() -> None:
+    """Print the JSON Schema of the messages."""
+    click.echo(msgspec.json.format(msgspec.json.encode(json_schema())).decode())

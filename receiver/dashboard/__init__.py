@@ -1,0 +1,1 @@
+"""The live page, and the drawing code that the report shares with it."""

@@ -1,0 +1,48 @@
+"""A waterfall of fixed size for a log of any length: its rows double in length as it fills."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from receiver.report.calls import BUSY, IDLE, UNKNOWN, Calls
+
+_MOST_ROWS, _MOST_CELLS = 600, 2_400_000
+
+
+class Waterfall:
+    def __init__(self, channels: int) -> None:
+        rows = max(2, min(_MOST_ROWS, _MOST_CELLS // channels) // 2 * 2)
+        self._counts = np.zeros((rows, 3, channels), np.float32)
+        self._times_s = np.full(rows, np.nan)
+        self._rows_used = 0
+        self.slots_a_row = 1
+
+    def add(self, calls: Calls) -> None:
+        while calls.places[-1] >= len(self._counts) * self.slots_a_row:
+            self._halve()
+        rows, starts = np.unique(calls.places // self.slots_a_row, return_index=True)
+        for layer, state in enumerate((UNKNOWN, IDLE, BUSY)):
+            self._counts[rows, layer] += np.add.reduceat(
+                calls.states == state, starts, dtype=np.int32
+            )
+        times_s = [calls.slots[start].time_ns / 1e9 for start in starts]
+        self._times_s[rows] = np.where(np.isnan(self._times_s[rows]), times_s, self._times_s[rows])
+        self._rows_used = int(rows[-1]) + 1
+
+    def _halve(self) -> None:
+        counts, times_s, half = self._counts, self._times_s, len(self._counts) // 2
+        counts[:half], counts[half:] = counts[::2] + counts[1::2], 0
+        times_s[:half] = np.where(np.isnan(times_s[::2]), times_s[1::2], times_s[::2])
+        times_s[half:] = np.nan
+        self.slots_a_row *= 2
+
+    @property
+    def times_s(self) -> NDArray[np.float64]:
+        """When each row's first logged slot began, in UTC; NaN for a row without one."""
+        return self._times_s[: self._rows_used]
+
+    @property
+    def shades(self) -> NDArray[np.uint8]:
+        """Rows by channels, coded as `shadeOf` in spectrum.js does. No busy call is ever hidden."""
+        unknown, idle, busy = self._counts[: self._rows_used].transpose(1, 0, 2)
+        share = 3 + np.round(252 * busy / np.maximum(busy + idle, 1))
+        return np.select([busy > 0, unknown > idle, idle > 0], [share, 2, 1], 0).astype(np.uint8)
