@@ -13,6 +13,7 @@ from receiver.errors import InputError
 Socket = zmq.Socket[bytes]
 Context = zmq.Context[Socket]
 
+_DOMAIN = "mabcss"
 _ROLES = ("server", "client")
 
 
@@ -89,13 +90,13 @@ def server_context(keys: Path | None) -> Iterator[Context]:
         _, secret = _read_key(keys / "server.key_secret")
         clients = _KnownClients(keys)
         authenticator = ThreadAuthenticator(context)
-        authenticator.configure_curve_callback(credentials_provider=clients)
+        authenticator.configure_curve_callback(_DOMAIN, clients)
         authenticator.start()
         try:
             context.setsockopt(zmq.CURVE_SECRETKEY, secret)
             context.setsockopt(zmq.CURVE_SERVER, 1)
             # Once the authenticator has stopped, refuse everyone rather than no one.
-            context.setsockopt(zmq.ZAP_DOMAIN, b"mabcss")
+            context.setsockopt(zmq.ZAP_DOMAIN, _DOMAIN.encode())
             context.setsockopt(zmq.ZAP_ENFORCE_DOMAIN, 1)
             yield context
         finally:

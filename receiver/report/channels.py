@@ -52,7 +52,7 @@ class ChannelTotals:
         self._last_busy[channels[last]] = busy[last]
         distances, paired = places - earlier_place, earlier_place >= 0
         self.transitions.add(
-            channels[paired], distances[paired], earlier_busy[paired], busy[paired].astype(float)
+            channels[paired], distances[paired], earlier_busy[paired], busy[paired]
         )
 
         continues = paired & (distances == 1) & (busy + earlier_busy == 0)
@@ -94,7 +94,8 @@ class ChannelTotals:
         if not rows:
             return
         row_of, channels = np.array(rows), np.minimum(sensed, len(self._last_place) - 1)
-        chances = _given_overload(row_of, np.clip(priors, 1e-6, 1 - 1e-6), self._most_resolved)
+        expected = np.clip(priors, 1e-6, 1 - 1e-6)
+        chances = _given_overload(row_of, expected, self._most_resolved)
         earlier_place, earlier_busy = self._last_place[channels], self._last_busy[channels]
         before = looks.searchsorted(channels * len(calls.places) + row_of) - 1
         here = np.flatnonzero(before >= 0)
@@ -102,8 +103,12 @@ class ChannelTotals:
         earlier_place[here], earlier_busy[here] = places[before[here]], busy[before[here]]
         paired = earlier_place >= 0
         distances = calls.places[row_of] - earlier_place
-        self.transitions.add(
-            channels[paired], distances[paired], earlier_busy[paired], chances[paired]
+        self.transitions.add_overloads(
+            channels[paired],
+            distances[paired],
+            earlier_busy[paired],
+            expected[paired],
+            chances[paired],
         )
 
 

@@ -17,6 +17,7 @@ from receiver.status import Status
 _CHUNK_BYTES, _CHUNK_CELLS = 4_000_000, 4_000_000
 _MOST_EARLY_BYTES = 64_000_000
 _MOST_BANDS = 64
+_EVENT_START = b'{"type":"event"'
 _MOST_HEALTH_POINTS = 600
 # This many unreadable lines before a readable one mean a file of another kind.
 _MOST_LEADING_DAMAGE = 1000
@@ -106,6 +107,10 @@ class Digest:
     def read(self) -> None:
         run, room_bytes, chunk = RunTotals(""), 0, self._chunk
         for record in read_records(self.path):
+            # There may be several to a slot, and they are only counted.
+            if record.startswith(_EVENT_START):
+                run.events += 1
+                continue
             try:
                 message = _read(record)
             except (msgspec.DecodeError, UnicodeError, RecursionError):

@@ -13,15 +13,19 @@ two looks were busy, and the occupancy is the busy looks plus those, over all sl
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from receiver.report.calls import Floats, Integers
 
 # Distances between looks are counted in bins: each of the first few alone, then ever wider.
 _EDGES = np.unique(np.geomspace(1, 1e7, 64).round())
 _DISTANCES = np.append(np.sqrt(_EDGES[:-1] * (_EDGES[1:] - 1)).round(), _EDGES[-1])
-_SHARES = np.sin((np.arange(240) + 0.5) / 240 * np.pi / 2) ** 2
-_MEMORIES = np.concatenate([np.arange(-0.9, 0.79, 0.03), 1 - np.geomspace(0.2, 1e-6, 40)])
-_CHANNELS_AT_ONCE = 128
+_SHARES = np.sin((np.arange(200) + 0.5) / 200 * np.pi / 2) ** 2
+_MEMORIES = np.concatenate([np.arange(-0.9, 0.79, 0.04), 1 - np.geomspace(0.2, 1e-6, 30)])
+_CHANNELS_AT_ONCE, _CHANNELS_FOR_PRIOR, _PRIOR_ROUNDS = 128, 384, 20
+
+
+_Weights = NDArray[np.float32]
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,7 +33,8 @@ class Estimate:
     """One entry a channel; NaN for one that was never called."""
 
     occupancy: Floats
-    deviation: Floats
+    #: Two standard deviations higher.
+    at_most: Floats
     p00: Floats
     p10: Floats
 
@@ -39,49 +44,132 @@ class Transitions:
 
     def __init__(self, channels: int) -> None:
         self._counts = np.zeros((channels, len(_EDGES), 2, 2))
+        self._guesses = np.zeros(self._counts.shape)
+        #: The busy slots that overloads imply, beyond what was expected before them.
+        self._surplus = np.zeros(channels)
 
-    def add(self, channels: Integers, distances: Integers, earlier: Integers, busy: Floats) -> None:
-        """`busy` is the chance that the later look was of a busy channel."""
-        bins = _EDGES.searchsorted(distances, "right") - 1
-        cells = ((channels * len(_EDGES) + bins) * 2 + earlier) * 2
-        np.add.at(self._counts.reshape(-1), cells, 1 - busy)
-        np.add.at(self._counts.reshape(-1), cells + 1, busy)
+    def add(
+        self, channels: Integers, distances: Integers, earlier: Integers, later: Integers
+    ) -> None:
+        np.add.at(self._counts.reshape(-1), _cells(channels, distances, earlier) + later, 1.0)
+
+    def add_overloads(
+        self,
+        channels: Integers,
+        distances: Integers,
+        earlier: Integers,
+        prior: Floats,
+        busy: Floats,
+    ) -> None:
+        """Looks that failed, with the chance of being busy before and after the failure."""
+        cells = _cells(channels, distances, earlier)
+        np.add.at(self._guesses.reshape(-1), cells, 1 - busy)
+        np.add.at(self._guesses.reshape(-1), cells + 1, busy)
+        np.add.at(self._surplus, channels, busy - prior)
 
     def estimate(self, idle_calls: Integers, busy_calls: Integers, slots: int) -> Estimate:
+        used = np.flatnonzero(self._counts.any(axis=(0, 2, 3)) | self._guesses.any(axis=(0, 2, 3)))
+        chains = _Chains(_DISTANCES[used])
+
+        def looks_at(some: Integers) -> _Looks:
+            seen, guessed = (
+                table[some][:, used].reshape(len(some), -1)
+                for table in (self._counts, self._guesses)
+            )
+            return _Looks(seen, guessed, idle_calls[some], busy_calls[some], self._surplus[some])
+
+        results = np.full((4, len(self._counts)), np.nan)
+        called = np.flatnonzero(idle_calls + busy_calls)
+        if not len(called):
+            return Estimate(*results)
+        sample = called[:: -(-len(called) // _CHANNELS_FOR_PRIOR)]
+        prior = _shared_prior(chains.likelihood(looks_at(sample)))
+        for first in range(0, len(called), _CHANNELS_AT_ONCE):
+            some = called[first : first + _CHANNELS_AT_ONCE]
+            looks = looks_at(some)
+            likelihood, unseen_busy = chains.likelihood(looks), chains.unseen_busy(looks, slots)
+            results[:, some] = chains.average(likelihood * prior, unseen_busy, looks, slots)
+            # The bound must also hold for a channel that is like no other.
+            bound_alone = chains.average(likelihood, unseen_busy, looks, slots)[1]
+            results[1, some] = np.maximum(results[1, some], bound_alone)
+        return Estimate(*results)
+
+
+def _cells(channels: Integers, distances: Integers, earlier: Integers) -> Integers:
+    bins = _EDGES.searchsorted(distances, "right") - 1
+    return ((channels * len(_EDGES) + bins) * 2 + earlier) * 2
+
+
+@dataclass(frozen=True, slots=True)
+class _Looks:
+    transitions: Floats
+    guesses: Floats
+    idle: Integers
+    busy: Integers
+    surplus: Floats
+
+
+class _Chains:
+    """The grid of chains."""
+
+    def __init__(self, distances: Floats) -> None:
         share, memory = (axis.ravel() for axis in np.meshgrid(_SHARES, _MEMORIES))
         p00, p10 = 1 - share * (1 - memory), (1 - share) * (1 - memory)
         possible = (p00 > 0) & (p10 < 1)
         share, memory, p00, p10 = share[possible], memory[possible], p00[possible], p10[possible]
-        used = np.flatnonzero(self._counts.any(axis=(0, 2, 3)))
-        log_chance, busy_between = _tables(_DISTANCES[used], share, memory)
-        between = np.repeat(_DISTANCES[used] - 1, 4)
-        results = np.full((4, len(self._counts)), np.nan)
-        called = np.flatnonzero(idle_calls + busy_calls)
-        for first in range(0, len(called), _CHANNELS_AT_ONCE):
-            some = called[first : first + _CHANNELS_AT_ONCE]
-            counts = self._counts[some][:, used].reshape(len(some), -1)
-            looks = (idle_calls + busy_calls)[some]
-            # The first look has none before it, and speaks for the share alone.
-            first_busy = (busy_calls[some] / looks)[:, None]
-            fit = counts @ log_chance
-            fit += first_busy * np.log(share) + (1 - first_busy) * np.log1p(-share)
-            weights = np.exp((fit - fit.max(axis=1, keepdims=True)).clip(-60).astype(np.float32))
-            weights /= weights.sum(axis=1, keepdims=True)
-            mean_share, square, stays, frees = (weights @ np.c_[share, share**2, p00, p10]).T
-            # Slots before the first look and after the last take the chain's own share.
-            unseen, bridged = slots - looks, counts @ between
-            bridged_busy = (counts * (weights @ busy_between.T)).sum(axis=1)
-            covered = np.minimum(bridged, unseen)
-            unseen_busy = covered * bridged_busy / np.maximum(bridged, 1e-9)
-            unseen_busy += (unseen - covered) * mean_share
-            spread = np.sqrt((square - mean_share**2).clip(0))
-            results[:, some] = (
-                (busy_calls[some] + unseen_busy) / slots,
-                spread * np.sqrt(unseen / slots),
-                stays,
-                frees,
-            )
-        return Estimate(*results)
+        log_chance, busy_between = _tables(distances, share, memory)
+        self._log_chance = np.vstack([log_chance, np.log1p(-share), np.log(share)])
+        self._between = np.repeat(distances - 1, 4)
+        self._busy_slots = np.vstack([busy_between, share]).astype(np.float32)
+        self._switching = np.c_[np.ones(len(share)), 1 - p00, p10].astype(np.float32)
+
+    def likelihood(self, looks: _Looks) -> _Weights:
+        """Channels by chains, each row's largest being 1."""
+        # The first look has none before it, and speaks for the share alone.
+        first_busy = looks.busy / (looks.idle + looks.busy)
+        fit = (
+            np.c_[looks.transitions + looks.guesses, 1 - first_busy, first_busy] @ self._log_chance
+        )
+        fit -= fit.max(axis=1, keepdims=True)
+        weights: _Weights = np.exp(fit.astype(np.float32).clip(-40))
+        return weights
+
+    def unseen_busy(self, looks: _Looks, slots: int) -> _Weights:
+        """Channels by chains: the share of the slots without a call that were busy."""
+        unseen, bridged = slots - looks.idle - looks.busy, looks.transitions @ self._between
+        # Slots before the first look and after the last take the chain's own share.
+        parts = np.c_[looks.transitions, (unseen - bridged).clip(0)]
+        parts /= np.maximum(unseen, bridged).clip(1)[:, None]
+        shares: _Weights = parts.astype(np.float32) @ self._busy_slots
+        return shares
+
+    def average(
+        self, weights: _Weights, unseen_busy: _Weights, looks: _Looks, slots: int
+    ) -> tuple[Floats, ...]:
+        """The occupancy, that plus two standard deviations, p00 and p10."""
+        total, p01, p10 = (weights @ self._switching).astype(float).T
+        weighted = weights * unseen_busy
+        share = weighted.sum(axis=1) / total
+        square = np.einsum("ij,ij->i", weighted, unseen_busy) / total
+        p01, p10, calls = p01 / total, p10 / total, looks.idle + looks.busy
+        unseen = slots - calls
+        busy = np.minimum(looks.busy + unseen * share + looks.surplus, slots - looks.idle)
+        # Three doubts: which chain it is; what a known chain did unseen; what overloads held.
+        variance = unseen**2.0 * (square - share**2).clip(0)
+        clump = np.minimum(2 / (p01 + p10), np.maximum(unseen / calls, 1) * 2)
+        variance += unseen * (share * (1 - share)).clip(0) * clump + (looks.surplus / 2) ** 2
+        return busy / slots, (busy + 2 * np.sqrt(variance)) / slots, 1 - p01, p10
+
+
+def _shared_prior(likelihood: _Weights) -> _Weights:
+    """Which chains this band has, so that a channel with few looks borrows from the others."""
+    channels, chains = likelihood.shape
+    prior = np.full(chains, 1 / chains, np.float32)
+    for _ in range(_PRIOR_ROUNDS):
+        votes = prior * ((1 / (likelihood @ prior)) @ likelihood)
+        # One imaginary channel votes for every chain alike, so none is ever ruled out.
+        prior = (votes + 1 / chains) / (channels + 1)
+    return prior
 
 
 def _tables(distances: Floats, share: Floats, memory: Floats) -> tuple[Floats, Floats]:

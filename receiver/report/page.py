@@ -44,8 +44,8 @@ def _describe(band: Band) -> dict[str, Any]:
     estimate = totals.transitions.estimate(totals.idle_calls, totals.busy_calls, band.span)
     calls = totals.idle_calls + totals.busy_calls
     # A channel is ranked by how busy it may be, so that little evidence never puts it first.
-    doubt = 2 * estimate.deviation + totals.undecided / np.maximum(calls + totals.undecided, 1)
-    at_most = np.minimum(estimate.occupancy + doubt, 1)
+    doubt = totals.undecided / np.maximum(calls + totals.undecided, 1)
+    at_most = np.minimum(estimate.at_most + doubt, 1)
     ranking = np.lexsort((-totals.idle_calls, at_most))
     longest_bin = int(totals.longest_stretch.max()).bit_length()
     return {

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from receiver.report.calls import BUSY, IDLE, UNKNOWN, Calls
 
-_MOST_ROWS, _MOST_CELLS = 600, 2_400_000
+_MOST_ROWS, _MOST_CELLS = 400, 2_400_000
 
 
 class Waterfall:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import msgspec
 
-from receiver.bus.messages import TOPICS, Decision, Event, Message
+from receiver.bus.messages import TOPICS, Decision, Event, Message, decode
 from receiver.bus.stores.interfaces import Batch
 from receiver.bus.stores.line_file import LineFile, read_lines
 from receiver.errors import InputError
@@ -24,13 +24,13 @@ _DECISION_ROW = b'decision,%d,%b,%b,%b,%b,%b,%b,%b,"%b","%b","%b","%b","%b","%b"
 _EVENT_ROW = b"event,%d,%b,%d,%d,%d,%r,,,,,,,%b,,,,%d,%b,%r,\n"
 _OTHER_ROW = b"%b,%d,%b,,,%b" + b"," * (len(COLUMNS) - 6) + b'"%b"\n'
 _DECISION_JSON = (
-    '{"type":"%s","version":%s,"run":"%s","sequence":%s,"slot":%s,"time_ns":%s,"offset_s":%s,'
-    '"duration_s":%s,"status":"%s","sensed":%s,"idle":%s,"busy":%s,"p_busy":%s,"power_db":%s,'
-    '"noise_db":%s,"belief":%s,"truth":%s}'
+    b'{"type":"%s","version":%s,"run":"%s","sequence":%s,"slot":%s,"time_ns":%s,"offset_s":%s,'
+    b'"duration_s":%s,"status":"%s","sensed":%s,"idle":%s,"busy":%s,"p_busy":%s,"power_db":%s,'
+    b'"noise_db":%s,"belief":%s,"truth":%s}'
 )
 _EVENT_JSON = (
-    '{"type":"%s","version":%s,"run":"%s","sequence":%s,"slot":%s,"time_ns":%s,"offset_s":%s,'
-    '"power_db":%s,"channel":%s,"state":"%s","frequency_hz":%s}'
+    b'{"type":"%s","version":%s,"run":"%s","sequence":%s,"slot":%s,"time_ns":%s,"offset_s":%s,'
+    b'"power_db":%s,"channel":%s,"state":"%s","frequency_hz":%s}'
 )
 _EMPTY = msgspec.Raw(b"")
 
@@ -77,19 +77,37 @@ def _row(message: Message, encoded: bytes) -> bytes:
     return _OTHER_ROW % (TOPICS[type(message)].encode(), message.version, run, time_ns, cell)
 
 
+def _cells(line: bytes) -> list[bytes]:
+    """Rows of decisions and events as written here are split directly, which is far quicker."""
+    parts = line.split(b'"')
+    if len(parts) == 1:
+        return line.rstrip().split(b",")
+    if len(parts) == 17 and parts[0].startswith(b"decision,"):
+        return parts[0].split(b",")[:-1] + parts[1::2] + parts[-1].rstrip().split(b",")[1:]
+    try:
+        return [cell.encode() for cell in next(csv.reader([line.decode()], strict=True))]
+    except (csv.Error, UnicodeError):
+        return []
+
+
 def _record(line: bytes) -> bytes:
     """A row as JSON. One that is damaged gives something that does not decode."""
+    if len(cells := _cells(line)) != len(COLUMNS):
+        return b""
+    if cells[0] == b"decision":
+        cells[3], cells[16] = cells[3] or b"null", cells[16] or b"null"
+        return _DECISION_JSON % tuple(cells[:17])
+    if cells[0] == b"event":
+        return _EVENT_JSON % (*cells[:7], cells[13] or b"null", *cells[17:20])
+    return cells[-1]
+
+
+def _is_torn(line: bytes) -> bool:
     try:
-        cells = [cell or "null" for cell in next(csv.reader([line.decode()], strict=True))]
-    except (csv.Error, UnicodeError):
-        return b""
-    if len(cells) != len(COLUMNS):
-        return b""
-    if cells[0] == "decision":
-        return (_DECISION_JSON % tuple(cells[:17])).encode()
-    if cells[0] == "event":
-        return (_EVENT_JSON % (*cells[:7], cells[13], *cells[17:20])).encode()
-    return cells[-1].encode()
+        decode(_record(line))
+    except (msgspec.DecodeError, UnicodeError):
+        return True
+    return False
 
 
 def _rows(path: Path) -> Iterator[bytes]:
@@ -110,7 +128,7 @@ class CsvStore:
         if path.is_file():
             _rows(path)
         self._file = LineFile(path)
-        self._file.end_last_line(lambda line: not _record(line))
+        self._file.end_last_line(_is_torn)
         if not self._file.size:
             self._file.append(_HEADER)
 

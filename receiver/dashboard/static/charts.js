@@ -1,7 +1,7 @@
 // Plots on a canvas. Colours differ in lightness too, and lines in their dashes.
 
 const INK = {
-  idle: "#2470b8", lightIdle: "#6db8f2", busy: "#ffd84d", someBusy: "#d4690f", unknown: "#a9a9b0",
+  idle: "#2470b8", lightIdle: "#6db8f2", busy: "#ffd84d", someBusy: "#c85f0a", unknown: "#a9a9b0",
   unsensed: "#0a0c10", text: "#a3adbb", grid: "#2c3441", white: "#e8ebf0",
 };
 const MARGIN = { left: 62, right: 10, top: 8, bottom: 22 };

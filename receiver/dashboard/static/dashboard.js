@@ -50,11 +50,10 @@ function drawPowers(watch) {
   const y = plot.scale(...watch.levels, (level) => `${rounded(level, 4)} dB`);
   const fresh = new Set(decision.sensed);
   eachColumn(axis, plot, power, (x, width, channel) => {
-    plot.pen.globalAlpha = fresh.has(channel) ? 1 : 0.45;
     const colour = [INK.unknown, INK.idle, INK.busy][call[channel]];
-    plot.box(colour, x, y(power[channel]), width, plot.height - y(power[channel]));
+    const top = y(power[channel]);
+    plot.box(colour, x, top, width, fresh.has(channel) ? plot.height - top : 2);
   });
-  plot.pen.globalAlpha = 1;
   eachColumn(axis, plot, noise, (x, width, channel) =>
     plot.box(INK.white, x, y(noise[channel]) - 0.75, width, 1.5));
 }
@@ -76,7 +75,8 @@ function drawThroughput({ throughput, decision }) {
   const title = byId("throughput-title");
   title.textContent = decision.truth ? "Throughput" : "Idle calls a slot";
   title.parentElement.lastElementChild.hidden = !decision.truth;
-  drawLines("throughput", series, Math.max(throughput.length, 10), ["earlier", "now"]);
+  drawLines("throughput", series, throughput.length,
+    [duration(throughput[0][3] - decision.offset_s), "now"]);
 }
 
 function draw() {
@@ -90,7 +90,8 @@ function draw() {
   drawPowers(watch);
   drawBest(watch);
   drawThroughput(watch);
-  drawHealth(latency, Math.max(latency.length, 10), ["earlier", "now"]);
+  const lasts = Math.max(latency.length - 1, 1) * Math.max(1, watch.run.slot_s);
+  drawHealth(latency, latency.length, [duration(-lasts), "now"]);
 }
 
 function describe(channel, down) {

@@ -144,7 +144,7 @@ async function show(index) {
   showTiles([
     [count(logged), `slots in ${plural(band.runs.length, "run")}, ${duration(logged * band.slot_s)}`],
     [percent(measured.length ? sum(measured) / measured.length : null),
-      `mean occupancy of ${plural(measured.length, "channel")}`],
+      measured.length < band.channels ? "mean occupancy, where called" : "mean occupancy"],
     [band.ranking.length ? axis.name(band.ranking[0]) : "–", "quietest channel"],
     [count(total((run) => run.slots) - logged), "slots missing from the log"],
     [count(total((run) => run.late_slots)), "late slots"],

@@ -10,7 +10,7 @@ function element(tag, ...children) {
 
 const count = (value) => value.toLocaleString("en-US");
 const plural = (value, noun) => `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
-const fixed = (value, digits) => (value == null ? "–" : value.toFixed(digits));
+const fixed = (value, digits) => (value == null ? "–" : Number(value.toFixed(digits)).toFixed(digits));
 const percent = (share, digits = 1) => (share == null ? "–" : `${fixed(100 * share, digits)}%`);
 const rounded = (value, digits) => count(Number(value.toPrecision(digits)));
 

@@ -15,7 +15,7 @@ class Watch {
     this.rowNumber = -1;
     [this.power, this.noise, this.call] = [0, 1, 2].map(() => Array(channels).fill(null));
     this.kArm = new KArm(channels, run.branches);
-    // Each point is [slots, idle channels found, those that K-arm selection found].
+    // Each point is [slots, idle channels found, those that K-arm selection found, its start].
     this.throughput = [];
     this.latency = [];
     this.decision = this.health = this.summary = null;
@@ -62,14 +62,14 @@ class Watch {
     }
   }
 
-  score({ idle, truth }, followsOn) {
+  score({ idle, truth, offset_s }, followsOn) {
     const busy = new Set(truth);
     const rival = truth ? this.kArm.play(truth, followsOn) : 0;
     // After slots that the page skipped, K-arm selection would play on stale beliefs.
     if (!followsOn && this.throughput.length) return;
-    const slotsAPoint = Math.max(1, Math.round(0.1 / this.run.slot_s));
+    const slotsAPoint = Math.max(1, Math.round(0.25 / this.run.slot_s));
     if (!(this.throughput.at(-1)?.[0] < slotsAPoint)) {
-      this.throughput = [...this.throughput.slice(1 - POINTS), [0, 0, 0]];
+      this.throughput = [...this.throughput.slice(1 - POINTS), [0, 0, 0, offset_s]];
     }
     const point = this.throughput.at(-1);
     point[0] += 1;

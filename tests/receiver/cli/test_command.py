@@ -70,6 +70,10 @@ def assert_short_error(result, cause):
         ("run --source ~nobody-here/a.cu8", "No such file"),
         ("run --chanels 4", "--channels"),
         ("listen nonsense", "must be an address"),
+        ("listen tcp://127.0.0.1:1 --keys absent", "mabcss keys"),
+        ("run --wait", "nobody can join"),
+        ("compare --dashboard", "--dashboard"),
+        ("keys some.raw/x", "cannot write keys"),
     ],
 )
 def test_bad_input_gets_one_line_that_names_the_cause(tmp_path, arguments, cause):
@@ -105,8 +109,7 @@ def test_a_signal_ends_the_run_with_the_summary_sent_and_the_logs_whole(tmp_path
     assert (summary["type"], summary["ended"]) == ("summary", "stopped")
     assert [d["slot"] for d in decisions] == list(range(summary["slots"]))
     assert read_log(heard)[-1] == summary
-    first_heard = read_log(heard, "decision")[0]["slot"]
-    assert read_log(heard, "decision") == decisions[first_heard:]
+    assert read_log(heard, "decision") == decisions
     assert len(read_log(heard, "run")) == len(read_log(sent, "run")) == 1
 
 

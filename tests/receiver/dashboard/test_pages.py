@@ -1,0 +1,208 @@
+import http.client
+import json
+import shutil
+import socket
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+
+import numpy as np
+import pytest
+from msgspec.structs import replace
+from playwright.sync_api import expect, sync_playwright
+
+from receiver import InputError, Receiver
+from receiver.bus.messages import encode
+from receiver.dashboard.server import Dashboard
+from receiver.report.page import write_report
+from tests.support import MABCSS, ROOT, free_endpoint, mabcss, noise, receive, require
+
+MARKUP = "<img src=x onerror=alert(1)><!--<script>{{7*7}}"
+UNSENSED, IDLE, UNKNOWN, BUSY = [10, 12, 16], [36, 112, 184], [169, 169, 176], [255, 216, 77]
+# The colours across the waterfall, a few pixels from its top.
+TOP_ROW = """() => {
+  const canvas = document.getElementById("waterfall");
+  const width = canvas.width - MARGIN.left - MARGIN.right;
+  return [...canvas.getContext("2d").getImageData(MARGIN.left, MARGIN.top + 1, width, 1).data];
+}"""
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    require(chromium := shutil.which("chromium"), "Chromium")
+    quiet = ["--disable-gpu", "--disable-background-networking", "--disable-component-update"]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=quiet)
+
+
+@pytest.fixture
+def page(browser):
+    """Fails the test on any error, dialog or request that leaves the machine."""
+    faults, local = [], ("http://127.0.0.1:", "file:", "data:", "blob:")
+    with browser.new_page(viewport={"width": 1360, "height": 860}) as page:
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+        page.on("request", lambda asked: asked.url.startswith(local) or faults.append(asked.url))
+        yield page
+    assert faults == []
+
+
+@contextmanager
+def running(**options):
+    options = {"bind": "none", "dashboard": True, "dashboard_port": 0, "wait": True} | options
+    with Receiver(seed=1, **options) as receiver, ThreadPoolExecutor(1) as pool:
+        try:
+            yield receiver, pool.submit(list, receiver)
+        finally:
+            receiver.stop()
+
+
+@contextmanager
+def showing(page, *messages):
+    with closing(Dashboard(0)) as dashboard:
+        for message in messages:
+            dashboard.send(message, encode(message))
+        page.goto(dashboard.url)
+        expect(page.locator("#state")).to_have_text("live")
+        yield dashboard
+
+
+def top_row(page):
+    return np.reshape(page.evaluate(TOP_ROW), (-1, 4))[:, :3]
+
+
+def tile(page, label):
+    return page.locator(".tile", has_text=label).locator("b")
+
+
+def test_the_dashboard_follows_a_run_and_agrees_with_its_summary(page):
+    world = {"channels": 16, "branches": 4, "noiseless": True, "slots": 1000, "slot_time": "1ms"}
+    with running(**world) as (receiver, decisions):
+        page.goto(receiver.run.dashboard)
+        expect(page.locator("#state")).to_have_text("ended: slots")
+    last = decisions.result()[-1]
+    ours, k_arm = map(float, tile(page, "K-arm").inner_text().split("/"))
+    assert ours == pytest.approx(receiver.summary.score.throughput, abs=0.06)
+    assert k_arm == pytest.approx(
+        receive(**world, policy="k-arm")[1].summary.idle_per_slot, abs=0.15
+    )
+    expect(tile(page, "status")).to_have_text("999")
+    best = sorted(last.idle, key=lambda channel: -last.belief[channel])[:8]
+    shown = page.locator("#best td:first-child").all_inner_texts()
+    assert shown[: len(best)] == list(map(str, best))
+
+
+def test_each_state_stands_at_its_frequency_in_uneven_and_disjoint_ranges(page):
+    (first,), receiver = receive(slots=1, channels=7, branches=7)
+    run = replace(receiver.run, frequencies_hz=[433e6, 434e6, 435e6, 438e6, 868e6, 869e6, 870e6])
+    decision = replace(first, sensed=[0, 1, 2, 3, 5, 6], idle=[0, 6], busy=[1, 3, 5])
+    with showing(page, run, decision):
+        row = top_row(page)
+        expect(page.locator("#about")).to_contain_text("432.5 to 438.5, 867.5 to 870.5 MHz")
+    # 9 MHz in all, and a break of a thirtieth of the 7 MHz that channels cover.
+    places = np.array([0.5, 1.5, 2.5, 4, 5.5, *(6 + 7 / 30 + np.array([0.5, 1.5, 2.5]))])
+    colours = row[(places / (9 + 7 / 30) * len(row)).astype(int)].tolist()
+    assert colours == [IDLE, BUSY, UNKNOWN, [0, 0, 0], BUSY, UNSENSED, BUSY, IDLE]
+
+
+@pytest.mark.parametrize("channels", [1024, 12_000])
+def test_one_busy_channel_among_many_shows_and_can_be_zoomed_to(page, channels):
+    (first,), receiver = receive(slots=1, channels=channels, branches=channels, noiseless=True)
+    busy = channels // 2
+    decision = replace(first, idle=[c for c in first.sensed if c != busy], busy=[busy])
+    with showing(page, receiver.run, decision):
+        row = top_row(page)
+        assert np.flatnonzero((row != IDLE).any(axis=1)) == pytest.approx([len(row) / 2], abs=1.5)
+        box = page.locator("#waterfall").bounding_box()
+        middle = box["x"] + 62 + len(row) / 2
+        page.mouse.move(middle - 5, box["y"] + 50)
+        page.mouse.down()
+        page.mouse.move(middle + 5, box["y"] + 50)
+        page.mouse.up()
+        assert (top_row(page) == BUSY).all(axis=1).sum() >= 5
+
+
+def test_the_four_states_differ_in_lightness_alone():
+    linear = ((np.array([UNSENSED, IDLE, UNKNOWN, BUSY]) / 255 + 0.055) / 1.055) ** 2.4
+    luminance = linear @ [0.2126, 0.7152, 0.0722] + 0.05
+    assert min(luminance[1:] / luminance[:-1]) > 1.6
+
+
+def test_markup_in_names_stays_text(page, tmp_path, rng):
+    (folder := tmp_path / "a<").mkdir()
+    source, log = folder / f"script>{MARKUP}.cf32", tmp_path / f"{MARKUP}.csv"
+    noise(rng, 16 * 128 * 20).astype("c8").tofile(source)
+    with running(source=source, rate="1M", channels=16, snapshots=128, log=log) as (receiver, _):
+        page.goto(receiver.run.dashboard)
+        expect(page.locator("#state")).to_have_text("ended: end-of-source")
+    expect(page.locator("#about")).to_contain_text(str(source))
+    expect(tile(page, "K-arm")).to_have_count(0)
+    assert page.locator("img").count() == 0
+    page.goto(write_report(log, None).as_uri())
+    expect(page.locator("h1")).to_have_text(log.name)
+    expect(page.locator("#runs td").first).to_have_text(str(source))
+    assert page.locator("img").count() == 0
+
+
+def test_listen_serves_the_dashboard(page):
+    endpoint = free_endpoint()
+    command = [MABCSS, "listen", endpoint, "-q", "--dashboard", "--dashboard-port", "0"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as listener:
+        try:
+            page.goto(listener.stderr.readline().split()[-1])
+            with running(bind=endpoint, dashboard=False, noiseless=True):
+                expect(page.locator("#state")).to_have_text("live")
+                expect(tile(page, "lost samples")).to_have_text("0")
+                listener.kill()
+                expect(page.locator("#state")).to_have_text("disconnected")
+        finally:
+            listener.kill()
+
+
+def test_the_report_ranks_sorts_and_switches_bands(page, tmp_path):
+    log = shutil.copy(ROOT / "tests/receiver/bus/released/version1.jsonl", tmp_path / "a.jsonl")
+    p00 = [0.6] * 1024
+    p00[700] = 0.9999
+    receive(log=log, channels=1024, branches=1024, noiseless=True, slots=60, p00=p00)
+    assert mabcss("report", log).stdout.strip() == str(tmp_path / "a.html")
+    requests = []
+    page.on("request", lambda asked: requests.append(asked.url))
+    page.goto(url := (tmp_path / "a.html").as_uri())
+    expect(tile(page, "slots in")).to_have_text("24")
+    expect(page.locator("#channels tbody tr")).to_have_count(8)
+    page.select_option("#band", index=1)
+    expect(page.locator("#quietest td").first).to_have_text("700")
+    assert {tuple(colour) for colour in top_row(page).tolist()} == {tuple(IDLE), tuple(BUSY)}
+    page.locator("#channels").get_by_role("button", name="Occupancy").click()
+    expect(page.locator("#channels td").first).to_have_text("700")
+    page.locator("#channels td").first.click()
+    expect(page.locator("#periods-of")).to_have_text("channel 700")
+    page.click("#more")
+    expect(page.locator("#channels tbody tr")).to_have_count(1024)
+    assert requests == [url]
+
+
+def test_the_server_answers_only_to_local_names_and_its_own_paths():
+    _, receiver = receive(slots=1)
+    with closing(Dashboard(0)) as dashboard:
+        dashboard.send(receiver.run, encode(receiver.run))
+        address = dashboard.url.split("/")[2]
+
+        def get(path, host=address):
+            with closing(http.client.HTTPConnection(address)) as connection:
+                connection.request("GET", path, headers={"Host": host})
+                reply = connection.getresponse()
+                return reply.status, reply.read()
+
+        assert json.loads(get("/messages?after=-0")[1])["run"] == receiver.run.run
+        assert get("/messages?after=-0", "localhost.example")[0] == 403
+        assert get("/server.py")[0] == get("/messages?after=x")[0] == 404
+
+
+def test_a_dashboard_port_in_use_is_named():
+    with (
+        socket.create_server(("127.0.0.1", 0)) as holder,
+        pytest.raises(InputError, match="in use"),
+    ):
+        Receiver(bind="none", dashboard=True, dashboard_port=holder.getsockname()[1])
