@@ -79,6 +79,10 @@ class Receiver:
             self._events = EventDetector(self.run.frequencies_hz, settings.event_hold)
             self._resources = resources.pop_all()
         self._decisions = self._decide()
+        # Left to the garbage collector, the outputs would close before the summary, and under
+        # their own threads.
+        atexit.register(self.close)
+        self._resources.callback(atexit.unregister, self.close)
 
     def __iter__(self) -> Iterator[Decision]:
         return self._decisions
@@ -110,10 +114,6 @@ class Receiver:
         paced = settings.realtime or (settings.source == "emulator" and not settings.fast)
         # The matrices are small: BLAS threads would only spin on the radio thread's core.
         with self._resources, _thread_pools().limit(limits=1, user_api="blas"):
-            # Left to the interpreter's shutdown, the log and the bus would close before the
-            # summary.
-            atexit.register(self.close)
-            self._resources.callback(atexit.unregister, self.close)
             clock = SlotClock(self._front_end.band, paced, self._stopping)
             ended, error = "stopped", None
             try:

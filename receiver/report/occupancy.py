@@ -25,6 +25,9 @@ _MEMORIES = np.concatenate([np.arange(-0.9, 0.79, 0.04), 1 - np.geomspace(0.2, 1
 _CHANNELS_AT_ONCE, _CHANNELS_FOR_PRIOR, _PRIOR_ROUNDS = 128, 384, 20
 
 
+# However well a chain fits, n calls cannot rule out a share of a few in n.
+_LEAST_DOUBT_CALLS = 6
+
 _Weights = NDArray[np.float32]
 
 
@@ -158,7 +161,8 @@ class _Chains:
         variance = unseen**2.0 * (square - share**2).clip(0)
         clump = np.minimum(2 / (p01 + p10), np.maximum(unseen / calls, 1) * 2)
         variance += unseen * (share * (1 - share)).clip(0) * clump + (looks.surplus / 2) ** 2
-        return busy / slots, (busy + 2 * np.sqrt(variance)) / slots, 1 - p01, p10
+        margin = np.maximum(2 * np.sqrt(variance), _LEAST_DOUBT_CALLS * slots / calls)
+        return busy / slots, np.minimum(busy + margin, slots - looks.idle) / slots, 1 - p01, p10
 
 
 def _shared_prior(likelihood: _Weights) -> _Weights:

@@ -2,12 +2,14 @@
 
 import base64
 import zlib
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import msgspec
 import numpy as np
 
+from receiver.bus.log import store_for
 from receiver.dashboard.pages import render
 from receiver.errors import InputError, RunError
 from receiver.report.calls import Floats
@@ -15,17 +17,28 @@ from receiver.report.digest import Band, Digest
 
 
 def write_report(log: Path, out: Path | None) -> Path:
+    store_for(log)
     if out and out.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--out {out} must end in .html")
     if out and not out.parent.is_dir():
         raise InputError(f"cannot write {out}: there is no such folder; check --out")
+    if out is None:
+        out = log.with_suffix(".html")
+        if _is_another_page(out):
+            raise InputError(f"{out} exists and is not a report; name the page with --out")
     page = render("report.html", name=log.name, report=describe(log))
-    out = out or log.with_suffix(".html")
     try:
         out.write_bytes(page)
     except OSError as error:
         raise RunError(f"cannot write {out}: {error.strerror}; give another --out") from None
     return out
+
+
+def _is_another_page(path: Path) -> bool:
+    with suppress(OSError), path.open("rb") as file:
+        start = file.read(4096)
+        return bool(start) and b"mabcss report</title>" not in start
+    return False
 
 
 def describe(log: Path) -> dict[str, Any]:

@@ -81,11 +81,11 @@ function drawThroughput({ throughput, decision }) {
 
 function draw() {
   if (!watch?.decision) return;
-  const { axis, rows, rowOffsets, slotsARow, skipped, latency } = watch;
+  const { axis, rows, places, rowOffsets, slotsARow, skipped, latency } = watch;
   byId("row-length").textContent = `newest on top, ${plural(slotsARow, "slot")} a row`
     + (skipped ? `; ${count(skipped)} not drawn` : "");
   drawTiles(watch);
-  drawWaterfall(axis, rows, ROWS, (row) => (row ? duration(rowOffsets[row] - rowOffsets[0]) : "now"));
+  drawWaterfall(axis, rows, places, (row) => (row ? duration(rowOffsets[row] - rowOffsets[0]) : "now"));
   drawBeliefs(watch);
   drawPowers(watch);
   drawBest(watch);
@@ -96,7 +96,7 @@ function draw() {
 
 function describe(channel, down) {
   if (!watch.decision) return [];
-  const row = watch.rows[Math.floor(down * ROWS)];
+  const row = watch.rows[Math.floor(down * watch.places)];
   return [
     ...(row ? [shadeName(row[channel])] : []),
     `idle next: ${percent(watch.decision.belief[channel])}`,
@@ -130,12 +130,15 @@ async function follow() {
         draw();
       }
     }
-    byId("state").textContent = stateText(text !== null, performance.now() - heardMs);
+    const state = stateText(text !== null, performance.now() - heardMs);
+    byId("state").textContent = state;
+    document.querySelector("main").classList.toggle("stale", !/^(live|ended)/.test(state));
     await new Promise((resolve) => setTimeout(resolve, text === null ? 5 * POLL_MS : POLL_MS));
   }
 }
 
-addKeys("powers", [["idle", INK.idle], ["busy", INK.busy], ["noise floor", INK.white, SOLID]]);
+addKeys("powers", [["idle", INK.idle], ["busy", INK.busy], ["unknown", INK.unknown],
+  ["noise floor", INK.white, SOLID]]);
 addKeys("throughput", [["this run", INK.lightIdle, SOLID], ["K-arm", dashed(INK.someBusy), SOLID]]);
 makeExplorable(["waterfall", "beliefs", "powers"], () => watch?.axis, describe, draw);
 follow();

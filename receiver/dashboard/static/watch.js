@@ -10,6 +10,7 @@ class Watch {
     this.axis = new Axis(run.frequencies_hz, channels, run.rate_hz);
     // Rows of at least 10 ms scroll slowly enough to be read.
     this.slotsARow = Math.max(1, Math.round(0.01 / run.slot_s));
+    this.places = Math.min(ROWS, Math.ceil((run.slots || Infinity) / this.slotsARow));
     [this.rows, this.rowOffsets] = [[], []];
     this.rowCalls = [0, 1, 2].map(() => new Uint32Array(channels));
     this.rowNumber = -1;

@@ -57,7 +57,8 @@ def test_occupancy_allows_for_where_the_policy_looked(tmp_path, policy):
     band, truth = band_of(log), true_occupancy(decisions)
     busy, idle = np.array(band["busy_calls"]), np.array(band["idle_calls"])
     assert np.mean(truth - busy / (busy + idle)) > 0.05
-    assert np.mean(band["occupancy"]) == pytest.approx(truth.mean(), abs=0.015)
+    # Over seeds, k-arm's estimate scatters about the truth with a standard deviation of 0.008.
+    assert np.mean(band["occupancy"]) == pytest.approx(truth.mean(), abs=0.025)
     assert band["occupancy"] == pytest.approx(truth, abs=0.05)
     assert np.mean(band["at_most"] >= truth) > 0.8
     assert band["p00"] == pytest.approx(np.broadcast_to(world["p00"], 12), abs=0.04)
@@ -198,7 +199,11 @@ def test_a_file_that_is_no_log_is_named_and_leaves_no_page(tmp_path, name, conte
     assert not (tmp_path / "a.html").exists()
 
 
-def test_the_page_never_replaces_a_log(tmp_path):
+def test_the_page_never_replaces_anything_but_a_report(tmp_path):
     log = shutil.copy(RELEASED, tmp_path / "a.jsonl")
     with pytest.raises(InputError, match=r"\.html"):
         write_report(log, log)
+    assert write_report(log, None) == write_report(log, None)
+    (tmp_path / "a.html").write_text("mine")
+    with pytest.raises(InputError, match="not a report"):
+        write_report(log, None)
