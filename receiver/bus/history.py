@@ -1,9 +1,12 @@
 """The latest messages of a run, kept for those who missed them."""
 
-from receiver.bus.messages import Gap, Health, Message, Run
+from collections import deque
+
+from receiver.bus.messages import Health, Message, Run
 
 # What Python spends on each entry besides its text.
 _ENTRY_BYTES = 150
+_MOST_HEALTH_IN_A_ROW = 1000
 
 
 class History:
@@ -15,16 +18,20 @@ class History:
     def __init__(self, limit_bytes: int) -> None:
         self._room_bytes = limit_bytes
         self._entries: dict[int, bytes] = {}
-        self._health = b""
+        self._health: deque[bytes] = deque(maxlen=_MOST_HEALTH_IN_A_ROW)
         self._first = self.end = 0
 
     def send(self, message: Message, encoded: bytes) -> None:
-        if isinstance(message, (Run, Health, Gap)):
-            if isinstance(message, Health):
-                self._health = encoded + b"\n"
-            return
-        if self._health:
-            encoded, self._health = self._health + encoded, b""
+        kind = type(message)
+        if kind is Health:
+            self._health.append(encoded)
+        elif kind is not Run:
+            if self._health:
+                encoded = b"\n".join([*self._health, encoded])
+                self._health.clear()
+            self.add(encoded)
+
+    def add(self, encoded: bytes) -> None:
         self._entries[self.end] = encoded
         self.end += 1
         self._room_bytes -= len(encoded) + _ENTRY_BYTES
@@ -36,9 +43,13 @@ class History:
         """JSON Lines from entry `start`, or from the oldest that is left."""
         while True:
             first, end = max(start, self._first), self.end
+            health = self._health.copy()
             # Finding none means that the oldest was dropped in this very moment.
-            if (entries := self._take(range(first, end), limit_bytes)) or first >= end:
-                return b"\n".join(entries)
+            if entries := self._take(range(first, end), limit_bytes):
+                reached = first + len(entries) == end == self.end
+                return b"\n".join([*entries, *health] if reached else entries)
+            if first >= end:
+                return b""
 
     def newest(self, start: int, end: int, limit_bytes: int) -> bytes:
         """JSON Lines up to entry `end`, from as near to `start` as the limit allows."""

@@ -10,7 +10,8 @@ class Position:
     run: str
     next_slot: int = 0
     next_sequence: int = 0
-    health_slots: int = -1
+    #: The slots and time of the last one: there may be several while no slot is made.
+    last_health: tuple[int, int] = (-1, 0)
     ended: bool = False
 
     def has(self, message: Message) -> bool:
@@ -20,7 +21,8 @@ class Position:
             case Event():
                 return message.sequence < self.next_sequence or message.slot < self.next_slot - 1
             case Health():
-                return message.slots <= self.health_slots or message.slots < self.next_slot
+                seen = (message.slots, message.time_ns) <= self.last_health
+                return seen or message.slots < self.next_slot
         return self.ended
 
     def lacks_messages_before(self, message: Message) -> bool:
@@ -49,7 +51,7 @@ class Position:
                 if message.sequence is not None:
                     self.next_sequence = message.sequence + 1
             case Health():
-                self.health_slots = message.slots
+                self.last_health = (message.slots, message.time_ns)
             case Gap():
                 self.next_slot = message.last_slot + 1
             case Summary():

@@ -42,12 +42,13 @@ class Dashboard:
         threading.Thread(target=self._server.serve_forever, args=[0.05], daemon=True).start()
 
     def send(self, message: Message, encoded: bytes) -> None:
-        if isinstance(message, Event):
-            return
-        if isinstance(message, Run) and message.run != self._current[0]:
-            self._current = (message.run, encoded, History(_KEPT_BYTES))
-        self._current[2].send(message, encoded)
-        self._ended = isinstance(message, Summary)
+        kind = type(message)
+        if kind is Run:
+            if message.run != self._current[0]:
+                self._current = (message.run, encoded, History(_KEPT_BYTES))
+        elif kind is not Event:
+            self._current[2].add(encoded)
+            self._ended = kind is Summary
 
     def has_audience(self) -> bool:
         return self._last_poll_s is not None

@@ -3,14 +3,25 @@ import stat
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import pytest
 import zmq
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
-from receiver import Decision, Gap, InputError, Receiver, Run, RunError, Subscriber, Summary
+from receiver import (
+    Decision,
+    Gap,
+    InputError,
+    Receiver,
+    Run,
+    RunError,
+    Settings,
+    Subscriber,
+    Summary,
+)
 from receiver.bus import access, publisher, recall
 from receiver.bus.history import History
 from receiver.bus.messages import Health, encode
@@ -109,7 +120,7 @@ def test_what_has_left_the_history_is_a_gap(history):
 def test_the_history_is_bounded_and_gives_an_unbroken_stretch(sizes, limit, start):
     history, entries = History(limit), [b"%d" % i + b"x" * size for i, size in enumerate(sizes)]
     for entry in entries:
-        history.send(None, entry)
+        history.add(entry)
     kept = history.oldest(0, 10**9).splitlines()
     assert kept == entries[-len(kept) :]
     assert len(kept) == 1 or sum(map(len, kept)) <= limit
@@ -192,6 +203,22 @@ def mock_publisher():
         with Subscriber(f"tcp://127.0.0.1:{port}") as subscriber:
             socket.recv()
             yield socket, subscriber
+
+
+def test_health_arrives_while_no_slot_is_made_and_comes_back_from_the_history():
+    (first, second), receiver = receive(slots=2, channels=1, p00=1, noiseless=True)
+    states = [Health(1, first.run, n, 1, 0, 0, 0, 0, f"state {n}") for n in range(3)]
+    with closing(publisher.Publisher(Settings(bind=ANY_PORT), 1, lambda: False)) as bus:
+        run = replace(receiver.run, history=bus.history_endpoint)
+        sent = [run, first, *states, second, receiver.summary]
+        for message in sent[:4]:
+            bus.send(message, encode(message))
+        with listening(bus.endpoint) as heard:
+            while not bus.has_audience():
+                time.sleep(0.01)
+            for message in sent[4:]:
+                bus.send(message, encode(message))
+            assert heard.result(60)[1:] == sent[1:]
 
 
 def test_a_foreign_publisher_is_a_clear_error():

@@ -182,7 +182,7 @@ def wait_for_slot(process, slot):
 
 
 @every_format
-def test_a_killed_receiver_leaves_every_slot_that_it_showed(tmp_path, suffix):
+def test_a_killed_receiver_leaves_a_log_that_opens_and_carries_on(tmp_path, suffix):
     log = tmp_path / f"a{suffix}"
     with ExitStack() as processes:
         options = ["--noiseless", "--policy", "k-arm", "--bind", "none", "--log", log]

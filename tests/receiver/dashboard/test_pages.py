@@ -11,7 +11,7 @@ import pytest
 from msgspec.structs import replace
 from playwright.sync_api import expect, sync_playwright
 
-from receiver import InputError, Receiver
+from receiver import Health, InputError, Receiver
 from receiver.bus.messages import encode
 from receiver.dashboard.server import Dashboard
 from receiver.report.page import write_report
@@ -97,8 +97,11 @@ def test_each_state_stands_at_its_frequency_in_uneven_and_disjoint_ranges(page):
     (first,), receiver = receive(slots=1, channels=7, branches=7)
     run = replace(receiver.run, frequencies_hz=[433e6, 434e6, 435e6, 438e6, 868e6, 869e6, 870e6])
     decision = replace(first, sensed=[0, 1, 2, 3, 5, 6], idle=[0, 6], busy=[1, 3, 5])
-    with showing(page, run, decision):
+    with showing(page, run, decision) as dashboard:
         row = top_row(page)
+        health = Health(1, run.run, 0, 1, 0, 0, 0, 0, "unplugged")
+        dashboard.send(health, encode(health))
+        expect(page.locator("#state")).to_contain_text("unplugged")
         expect(page.locator("#about")).to_contain_text("432.5 to 438.5, 867.5 to 870.5 MHz")
     # 9 MHz in all, and a break of a thirtieth of the 7 MHz that channels cover.
     places = np.array([0.5, 1.5, 2.5, 4, 5.5, *(6 + 7 / 30 + np.array([0.5, 1.5, 2.5]))])
