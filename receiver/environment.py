@@ -1,6 +1,9 @@
 """The receiver as a Gymnasium environment. Importing this registers `mabcss/Sensing-v0`."""
 
+import dataclasses
+import itertools
 from collections.abc import Iterator
+from contextlib import closing
 from typing import Any
 
 import gymnasium
@@ -11,6 +14,7 @@ from numpy.typing import NDArray
 from policy.interfaces import Indices, Outlook, Problem
 from receiver.bus.messages import Decision
 from receiver.errors import InputError
+from receiver.frontends.surveys.replay import Replay
 from receiver.loop import Receiver
 from receiver.settings import Settings
 
@@ -33,6 +37,7 @@ class SensingEnv(gymnasium.Env[_Belief, _Action]):
 
     The observation is each channel's probability of being idle, the action marks the channels
     to sense, and the reward counts idle calls, less `false_idle_cost` for each wrong one.
+    On a survey, each episode starts at its first sweep.
     """
 
     def __init__(
@@ -46,7 +51,13 @@ class SensingEnv(gymnasium.Env[_Belief, _Action]):
                 "the agent is the policy, and acts once a slot; drop policy and dwells"
             )
         if not self._settings.emulated:
-            raise InputError("only the emulator knows the truth that rewards need; drop source")
+            raise InputError("rewards need the truth; drop source, or name a survey")
+        if self._settings.surveyed:
+            with closing(Replay(self._settings)) as replay:
+                sweeps = sum(1 for _ in itertools.islice(replay, self._settings.slots))
+            self._settings = dataclasses.replace(
+                self._settings, channels=replay.channels.count, slots=sweeps
+            )
         self._false_idle_cost = false_idle_cost
         self._receiver: Receiver | None = None
         self._decisions: Iterator[Decision] = iter(())

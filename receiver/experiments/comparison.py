@@ -5,7 +5,7 @@ import itertools
 import math
 import os
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ from receiver.bus.messages import Score
 from receiver.errors import InputError
 from receiver.experiments.intervals import estimate
 from receiver.experiments.workers import Workers
+from receiver.frontends.surveys.replay import Replay
 from receiver.loop import Receiver
 from receiver.settings import Settings, read_config
 from receiver.settings.sensing import policy_name
@@ -59,6 +60,14 @@ def grid(
             cell = dataclasses.replace(cell, rollout=rollout)
         if cell.radio_arguments is not None:
             raise InputError("a radio cannot repeat its signals; compare on a recording")
+        if cell.source == "-":
+            raise InputError("standard input cannot be read twice; compare on a file")
+        if cell.surveyed:
+            if occupancy is not None:
+                raise InputError("a survey has its own occupancy; drop --occupancy")
+            if not cell.channels_given:
+                with closing(Replay(cell)) as replay:
+                    cell = dataclasses.replace(cell, channels=replay.channels.count)
         if not cell.emulated and axes.keys() & {"snr", "occupancy"}:
             raise InputError("--snr and --occupancy describe the emulator, not a recording")
         cells.append(cell if occupancy is None else _with_occupancy(cell, occupancy))
@@ -66,7 +75,9 @@ def grid(
     dwells = max(cell.dwell_count for cell in cells)
     return [
         dataclasses.replace(
-            cell, dwells=dwells, slots=cell.slots or (_EMULATED_SLOTS if cell.emulated else None)
+            cell,
+            dwells=dwells,
+            slots=cell.slots or (_EMULATED_SLOTS if cell.source == "emulator" else None),
         )
         for cell in cells
     ]
@@ -97,15 +108,30 @@ def score(settings: Settings) -> Score:
     return tally.score
 
 
-def _describe(cell: Settings) -> dict[str, Any]:
+def _surveyed_occupancy(survey: Settings) -> float:
+    """The share of known cells that are busy."""
+    busy = known = 0
+    with closing(Replay(survey)) as replay:
+        for sweep in itertools.islice(replay, survey.slots):
+            busy += int((sweep == 1).sum())
+            known += int((sweep >= 0).sum())
+    return busy / max(known, 1)
+
+
+def _occupancy(cell: Settings) -> float:
+    if cell.surveyed:
+        return _surveyed_occupancy(cell)
     chains = itertools.islice(
         zip(itertools.cycle(cell.p00), itertools.cycle(cell.p10)), cell.channels
     )
-    occupancy = sum((1 - p00) / (1 - p00 + p10) for p00, p10 in chains) / cell.channels
+    return sum((1 - p00) / (1 - p00 + p10) for p00, p10 in chains) / cell.channels
+
+
+def _describe(cell: Settings) -> dict[str, Any]:
     world = {
         "snr_low_db": cell.snr[0],
         "snr_high_db": cell.snr[1],
-        "occupancy": round(occupancy, 6),
+        "occupancy": round(_occupancy(cell), 6),
     }
     return {
         "policy": policy_name(cell.policy),

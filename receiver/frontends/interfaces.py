@@ -1,6 +1,7 @@
 """The boundary between the loop and whatever measures."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Protocol
 
 import numpy as np
@@ -23,6 +24,13 @@ class Stream:
     #: A radio keeps its own time, and hands samples over in batches this long.
     batch_s: float | None = None
     gain_db: float | None = None
+    #: Settings that the source has chosen or read for itself, by name.
+    settings: Mapping[str, object] = field(default_factory=dict, hash=False)
+
+    @property
+    def in_force(self) -> dict[str, object]:
+        """What the `run` message reports in place of the settings as given."""
+        return {**self.settings} | ({} if self.gain_db is None else {"gain": self.gain_db})
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +47,10 @@ class Band:
     tuned: bool = False
     #: Whether transmitters keep to the slots, so that one dwell speaks for the whole slot.
     slotted: bool = False
+    #: The channels' centres, where they are not spread evenly over the stream.
+    centers_hz: tuple[float, ...] | None = None
+    #: A slot's length, where its samples do not set it.
+    period_s: float | None = None
 
     @property
     def slot_samples(self) -> int:
@@ -54,10 +66,12 @@ class Band:
 
     @property
     def slot_s(self) -> float:
-        return self.slot_samples / self.stream.rate_hz
+        return self.period_s or self.slot_samples / self.stream.rate_hz
 
     @property
     def frequencies_hz(self) -> list[float]:
+        if self.centers_hz is not None:
+            return list(self.centers_hz)
         spacing_hz = self.stream.rate_hz / self.channels
         middle = self.channels // 2
         return [self.stream.center_hz + (i - middle) * spacing_hz for i in range(self.channels)]

@@ -1,5 +1,6 @@
 """Opens the front end that the settings ask for, importing only that one."""
 
+import dataclasses
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 
@@ -20,8 +21,12 @@ _MOST_IQ_SLOT_SAMPLES = 1 << 27
 def open_front_end(
     settings: Settings, stopping: Callable[[], bool], rng: np.random.Generator
 ) -> FrontEnd:
+    if settings.surveyed:
+        return _survey(settings, rng)
     if settings.emulated:
-        return _emulator(settings, rng)
+        from receiver.frontends.emulator import EmulatorFrontEnd
+
+        return EmulatorFrontEnd(_emulated_band(settings), settings, rng)
     with ExitStack() as undo:
         source = undo.enter_context(closing(_open_source(settings, stopping)))
         snapshots = _snapshots(settings, source.stream.rate_hz)
@@ -35,21 +40,31 @@ def open_front_end(
     return front_end
 
 
-def _emulator(settings: Settings, rng: np.random.Generator) -> FrontEnd:
-    from receiver.frontends.emulator import EmulatorFrontEnd
+def _survey(settings: Settings, rng: np.random.Generator) -> FrontEnd:
+    from receiver.frontends.surveys.front_end import SurveyFrontEnd, surveyed_band
+    from receiver.frontends.surveys.replay import Replay
 
+    with ExitStack() as undo:
+        replay = undo.enter_context(closing(Replay(settings)))
+        settings = dataclasses.replace(settings, channels=replay.channels.count)
+        band = surveyed_band(_emulated_band(settings), replay, settings)
+        front_end = SurveyFrontEnd(band, replay, settings, rng)
+        undo.pop_all()
+    return front_end
+
+
+def _emulated_band(settings: Settings) -> Band:
     snapshots = _snapshots(settings, settings.rate)
     rate_hz = settings.rate or settings.channels * snapshots / (
         settings.slot_time or _EMULATOR_SLOT_S
     )
-    band = Band(
+    return Band(
         Stream(rate_hz, settings.center or 0.0),
         settings.channels,
         snapshots,
         settings.dwell_count,
         slotted=True,
     )
-    return EmulatorFrontEnd(band, settings, rng)
 
 
 def _open_source(settings: Settings, stopping: Callable[[], bool]) -> IqSource:

@@ -10,7 +10,7 @@ from typing import Any, Self
 
 from receiver import parsing
 from receiver.errors import InputError
-from receiver.settings.band import BandSettings
+from receiver.settings.band import BandSettings, UnstatedChannels, names_a_survey
 from receiver.settings.consistency import check_consistency
 from receiver.settings.option import Option, flag
 from receiver.settings.radio import RadioSettings
@@ -27,12 +27,15 @@ class Settings(RunningSettings, WorldSettings, SensingSettings, RadioSettings, B
     """Values may also be given as a flag would take them, such as `rate="2.4M"`."""
 
     def __post_init__(self) -> None:
+        channels = self.channels
         for field in dataclasses.fields(self):
             value = getattr(self, field.name)
             if value is not None or field.default is not None:
                 object.__setattr__(
                     self, field.name, parse_setting(field.name, value, flag(field.name))
                 )
+        if self.surveyed and isinstance(channels, UnstatedChannels):
+            object.__setattr__(self, "channels", channels)
         check_consistency(self)
 
     @classmethod
@@ -41,7 +44,9 @@ class Settings(RunningSettings, WorldSettings, SensingSettings, RadioSettings, B
         values = {} if config is None else read_config(Path(config))
         # An override also wins over the file's other way of saying the same thing.
         rivals = [("fast", "realtime")]
-        if overrides.get("source", values.get("source", "emulator")) != "emulator":
+        merged = values | overrides
+        source = str(merged.get("source", "emulator"))
+        if source != "emulator" and not names_a_survey(source, merged.get("format")):
             rivals.append(("snapshots", "slot_time"))
         for pair in rivals:
             if any(overrides.get(name) for name in pair):
@@ -50,8 +55,18 @@ class Settings(RunningSettings, WorldSettings, SensingSettings, RadioSettings, B
         return cls(**(values | overrides))
 
     @property
+    def surveyed(self) -> bool:
+        return self.source != "emulator" and names_a_survey(self.source, self.format)
+
+    @property
     def emulated(self) -> bool:
-        return self.source == "emulator"
+        """Whether the emulator makes the signals, from its chains or from a survey."""
+        return self.source == "emulator" or self.surveyed
+
+    @property
+    def channels_given(self) -> bool:
+        """False while N is left to a survey that has not been opened."""
+        return not isinstance(self.channels, UnstatedChannels)
 
     @property
     def radio_arguments(self) -> str | None:

@@ -8,6 +8,19 @@ from receiver.settings.option import option
 
 DEFAULT_SNAPSHOTS = 1024
 MOST_SNAPSHOTS = 1 << 20
+MOST_CHANNELS = 1 << 16
+SURVEY_FORMAT = "survey"
+_SURVEY_SUFFIXES = (".csv", ".tsv", ".txt", ".log")
+
+
+class UnstatedChannels(int):
+    """The default N, which gives way to a survey's own."""
+
+
+def names_a_survey(source: str, format: str | None) -> bool:
+    if format or source.startswith(("soapy:", "zmq:")):
+        return format == SURVEY_FORMAT
+    return source.lower().removesuffix(".gz").endswith(_SURVEY_SUFFIXES)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,7 +29,8 @@ class BandSettings:
         "emulator",
         parsing.text,
         "SOURCE",
-        "emulator, the path of an IQ recording, or soapy:driver=NAME[,KEY=VALUE...].",
+        "emulator, the path of an IQ recording or a survey, - for IQ on standard input, "
+        "or soapy:driver=NAME[,KEY=VALUE...].",
     )
     frontend: str | None = option(
         None,
@@ -24,10 +38,15 @@ class BandSettings:
         "NAME",
         "emulator or wideband. Default: to suit the source.",
     )
-    channels: int = option(64, parsing.integer(1, 65536), "N", "Sub-bands.")
+    channels: int = option(
+        UnstatedChannels(64),
+        parsing.integer(1, MOST_CHANNELS),
+        "N",
+        "Sub-bands. A survey has its own, which this groups.",
+    )
     branches: int | None = option(
         None,
-        parsing.integer(1, 65536),
+        parsing.integer(1, MOST_CHANNELS),
         "K",
         "Samplers. Default: 8 in the emulator; for IQ, every channel is detected directly.",
     )
@@ -50,7 +69,16 @@ class BandSettings:
     )
     format: str | None = option(
         None,
-        parsing.one_of(FORMATS),
+        parsing.one_of((*FORMATS, SURVEY_FORMAT)),
         "NAME",
-        f"A raw file's samples: {', '.join(FORMATS)}. Default: its extension.",
+        f"A raw file's samples: {', '.join(FORMATS)}; or {SURVEY_FORMAT}. Default: from its name.",
+    )
+    threshold: float | None = option(
+        None,
+        parsing.decibels(-300, 300),
+        "DB",
+        "The level above which a survey's cell is busy. Default: 6 dB or more over its noise.",
+    )
+    idle_value: int | None = option(
+        None, parsing.integer(0, 1), "0|1", "Which value of a 0/1 table means idle."
     )

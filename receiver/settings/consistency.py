@@ -13,8 +13,10 @@ _MOST_OPTIMAL_CHANNELS, _MOST_OPTIMAL_CELLS = 8, 48
 
 
 def check_consistency(settings: "Settings") -> None:
-    _check_sizes(settings)
-    _check_chains(settings)
+    # A survey's own N is checked once the file is open.
+    if settings.channels_given:
+        _check_sizes(settings)
+        _check_chains(settings)
     _check_source(settings)
     _check_policy(settings)
 
@@ -35,7 +37,7 @@ def _check_policy(settings: "Settings") -> None:
             "--policy optimal needs --noiseless, one dwell, "
             "and one --p00 and --p10 for all channels"
         )
-    if (
+    if settings.channels_given and (
         settings.channels > _MOST_OPTIMAL_CHANNELS
         or settings.channels * settings.horizon > _MOST_OPTIMAL_CELLS
     ):
@@ -87,7 +89,7 @@ def _check_source(settings: "Settings") -> None:
         ),
         (
             settings.frontend == "emulator" and not emulated,
-            "--frontend emulator takes no other --source",
+            "--frontend emulator takes no --source but a survey",
         ),
         (
             settings.frontend == "wideband" and emulated,
@@ -95,7 +97,7 @@ def _check_source(settings: "Settings") -> None:
         ),
         (
             settings.noiseless and not emulated,
-            "--noiseless needs the emulator; real signals have noise",
+            "--noiseless needs the emulator or a survey; real signals have noise",
         ),
         (
             settings.decoder == "exact" and not settings.noiseless,
@@ -118,8 +120,20 @@ def _check_source(settings: "Settings") -> None:
             "--fast and --realtime contradict each other; keep one",
         ),
         (
-            settings.format and (emulated or live),
+            settings.format and (settings.source == "emulator" or live),
             "--format describes a file; name one with --source",
+        ),
+        (
+            settings.surveyed and settings.source == "-",
+            "a survey is read ahead, so it cannot come from standard input; save it to a file",
+        ),
+        (
+            not settings.surveyed and (settings.threshold, settings.idle_value) != (None, None),
+            "--threshold and --idle-value describe a survey; name one with --source",
+        ),
+        (
+            settings.threshold is not None and settings.idle_value is not None,
+            "--threshold is for levels in dB and --idle-value for a table of 0 and 1; keep one",
         ),
         (
             settings.snapshots and settings.slot_time and (settings.rate or not emulated),

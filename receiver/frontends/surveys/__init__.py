@@ -1,0 +1,1 @@
+"""Survey logs and tables, replayed as the emulator's occupancy."""

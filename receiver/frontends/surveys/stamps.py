@@ -1,0 +1,54 @@
+"""Reads a log's dates and times, as the tools write them and as spreadsheets rewrite them."""
+
+import contextlib
+import re
+from collections.abc import Sequence
+from datetime import datetime
+
+from receiver.frontends.surveys.rows import SurveyError
+from receiver.frontends.surveys.sweeps import Sweep
+
+_DATE_FORMS = (
+    *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d.%m.%y", "%d-%m-%Y", "%m-%d-%Y"),
+    *("%d/%m/%Y", "%m/%d/%Y", "%d/%m/%y", "%m/%d/%y", "%d-%b-%Y", "%d-%b-%y", "%d %b %Y"),
+)
+_TIME = re.compile(r"\s*(\d\d?):([0-5]\d):([0-6]\d)(?:[.,](\d{1,9}))?\s*([ap]m)?\s*", re.I)
+_REMEDY = "write it like 2024-01-31, 18:30:00, or give --slot-time to ignore the log's times"
+
+
+def _midnight_s(date: str, form: str) -> int | None:
+    with contextlib.suppress(ValueError):
+        day = datetime.strptime(date.strip(), form)
+        # A message's time_ns must fit 64 bits.
+        if 1900 < day.year < 2200:
+            return (day - datetime(1970, 1, 1)).days * 86400
+    return None
+
+
+class Calendar:
+    """The logs name no time zone, so their times are taken as UTC."""
+
+    def __init__(self, head: Sequence[Sweep]) -> None:
+        self._forms: Sequence[str] = _DATE_FORMS
+        self._date: str | None = None
+        self._midnight_s = 0
+        for date in dict.fromkeys(sweep.stamp[0] for sweep in head if sweep.stamp):
+            fitting = [form for form in self._forms if _midnight_s(date, form) is not None]
+            self._forms = fitting or self._forms
+
+    def time_ns(self, sweep: Sweep) -> int:
+        assert sweep.stamp is not None
+        date, time = sweep.stamp
+        if date != self._date:
+            readings = {s for form in self._forms if (s := _midnight_s(date, form)) is not None}
+            if len(readings) != 1:
+                fault = "may put the day or the month first" if readings else "is not a date"
+                raise SurveyError(f"line {sweep.line}: {date.strip()!r:.40} {fault}; {_REMEDY}")
+            self._date, self._midnight_s = date, readings.pop()
+        if not (match := _TIME.fullmatch(time)):
+            raise SurveyError(f"line {sweep.line}: {time.strip()!r:.40} is not a time; {_REMEDY}")
+        hour = int(match[1])
+        if match[5]:
+            hour = hour % 12 + 12 * (match[5].lower() == "pm")
+        seconds = self._midnight_s + 3600 * hour + 60 * int(match[2]) + int(match[3])
+        return seconds * 10**9 + int((match[4] or "").ljust(9, "0"))
