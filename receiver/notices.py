@@ -2,8 +2,7 @@
 
 import logging
 
-LOGGER = logging.getLogger("mabcss")
-
 
 def notice(text: str) -> None:
-    LOGGER.warning(text)
+    """Goes to standard error, unless the program has set up logging of its own."""
+    logging.getLogger("mabcss").warning("mabcss: %s", text)

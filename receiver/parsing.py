@@ -9,12 +9,12 @@ from pathlib import Path
 from quantiphy import Quantity
 
 # A sign cannot follow a digit, so "1e-3" stays whole and "5-20" is refused.
-_NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
+_NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?"
 
 
 def _scaled(value: object, prefixes: dict[str, str], unit: str, example: str) -> float:
     """quantiphy takes an unknown suffix for a unit and "m" for milli, so both are settled first."""
-    text = str(value).strip().lower().replace("_", "")
+    text = str(value).strip().lower().replace("_", "").replace("\N{MINUS SIGN}", "-")
     match = re.fullmatch(rf"({_NUMBER})\s*({'|'.join(prefixes)})(?:{unit})?", text)
     if not match or ("e" in match[1] and match[2]):
         raise ValueError(f"must be like {example}")
@@ -82,9 +82,19 @@ def integer(low: int, high: int) -> Callable[[object], int]:
     return parse
 
 
+def meant_switch(typed: str) -> str | None:
+    """TOML's word for what people write in its place."""
+    for word, others in (("true", ("yes", "on", "ture")), ("false", ("no", "off", "flase"))):
+        if typed.strip().lower() in (word, *others):
+            return word
+    return None
+
+
 def switch(value: object) -> bool:
     if not isinstance(value, bool):
-        raise ValueError("must be true or false")
+        meant = meant_switch({"1": "yes", "0": "no"}.get(str(value), str(value)))
+        hint = f" (did you mean {meant}, without quotes?)" if meant else ""
+        raise ValueError(f"must be true or false{hint}")
     return value
 
 
@@ -109,7 +119,7 @@ def endpoint(value: object) -> str:
 
 
 def suggestion(word: str, known: Collection[str]) -> str:
-    close = difflib.get_close_matches(word, known, n=1)
+    close = difflib.get_close_matches(word[:100].lower(), known, n=1)
     return f" (did you mean {close[0]}?)" if close else ""
 
 

@@ -27,9 +27,13 @@ def _announce_slow_start() -> Iterator[None]:
 @setting_options()
 @click.command()
 @quiet_option
-def run(config: str | None, quiet: bool, **flags: Any) -> None:
-    """Sense a band: the emulator, an IQ recording or a SoapySDR radio."""
+@click.option("--print-config", is_flag=True, help="Write the settings as TOML, and do not run.")
+def run(config: str | None, quiet: bool, print_config: bool, **flags: Any) -> None:
+    """Sense a band: the emulator, an IQ recording, a survey or a SoapySDR radio."""
     settings = Settings.load(config, **given(flags))
+    if print_config:
+        click.echo(settings.to_toml().encode(), nl=False)
+        return
     with open_view(quiet) as view:
         with _announce_slow_start():
             from receiver.loop import Receiver

@@ -1,21 +1,52 @@
-"""The sample formats of IQ files: interleaved I and Q, little-endian."""
+"""The sample formats of IQ files: every datatype of SigMF, and 24-bit integers for WAV."""
 
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True, slots=True)
 class SampleFormat:
-    """A stored number x stands for (x - zero) / full_scale."""
+    """A stored number x stands for (x - zero) / full_scale. I comes before Q."""
 
-    dtype: str
-    zero: float
-    full_scale: float
-    sigmf_name: str
+    #: f, i or u, as in NumPy.
+    kind: str
+    value_bytes: int
+    big_endian: bool = False
+    real: bool = False
+
+    @property
+    def full_scale(self) -> float:
+        return 1.0 if self.kind == "f" else 2.0 ** (8 * self.value_bytes - 1)
+
+    @property
+    def zero(self) -> float:
+        return self.full_scale - 0.5 if self.kind == "u" else 0.0
+
+    @property
+    def sample_values(self) -> int:
+        return 1 if self.real else 2
+
+    @property
+    def sample_bytes(self) -> int:
+        return self.sample_values * self.value_bytes
 
 
+_BITS = {"u": (8, 16, 32), "s": (8, 16, 24, 32), "f": (32, 64)}
+
+#: Such as cu8, cs16, rf32 and cs16_be.
 FORMATS = {
-    "cu8": SampleFormat("u1", 127.5, 128, "cu8"),
-    "cs8": SampleFormat("i1", 0, 128, "ci8"),
-    "cs16": SampleFormat("<i2", 0, 32768, "ci16_le"),
-    "cf32": SampleFormat("<f4", 0, 1, "cf32_le"),
+    f"{domain}{letter}{bits}{order}": SampleFormat(
+        letter.replace("s", "i"), bits // 8, bool(order), domain == "r"
+    )
+    for domain in "cr"
+    for order in ("", "_be")
+    for letter, sizes in _BITS.items()
+    for bits in sizes
+    if bits > 8 or not order
 }
+COMMON_FORMATS = ("cu8", "cs8", "cs16", "cf32")
+
+
+def format_name(datatype: str) -> str:
+    """Our name for a SigMF datatype, such as cs16 for ci16_le. Ours pass unchanged."""
+    name = datatype.strip().lower().removesuffix("_le").replace("8_be", "8")
+    return f"{name[0]}s{name[2:]}" if name.startswith(("ci", "ri")) else name

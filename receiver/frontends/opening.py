@@ -7,8 +7,8 @@ from contextlib import ExitStack, closing
 import numpy as np
 
 from receiver.errors import InputError
+from receiver.frontends.adapters import Counted, Swapped, too_short
 from receiver.frontends.interfaces import Band, FrontEnd, IqSource, Stream
-from receiver.parsing import expand_home
 from receiver.settings import Settings
 from receiver.settings.band import DEFAULT_SNAPSHOTS, MOST_SNAPSHOTS
 
@@ -31,6 +31,11 @@ def open_front_end(
         source = undo.enter_context(closing(_open_source(settings, stopping)))
         snapshots = _snapshots(settings, source.stream.rate_hz)
         _check_iq_slot(settings, source.stream, snapshots)
+        if source.stream.samples is None and source.stream.batch_s is None:
+            name = "standard input" if settings.source == "-" else settings.source
+            source = Counted(source, name, settings.channels * snapshots, stopping)
+        if settings.swap_iq:
+            source = Swapped(source)
         from receiver.frontends.wideband import WidebandFrontEnd
 
         front_end = WidebandFrontEnd(
@@ -74,7 +79,7 @@ def _open_source(settings: Settings, stopping: Callable[[], bool]) -> IqSource:
         return open_live_source(settings, stopping)
     from receiver.frontends.recording import Recording
 
-    return Recording(expand_home(settings.source), settings.format, settings.rate, settings.center)
+    return Recording(settings, stopping)
 
 
 def _snapshots(settings: Settings, rate_hz: float | None) -> int:
@@ -103,7 +108,4 @@ def _check_iq_slot(settings: Settings, stream: Stream, snapshots: int) -> None:
             "lower --channels or --snapshots"
         )
     if stream.samples is not None and stream.samples < samples:
-        raise InputError(
-            f"{settings.source} holds {stream.samples:,} samples and one slot needs {samples:,}; "
-            "lower --channels or --snapshots"
-        )
+        raise too_short(settings.source, stream.samples, samples)

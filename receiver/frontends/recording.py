@@ -1,88 +1,146 @@
-"""Streams an IQ file, raw or SigMF, in constant memory."""
+"""Streams an IQ file or a pipe in constant memory."""
 
-import stat
-from pathlib import Path
+import os
+import select
+from collections import deque
+from collections.abc import Callable
+from contextlib import ExitStack
+from io import BufferedReader
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from receiver.errors import InputError, RunError
-from receiver.frontends.formats import FORMATS
+from receiver.frontends.file_errors import unreadable
+from receiver.frontends.formats import COMMON_FORMATS, FORMATS
 from receiver.frontends.interfaces import Reading, Stream
-from receiver.frontends.sigmf_meta import Description, read_sigmf_meta
+from receiver.frontends.iq_files.archives import DAMAGE
+from receiver.frontends.iq_files.captures import Stretch, Timeline, lay_out
+from receiver.frontends.iq_files.description import Description
+from receiver.frontends.iq_files.locating import describe
+from receiver.frontends.iq_files.names import read_name
+from receiver.frontends.iq_files.plausibility import misfit
+from receiver.notices import notice
+from receiver.parsing import expand_home
+from receiver.settings import Settings
 
-_CHUNK_VALUES = 1 << 17
+_CHUNK_BYTES = 1 << 18
+_HEAD_BYTES = 1 << 14
+_PATIENCE_S = 0.1
+_ENDLESS = 1 << 62
+_FORMAT_CHOICES = f"--format {'|'.join(COMMON_FORMATS)} (rtl_sdr writes cu8, hackrf_transfer cs8)"
 
 
-@njit([f"void({stored}[::1], f4, f4, f4[::1])" for stored in ("u1", "i1", "i2", "f4")], cache=True)
-def _rescale(
-    stored: NDArray[np.float32], zero: float, scale: float, out: NDArray[np.float32]
-) -> None:
-    for i in range(len(stored)):
-        out[i] = (np.float32(stored[i]) - zero) * scale
-
-
-def _describe(path: Path) -> Description:
-    if path.suffix in (".sigmf-data", ".sigmf-meta"):
-        return read_sigmf_meta(path.with_suffix(".sigmf-meta"))
-    if not path.exists() and (meta := Path(f"{path}.sigmf-meta")).exists():
-        return read_sigmf_meta(meta)
-    suffix = path.suffix.lower().removeprefix(".")
-    return Description(path, suffix if suffix in FORMATS else None)
+def _only(candidates: frozenset[float]) -> float | None:
+    return min(candidates) if len(candidates) == 1 else None
 
 
 class Recording:
-    """`format`, `rate_hz` and `center_hz` win over what the file says of itself."""
+    """The settings win over what the file says of itself, and that wins over its name."""
 
-    def __init__(
-        self, path: Path, format: str | None, rate_hz: float | None, center_hz: float | None
-    ) -> None:
-        try:
-            described = _describe(path)
-            self.path = path = described.data_path
-            found = path.stat()
-            if not stat.S_ISREG(found.st_mode):
-                raise InputError(f"{path} is not a regular file; give the path of a recording")
-            size = found.st_size - described.header_bytes - described.trailing_bytes
-            if size <= 0:
-                raise InputError(f"{path} is empty; give a recording that holds samples")
-            if (format := format or described.format) is None:
-                raise InputError(
-                    f"{path} does not state its format; add --format {'|'.join(FORMATS)}"
-                )
-            if (rate_hz := rate_hz or described.rate_hz) is None:
-                raise InputError(f"{path} does not state its sample rate; add --rate, such as 2.4M")
-            self._file = path.open("rb")
-        except OSError as error:
-            raise InputError(
-                f"cannot read {error.filename}: {error.strerror}; check --source"
-            ) from None
-        self._file.seek(described.header_bytes)
-        self._format = FORMATS[format]
-        self._stored = np.empty(_CHUNK_VALUES, self._format.dtype)
-        self._values_left = size // (2 * self._stored.itemsize) * 2
+    def __init__(self, settings: Settings, stopping: Callable[[], bool]) -> None:
+        path = None if settings.source == "-" else expand_home(settings.source)
+        self.name, self._stopping = str(path or "standard input"), stopping
+        with ExitStack() as resources:
+            try:
+                described = describe(path, resources)
+                self._settle(described, path.name if path else "", settings)
+            except DAMAGE as error:
+                if isinstance(error, OSError) and error.filename:
+                    raise unreadable(error) from None
+                raise InputError(f"cannot read {self.name}: {error}") from None
+            self._resources = resources.pop_all()
+        # Imported last, so that bad input is reported without waiting for numba.
+        from receiver.frontends.iq_files.decoding import decode
 
-        start_time_ns = described.time_ns
-        if start_time_ns is not None:
-            start_time_ns -= round(described.dated_sample * 1e9 / rate_hz)
-        if center_hz is None:
-            center_hz = described.center_hz or 0.0
-        self.stream = Stream(rate_hz, center_hz, start_time_ns, self._values_left // 2)
+        self._decode = decode
+
+    def _settle(self, described: Description, file_name: str, settings: Settings) -> None:
+        name, named = self.name, read_name(file_name)
+        format = settings.format or described.format or named.format
+        rate_hz = settings.rate or described.rate_hz or _only(named.rates_hz)
+        if format is None or rate_hz is None:
+            unknown = [("format", _FORMAT_CHOICES)] * (format is None)
+            unknown += [("sample rate", "--rate, such as 2.048M")] * (rate_hz is None)
+            what, options = (" and ".join(parts) for parts in zip(*unknown, strict=True))
+            raise InputError(f"{name} does not state its {what}; add {options}")
+        if (stream := settings.stream or 0) >= described.streams:
+            raise InputError(f"--stream must be below {described.streams}, the streams in {name}")
+
+        self._file, self._format = described.file, FORMATS[format]
+        self._piped = described.end_byte is None
+        sample_bytes = self._format.sample_bytes
+        frame_bytes = described.streams * sample_bytes
+        self._frames = np.empty((_CHUNK_BYTES // frame_bytes, frame_bytes), np.uint8)
+        self._columns = slice(stream * sample_bytes, (stream + 1) * sample_bytes)
+        self._head = b""
+        if described.raw:
+            head = bytearray(_HEAD_BYTES)
+            self._head = bytes(head[: self._fill(memoryview(head))])
+            if fault := misfit(self._head, self._format):
+                raise InputError(f"{name} does not hold {format}: {fault}; check {_FORMAT_CHOICES}")
+        if self._piped:
+            timeline = Timeline([Stretch(0, _ENDLESS, 0)], None, None)
+        else:
+            self._head = b""
+            timeline = lay_out(name, described, frame_bytes, rate_hz, settings.center)
+        self._stretches, self._left = deque(timeline.stretches), 0
+
+        centers_hz = named.centers_hz - {rate_hz}
+        choices_hz = (settings.center, timeline.center_hz, _only(centers_hz), 0.0)
+        center_hz = next(hz for hz in choices_hz if hz is not None)
+        samples = None if self._piped else sum(stretch.samples for stretch in self._stretches)
+        start_time_ns = named.time_ns if timeline.start_time_ns is None else timeline.start_time_ns
+        self.stream = Stream(
+            rate_hz, center_hz, start_time_ns, samples, settings={"format": format}
+        )
+
+        if not settings.rate and not described.rate_hz:
+            notice(f"the rate of {rate_hz:,.0f} samples a second is read from the file's name")
+        if settings.center is None and timeline.center_hz is None and len(centers_hz) > 1:
+            notice(f"the name {file_name} has several frequencies; give the centre with --center")
+        if settings.stream is None and described.streams > 1:
+            notice(
+                f"{name} interleaves {described.streams} streams; "
+                "only the first is used, and --stream chooses another"
+            )
+        if self._format.real:
+            notice(f"{name} holds real samples, so the band's lower half mirrors the upper")
 
     def read(self, out: NDArray[np.complex64]) -> Reading:
-        values = out.view(np.float32)[: self._values_left]
-        for first in range(0, len(values), _CHUNK_VALUES):
-            stored = self._stored[: len(values) - first]
-            try:
-                complete = self._file.readinto(stored.data) == stored.nbytes
-            except OSError as error:
-                raise RunError(f"cannot read {self.path}: {error.strerror}") from None
-            if not complete:
-                raise RunError(f"{self.path} shrank while it was being read; replay a copy")
-            _rescale(stored, self._format.zero, 1 / self._format.full_scale, values[first:])
-        self._values_left -= len(values)
-        return Reading(len(values) // 2)
+        filled = lost = 0
+        try:
+            while filled < len(out) and (self._left or self._stretches):
+                if not self._left:
+                    stretch = self._stretches.popleft()
+                    self._left, lost = stretch.samples, lost + stretch.gap
+                    if not self._piped:
+                        self._file.seek(stretch.first_byte)
+                frames = self._frames[: min(self._left, len(out) - filled)]
+                count = self._fill(frames.reshape(-1).data) // frames.shape[1]
+                if count < len(frames) and not self._piped:
+                    raise RunError(f"{self.name} shrank while it was being read; replay a copy")
+                self._left = self._left - count if count == len(frames) else 0
+                self._decode(frames[:count, self._columns], self._format, out[filled:][:count])
+                filled += count
+        except DAMAGE as error:
+            cause = getattr(error, "strerror", None) or error
+            raise RunError(f"cannot read {self.name}: {cause}") from None
+        return Reading(filled, lost)
+
+    def _fill(self, buffer: memoryview) -> int:
+        """Falls short at the end of the file, and when told to stop while a pipe is silent."""
+        done = min(len(self._head), len(buffer))
+        buffer[:done], self._head = self._head[:done], self._head[done:]
+        file = self._file
+        if not (self._piped and isinstance(file, BufferedReader) and os.name == "posix"):
+            return done + file.readinto(buffer[done:])
+        while done < len(buffer) and not self._stopping():
+            if select.select([file], [], [], _PATIENCE_S)[0]:
+                if not (count := file.raw.readinto(buffer[done:])):
+                    break
+                done += count
+        return done
 
     def close(self) -> None:
-        self._file.close()
+        self._resources.close()

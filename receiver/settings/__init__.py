@@ -2,7 +2,7 @@
 
 import dataclasses
 import os
-import tomllib
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +11,7 @@ from typing import Any, Self
 from receiver import parsing
 from receiver.errors import InputError
 from receiver.settings.band import BandSettings, UnstatedChannels, names_a_survey
+from receiver.settings.config import read_table, to_toml
 from receiver.settings.consistency import check_consistency
 from receiver.settings.option import Option, flag
 from receiver.settings.radio import RadioSettings
@@ -19,7 +20,13 @@ from receiver.settings.sensing import ADAPTIVE_DWELLS, SensingSettings
 from receiver.settings.world import WorldSettings
 
 _EMULATOR_BRANCHES = 8
-_LARGEST_CONFIG_BYTES = 1 << 20
+# What other tools and the papers call our settings.
+_OTHER_NAMES = {
+    **dict.fromkeys(("freq", "frequency", "center_freq", "center_frequency", "fc"), "center"),
+    **dict.fromkeys(("sample_rate", "samp_rate", "samplerate", "fs"), "rate"),
+    **dict.fromkeys(("input", "file", "device"), "source"),
+    **{"n": "channels", "k": "branches", "m": "snapshots"},
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,7 +59,17 @@ class Settings(RunningSettings, WorldSettings, SensingSettings, RadioSettings, B
             if any(overrides.get(name) for name in pair):
                 values = {key: value for key, value in values.items() if key not in pair}
         _check_names(overrides, "")
-        return cls(**(values | overrides))
+        try:
+            return cls(**(values | overrides))
+        except InputError as error:
+            mentioned = re.findall(r"--[\w-]+", str(error))
+            if keys := [key for key in values if flag(key) in mentioned and key not in overrides]:
+                raise InputError(f"{error} ({config} sets {', '.join(keys)})") from None
+            raise
+
+    def to_toml(self) -> str:
+        """The text of a file that `load` reads back as these settings."""
+        return to_toml(vars(self) | ({} if self.channels_given else {"channels": None}))
 
     @property
     def surveyed(self) -> bool:
@@ -108,26 +125,15 @@ def parse_setting(name: str, value: object, label: str) -> object:
 
 
 def _check_names(values: Mapping[str, object], where: str) -> None:
-    for name in values:
+    for name, value in values.items():
         if name not in OPTIONS:
-            raise InputError(
-                f"{where}there is no setting {name!r:.60}{parsing.suggestion(name, OPTIONS)}"
-            )
+            hint = parsing.suggestion(_OTHER_NAMES.get(name.lower(), name), OPTIONS)
+            if isinstance(value, dict):
+                hint = "; settings stand at the top, under no [heading]"
+            raise InputError(f"{where}there is no setting {name!r:.60}{hint}")
 
 
 def read_config(path: Path) -> dict[str, Any]:
-    try:
-        with path.open(encoding="utf-8-sig") as file:
-            content = file.read(_LARGEST_CONFIG_BYTES + 1)
-        if len(content) > _LARGEST_CONFIG_BYTES:
-            raise InputError(f"{path} is over 1 MB, too large for a settings file")
-        table = tomllib.loads(content)
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}; check --config") from None
-    except (tomllib.TOMLDecodeError, UnicodeError, RecursionError) as error:
-        raise InputError(f"{path} is not valid TOML in UTF-8: {error}") from None
-    values = {key.replace("-", "_"): value for key, value in table.items()}
-    if len(values) < len(table):
-        raise InputError(f"{path} gives one setting twice, with - and with _; keep one")
+    values = read_table(path)
     _check_names(values, f"{path}: ")
     return {name: parse_setting(name, value, f"{path}: {name} =") for name, value in values.items()}

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from receiver import parsing
-from receiver.frontends.formats import FORMATS
+from receiver.frontends.formats import COMMON_FORMATS, FORMATS, format_name
 from receiver.settings.option import option
 
 DEFAULT_SNAPSHOTS = 1024
@@ -15,6 +15,11 @@ _SURVEY_SUFFIXES = (".csv", ".tsv", ".txt", ".log")
 
 class UnstatedChannels(int):
     """The default N, which gives way to a survey's own."""
+
+
+def _format(value: object) -> str:
+    name = format_name(str(value))
+    return name if name in FORMATS else parsing.one_of((*COMMON_FORMATS, SURVEY_FORMAT))(value)
 
 
 def names_a_survey(source: str, format: str | None) -> bool:
@@ -69,10 +74,18 @@ class BandSettings:
     )
     format: str | None = option(
         None,
-        parsing.one_of((*FORMATS, SURVEY_FORMAT)),
+        _format,
         "NAME",
-        f"A raw file's samples: {', '.join(FORMATS)}; or {SURVEY_FORMAT}. Default: from its name.",
+        f"A raw file's samples: {', '.join(COMMON_FORMATS)} or any SigMF datatype; "
+        f"or {SURVEY_FORMAT}. Default: from its name.",
     )
+    stream: int | None = option(
+        None,
+        parsing.integer(0, 1023),
+        "I",
+        "Which of a recording's interleaved IQ streams to use, from 0. Default: the first.",
+    )
+    swap_iq: bool = option(False, parsing.switch, None, "Exchange I and Q, mirroring the band.")
     threshold: float | None = option(
         None,
         parsing.decibels(-300, 300),

@@ -124,6 +124,14 @@ def _check_source(settings: "Settings") -> None:
             "--format describes a file; name one with --source",
         ),
         (
+            settings.swap_iq and emulated,
+            "--swap-iq needs a recording or a radio as --source",
+        ),
+        (
+            settings.stream is not None and (emulated or live),
+            "--stream chooses within a recording; name one with --source",
+        ),
+        (
             settings.surveyed and settings.source == "-",
             "a survey is read ahead, so it cannot come from standard input; save it to a file",
         ),

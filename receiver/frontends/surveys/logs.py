@@ -177,13 +177,22 @@ class _Layout:
         target[:] = levels
 
 
+def _shuffled(head: list[_Hop], count: int) -> bool:
+    """Whether every sweep has all `count` hops, but in an order of its own."""
+    rounds = [[hop.tuning for hop in head[i : i + count]] for i in range(0, len(head), count)]
+    if any(len(set(hops)) < len(hops) for hops in rounds) or len({r[0] for r in rounds}) == 1:
+        return False
+    # A fixed order that has lost a few rows looks the same, but each hop keeps its successor.
+    successors = {pair for hops in rounds for pair in itertools.pairwise(hops)}
+    usual = set(itertools.pairwise(rounds[0] * 2))
+    changes = {i % count for i in range(1, len(head)) if head[i].stamp != head[i - 1].stamp}
+    return changes == {0} or not successors <= usual
+
+
 def _opener(head: list[_Hop]) -> _Tuning | None:
     """The hop that sweeps begin with, or None if there is one hop or they come in any order."""
     tunings = [hop.tuning for hop in head]
-    count = len(set(tunings))
-    rounds = [tunings[first : first + count] for first in range(0, len(tunings), count)]
-    whole = len(rounds) > 1 and all(len(set(hops)) == len(hops) for hops in rounds)
-    if count == 1 or (whole and len({hops[0] for hops in rounds}) > 1):
+    if (count := len(set(tunings))) == 1 or _shuffled(head, count):
         return None
     # A log may begin in mid-sweep. That shows where the time only ever changes at the lowest hop.
     dated = {hop.tuning for last, hop in itertools.pairwise(head) if hop.stamp != last.stamp}

@@ -35,11 +35,13 @@ def _is_label(name: str, cells: list[str]) -> bool:
     if 2 * len(found) < len(cells):
         return True
     found = [value for value in found if math.isfinite(value)]
+    if found and min(found) > _LEAST_HZ:
+        return True
     if len(found) < 3 or found[0] < 0:
         return False
     steps = {later - earlier for earlier, later in itertools.pairwise(found)}
     rising = min(steps) > 0 and len(found) >= _LEAST_RISING_ROWS
-    return steps == {1} or rising or min(found) > _LEAST_HZ
+    return steps == {1} or rising
 
 
 def _numbered_heading(row: Row, labels: int, width: int) -> list[float] | None:
@@ -80,7 +82,9 @@ def read_table(sample: list[Row], others: Iterator[Row]) -> Survey:
     names = [name.strip().lower() for name in heading] if len(heading) == width else [""] * width
     width = min(width, max(filled(names), *(filled(row.cells) for row in body)))
 
-    # The first row may yet turn out to be a heading.
+    # The first row may yet turn out to be a heading, of a label and then numbers.
+    if _LABEL_NAME.fullmatch(corner := body[0].cells[0].strip().lower()):
+        names[0] = corner
     columns = itertools.zip_longest(*(row.cells for row in body[1:] or body), fillvalue="")
     labels = 0
     while labels < width and _is_label(names[labels], list(next(columns, ()))):

@@ -1,0 +1,58 @@
+"""IQ sources that wrap another."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from receiver.errors import InputError
+from receiver.frontends.interfaces import IqSource, Reading
+from receiver.notices import notice
+
+
+def too_short(name: str, samples: int, slot_samples: int) -> InputError:
+    return InputError(
+        f"{name} holds {samples:,} samples and one slot needs {slot_samples:,}; "
+        "lower --channels or --snapshots"
+    )
+
+
+class Swapped:
+    """Exchanges I and Q, which mirrors the band about its centre."""
+
+    def __init__(self, source: IqSource) -> None:
+        self._source, self.stream = source, source.stream
+
+    def read(self, out: NDArray[np.complex64]) -> Reading:
+        reading = self._source.read(out)
+        filled = out[: reading.filled]
+        filled.real, filled.imag = filled.imag, filled.real.copy()
+        return reading
+
+    def close(self) -> None:
+        self._source.close()
+
+
+class Counted:
+    """A pipe's length shows only at its end. This says then what did not fill a slot."""
+
+    def __init__(
+        self, source: IqSource, name: str, slot_samples: int, stopping: Callable[[], bool]
+    ) -> None:
+        self._source, self.stream = source, source.stream
+        self._name, self._slot_samples, self._stopping = name, slot_samples, stopping
+        self._samples, self._ended = 0, False
+
+    def read(self, out: NDArray[np.complex64]) -> Reading:
+        reading = self._source.read(out)
+        self._samples += reading.filled
+        if reading.filled < len(out) and not self._ended and not self._stopping():
+            self._ended = True
+            if self._samples < self._slot_samples:
+                raise too_short(self._name, self._samples, self._slot_samples)
+            if unused := self._samples % self._slot_samples:
+                notice(f"the last {unused:,} samples of {self._name} do not fill a slot")
+        return reading
+
+    def close(self) -> None:
+        self._source.close()

@@ -1,0 +1,1 @@
+"""What IQ files say of their samples, by metadata, header or name."""

@@ -1,0 +1,102 @@
+"""Reads what SigMF metadata says about its samples."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from io import BufferedIOBase
+from typing import IO, Annotated
+
+import msgspec
+
+from receiver.errors import InputError
+from receiver.frontends.formats import FORMATS, format_name
+from receiver.frontends.iq_files.description import Capture, Description, utc_ns
+from receiver.parsing import suggestion
+
+_Count = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
+_LARGEST_METADATA_BYTES = 256 << 20
+_LARGEST_CAPTURES_BYTES = 16 << 20
+_MOST_CAPTURES = 100_000
+MOST_STREAMS = 1024
+
+
+def _core(field: str) -> str:
+    return f"core:{field}"
+
+
+class _Global(msgspec.Struct, rename=_core):
+    datatype: str
+    sample_rate: Annotated[float, msgspec.Meta(ge=1, le=1e12)] | None = None
+    num_channels: Annotated[int, msgspec.Meta(ge=1, le=MOST_STREAMS)] = 1
+    trailing_bytes: _Count = 0
+    offset: _Count = 0
+    dataset: str | None = None
+
+
+class _Capture(msgspec.Struct, rename=_core, gc=False):
+    sample_start: _Count = 0
+    frequency: Annotated[float, msgspec.Meta(ge=-1e12, le=1e12)] | None = None
+    taken: datetime | None = msgspec.field(default=None, name="core:datetime")
+    header_bytes: _Count = 0
+    global_index: _Count | None = None
+
+
+class _Document(msgspec.Struct):
+    overall: _Global = msgspec.field(name="global")
+    captures: msgspec.Raw = msgspec.Raw(b"[]")
+
+
+@dataclass(frozen=True, slots=True)
+class Metadata:
+    overall: _Global
+    captures: tuple[Capture, ...]
+
+    def describe(self, file: BufferedIOBase, size: int) -> Description:
+        overall = self.overall
+        return Description(
+            file,
+            size - overall.trailing_bytes,
+            format_name(overall.datatype),
+            overall.sample_rate,
+            self.captures,
+            overall.num_channels,
+        )
+
+
+def read_metadata(name: str, file: IO[bytes], size: int) -> Metadata:
+    if size > _LARGEST_METADATA_BYTES:
+        raise InputError(f"{name} is over {_LARGEST_METADATA_BYTES >> 20} MB; drop its annotations")
+    too_many = InputError(
+        f"{name} has over {_MOST_CAPTURES:,} captures, or {_LARGEST_CAPTURES_BYTES >> 20} MB of "
+        "them; split the recording"
+    )
+    try:
+        document = msgspec.json.decode(file.read(size).decode("utf-8-sig"), type=_Document)
+        if len(document.captures) > _LARGEST_CAPTURES_BYTES:
+            raise too_many
+        listed = msgspec.json.decode(document.captures, type=list[_Capture])
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise InputError(f"{name} is not valid SigMF metadata: {error}") from None
+    if len(listed) > _MOST_CAPTURES:
+        raise too_many
+
+    overall = document.overall
+    if (format := format_name(overall.datatype)) not in FORMATS:
+        known = [f"{format[:1]}{t}" for t in ("u8", "i8", "i16_le", "i32_le", "f32_le", "f64_le")]
+        raise InputError(
+            f"{name}: core:datatype {overall.datatype!r:.40} is not one of SigMF's"
+            f"{suggestion(overall.datatype[:40], known)}; correct it"
+        )
+    listed.sort(key=lambda capture: capture.sample_start)
+    # Indices ought to count from core:offset, but some recorders count from the file's start.
+    offset = overall.offset if listed and listed[0].sample_start >= overall.offset else 0
+    captures = tuple(
+        Capture(
+            c.sample_start - offset,
+            c.header_bytes,
+            c.frequency,
+            utc_ns(c.taken) if c.taken else None,
+            c.global_index,
+        )
+        for c in listed
+    )
+    return Metadata(overall, captures or (Capture(),))
