@@ -16,6 +16,7 @@ from receiver.bus.messages import Decision
 from receiver.errors import InputError
 from receiver.frontends.surveys.replay import Replay
 from receiver.loop import Receiver
+from receiver.notices import silenced
 from receiver.settings import Settings
 
 _Belief = NDArray[np.float32]
@@ -72,7 +73,8 @@ class SensingEnv(gymnasium.Env[_Belief, _Action]):
         super().reset(seed=seed)
         self.close()
         world_seed = int(self.np_random.integers(2**63))
-        self._receiver = Receiver(self._settings, policy=self._new_agent, seed=world_seed)
+        with silenced():
+            self._receiver = Receiver(self._settings, policy=self._new_agent, seed=world_seed)
         self._decisions, self._slots = iter(self._receiver), self._receiver.run.slots
         return np.array(self._receiver.belief, np.float32), {}
 

@@ -5,7 +5,7 @@ import itertools
 import math
 import os
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, nullcontext, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,7 @@ from receiver.experiments.intervals import estimate
 from receiver.experiments.workers import Workers
 from receiver.frontends.surveys.replay import Replay
 from receiver.loop import Receiver
+from receiver.notices import silenced
 from receiver.settings import Settings, read_config
 from receiver.settings.sensing import policy_name
 from receiver.tally import Tally
@@ -38,6 +39,13 @@ def _with_occupancy(settings: Settings, text: str) -> Settings:
         raise InputError("--occupancy needs one --p00 and one --p10 that is no higher")
     p10 = (1 - occupancy) * (1 - memory)
     return dataclasses.replace(settings, p00=(p10 + memory,), p10=(p10,))
+
+
+def _is_pipe(source: str) -> bool:
+    # Any other fault of the path is reported when the source is opened.
+    with suppress(OSError):
+        return source == "-" or parsing.expand_home(source).is_fifo()
+    return False
 
 
 def grid(
@@ -60,13 +68,13 @@ def grid(
             cell = dataclasses.replace(cell, rollout=rollout)
         if cell.radio_arguments is not None:
             raise InputError("a radio cannot repeat its signals; compare on a recording")
-        if cell.source == "-":
-            raise InputError("standard input cannot be read twice; compare on a file")
+        if _is_pipe(cell.source):
+            raise InputError("a pipe cannot be read twice; compare on a file")
         if cell.surveyed:
             if occupancy is not None:
                 raise InputError("a survey has its own occupancy; drop --occupancy")
             if not cell.channels_given:
-                with closing(Replay(cell)) as replay:
+                with silenced(), closing(Replay(cell)) as replay:
                     cell = dataclasses.replace(cell, channels=replay.channels.count)
         if not cell.emulated and axes.keys() & {"snr", "occupancy"}:
             raise InputError("--snr and --occupancy describe the emulator, not a recording")
@@ -83,6 +91,7 @@ def grid(
     ]
 
 
+@silenced()
 def score(settings: Settings) -> Score:
     """A recording has no truth; what direct detection calls busy stands in for it."""
     tally = Tally()
@@ -108,6 +117,7 @@ def score(settings: Settings) -> Score:
     return tally.score
 
 
+@silenced()
 def _surveyed_occupancy(survey: Settings) -> float:
     """The share of known cells that are busy."""
     busy = known = 0
@@ -145,8 +155,9 @@ def _describe(cell: Settings) -> dict[str, Any]:
 def compare(cells: Sequence[Settings], trials: int, workers: Workers) -> list[dict[str, Any]]:
     """A row for each cell: its settings, then each figure's mean over trials and its interval."""
     # Bad input shows before any work, and the kernels compile once instead of in every worker.
-    for cell in cells:
-        Receiver(cell).close()
+    for number, cell in enumerate(cells):
+        with silenced() if number else nullcontext():
+            Receiver(cell).close()
     tasks = [
         partial(score, dataclasses.replace(cell, seed=((cell.seed or 0) + trial) % 2**63))
         for cell in cells

@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Callable
 from contextlib import ExitStack, closing
+from functools import partial
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from receiver.frontends.adapters import Counted, Swapped, too_short
 from receiver.frontends.interfaces import Band, FrontEnd, IqSource, Stream
 from receiver.settings import Settings
 from receiver.settings.band import DEFAULT_SNAPSHOTS, MOST_SNAPSHOTS
+from receiver.settings.consistency import check_mixed_samples
 
 _EMULATOR_SLOT_S = 0.01
 # The channelizer's filter spans this many snapshots.
@@ -24,13 +26,13 @@ def open_front_end(
     if settings.surveyed:
         return _survey(settings, rng)
     if settings.emulated:
+        band = _emulated_band(settings)
         from receiver.frontends.emulator import EmulatorFrontEnd
 
-        return EmulatorFrontEnd(_emulated_band(settings), settings, rng)
+        return EmulatorFrontEnd(band, settings, rng)
     with ExitStack() as undo:
         source = undo.enter_context(closing(_open_source(settings, stopping)))
-        snapshots = _snapshots(settings, source.stream.rate_hz)
-        _check_iq_slot(settings, source.stream, snapshots)
+        snapshots = _iq_snapshots(settings, source.stream)
         if source.stream.samples is None and source.stream.batch_s is None:
             name = "standard input" if settings.source == "-" else settings.source
             source = Counted(source, name, settings.channels * snapshots, stopping)
@@ -60,6 +62,7 @@ def _survey(settings: Settings, rng: np.random.Generator) -> FrontEnd:
 
 def _emulated_band(settings: Settings) -> Band:
     snapshots = _snapshots(settings, settings.rate)
+    check_mixed_samples(settings, snapshots)
     rate_hz = settings.rate or settings.channels * snapshots / (
         settings.slot_time or _EMULATOR_SLOT_S
     )
@@ -79,7 +82,7 @@ def _open_source(settings: Settings, stopping: Callable[[], bool]) -> IqSource:
         return open_live_source(settings, stopping)
     from receiver.frontends.recording import Recording
 
-    return Recording(settings, stopping)
+    return Recording(settings, stopping, partial(_iq_snapshots, settings))
 
 
 def _snapshots(settings: Settings, rate_hz: float | None) -> int:
@@ -95,7 +98,9 @@ def _snapshots(settings: Settings, rate_hz: float | None) -> int:
     return snapshots
 
 
-def _check_iq_slot(settings: Settings, stream: Stream, snapshots: int) -> None:
+def _iq_snapshots(settings: Settings, stream: Stream) -> int:
+    snapshots = _snapshots(settings, stream.rate_hz)
+    check_mixed_samples(settings, snapshots)
     samples = settings.channels * snapshots
     if snapshots < (least := _LEAST_IQ_SNAPSHOTS * settings.dwell_count):
         raise InputError(
@@ -109,3 +114,4 @@ def _check_iq_slot(settings: Settings, stream: Stream, snapshots: int) -> None:
         )
     if stream.samples is not None and stream.samples < samples:
         raise too_short(settings.source, stream.samples, samples)
+    return snapshots

@@ -36,9 +36,14 @@ def _only(candidates: frozenset[float]) -> float | None:
 
 
 class Recording:
-    """The settings win over what the file says of itself, and that wins over its name."""
+    """The settings win over what the file says of itself, and that wins over its name.
 
-    def __init__(self, settings: Settings, stopping: Callable[[], bool]) -> None:
+    `admit` may refuse the stream before anything slow is loaded.
+    """
+
+    def __init__(
+        self, settings: Settings, stopping: Callable[[], bool], admit: Callable[[Stream], object]
+    ) -> None:
         path = None if settings.source == "-" else expand_home(settings.source)
         self.name, self._stopping = str(path or "standard input"), stopping
         with ExitStack() as resources:
@@ -49,6 +54,7 @@ class Recording:
                 if isinstance(error, OSError) and error.filename:
                     raise unreadable(error) from None
                 raise InputError(f"cannot read {self.name}: {error}") from None
+            admit(self.stream)
             self._resources = resources.pop_all()
         # Imported last, so that bad input is reported without waiting for numba.
         from receiver.frontends.iq_files.decoding import decode
@@ -60,10 +66,14 @@ class Recording:
         format = settings.format or described.format or named.format
         rate_hz = settings.rate or described.rate_hz or _only(named.rates_hz)
         if format is None or rate_hz is None:
-            unknown = [("format", _FORMAT_CHOICES)] * (format is None)
+            unknown = [("format", f"{_FORMAT_CHOICES}, or --format survey for a log")] * (
+                format is None
+            )
             unknown += [("sample rate", "--rate, such as 2.048M")] * (rate_hz is None)
-            what, options = (" and ".join(parts) for parts in zip(*unknown, strict=True))
-            raise InputError(f"{name} does not state its {what}; add {options}")
+            what, options = zip(*unknown, strict=True)
+            raise InputError(
+                f"{name} does not state its {' or '.join(what)}; add {'; and '.join(options)}"
+            )
         if (stream := settings.stream or 0) >= described.streams:
             raise InputError(f"--stream must be below {described.streams}, the streams in {name}")
 

@@ -8,6 +8,8 @@ if TYPE_CHECKING:
     from receiver.settings import Settings
 
 _MOST_MIXED_BRANCHES = 128
+# A mixed dwell holds all its samples at once, and the emulator those of each busy channel too.
+_MOST_MIXED_SAMPLES = 1 << 23
 # The dynamic program's states grow exponentially with both the channels and the horizon.
 _MOST_OPTIMAL_CHANNELS, _MOST_OPTIMAL_CELLS = 8, 48
 
@@ -62,6 +64,17 @@ def _check_sizes(settings: "Settings") -> None:
         raise InputError(
             "--gamma must be below --branches: "
             f"{branches} branches resolve at most {branches - 1} busy channels"
+        )
+
+
+def check_mixed_samples(settings: "Settings", snapshots: int) -> None:
+    """`snapshots` is known only once the source's rate is."""
+    branches = settings.branch_count
+    samples = branches * snapshots // settings.dwell_count
+    if branches < settings.channels and not settings.noiseless and samples > _MOST_MIXED_SAMPLES:
+        raise InputError(
+            f"{branches} branches would take {samples:,} samples a dwell, over the limit of "
+            f"{_MOST_MIXED_SAMPLES:,}; lower --branches, --snapshots or --slot-time"
         )
 
 
@@ -137,7 +150,8 @@ def _check_source(settings: "Settings") -> None:
         ),
         (
             not settings.surveyed and (settings.threshold, settings.idle_value) != (None, None),
-            "--threshold and --idle-value describe a survey; name one with --source",
+            "--threshold and --idle-value describe a survey; give a .csv as --source, "
+            "or add --format survey",
         ),
         (
             settings.threshold is not None and settings.idle_value is not None,

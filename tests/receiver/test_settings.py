@@ -159,3 +159,8 @@ def test_the_printed_settings_load_again(tmp_path, flags):
     loaded = Settings.load(tmp_path / "a.toml")
     assert loaded == Settings(**{name.replace("-", "_"): value for name, value in flags.items()})
     assert loaded.channels_given != loaded.surveyed
+
+
+def test_a_mixed_dwell_too_large_to_hold_is_refused():
+    with pytest.raises(InputError, match="limit of 8,388,608"):
+        receive(branches=9, snapshots=2**20, slots=1)

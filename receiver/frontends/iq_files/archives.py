@@ -63,5 +63,5 @@ def describe_archive(path: Path, resources: ExitStack) -> Description:
     # zipfile raises these two for encryption and for compression that it lacks.
     except (*DAMAGE, RuntimeError, UnicodeError) as error:
         cause = str(error).partition("\n")[0].rstrip(":")
-        raise InputError(f"{path} is not a readable SigMF archive: {cause}") from None
+        raise InputError(f"{path} is not a readable SigMF archive: {cause:.150}") from None
     return metadata.describe(samples, size)

@@ -19,7 +19,7 @@ from receiver.frontends.surveys.sweeps import HEAD_CELLS, ROW_CELLS, Survey, Swe
 
 _FIRST_LEVEL = 6
 _LEAST_HEAD_SWEEPS = 3
-_MOST_HOPS = 1 << 16
+_MOST_HOPS = 1 << 14
 
 
 class _Tuning(NamedTuple):
@@ -96,7 +96,7 @@ def _read_ahead(hops: Iterator[_Hop]) -> tuple[list[_Hop], bool]:
         most_visits = max(most_visits, visits[hop.tuning])
         cells += len(hop.levels) + ROW_CELLS
         if visits[hop.tuning] == 1:
-            bins += max(hop.tuning.bins, hop.written)
+            bins += max(hop.tuning.bins, len(hop.levels) - 1)
         if bins > MOST_BINS or len(visits) > _MOST_HOPS:
             raise SurveyError(
                 f"line {hop.line} takes a sweep over the limit of {MOST_BINS:,} bins "
@@ -237,5 +237,5 @@ def read_log(rows: Iterable[Row]) -> Survey:
         # Sweeps with few of their hops take more room than their rows did.
         full = len(head) * layout.size > 2 * HEAD_CELLS and len(head) > _LEAST_HEAD_SWEEPS
         if full or (not whole and sweep.line >= ahead[-1].line):
-            return Survey(head, sweeps, layout.centers_hz, layout.bin_hz)
-    return Survey(head, None, layout.centers_hz, layout.bin_hz)
+            return Survey(head, sweeps, layout.centers_hz, layout.bin_hz, logged=True)
+    return Survey(head, None, layout.centers_hz, layout.bin_hz, logged=True)

@@ -44,7 +44,7 @@ class Rule:
         if idle_value is not None:
             if binary < 0.5:
                 raise SurveyError("is not a table of 0 and 1; drop --idle-value")
-        elif survey.head[0].stamp is None and (binary == 1 or (binary > 0.5 and threshold is None)):
+        elif not survey.logged and (binary == 1 or (binary > 0.5 and threshold is None)):
             raise SurveyError(
                 "is a table of 0 and 1; say which means idle with --idle-value 0 or --idle-value 1"
             )

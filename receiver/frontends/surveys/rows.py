@@ -1,6 +1,7 @@
 """Cuts a survey's text into rows of cells, and reads cells as numbers."""
 
 import csv
+import functools
 import itertools
 import math
 import re
@@ -8,6 +9,7 @@ import zlib
 from collections.abc import Iterator
 from typing import NamedTuple, TextIO
 
+import msgspec
 import numpy as np
 
 from policy.interfaces import Floats
@@ -15,9 +17,9 @@ from receiver.errors import InputError
 from receiver.notices import notice
 
 MOST_BINS = 1 << 22
-LONGEST_LINE = 1 << 25
+_LONGEST_LINE = 1 << 25
 # The separator and the table's shape are judged on the first rows.
-SAMPLE_ROWS = 200
+_SAMPLE_ROWS = 200
 _SAMPLE_CHARACTERS = 1 << 19
 _GLANCE_CHARACTERS = 400
 # In order of preference; None is any white space.
@@ -27,6 +29,7 @@ _BLANK = " \t\n\0\x1a\N{NO-BREAK SPACE}\N{ZERO WIDTH NO-BREAK SPACE}"
 _NO_NUMBER = re.compile(
     r"|-+|\?|n/?a|null|none|[-+]?nan\(\w*\)|[-+]?1\.#\w*|=-?(inf|nan)|#[a-z/0]+[!?]|#n/a|#nv|err:\d+"
 )
+_decode_plain = msgspec.json.Decoder(list[float]).decode
 _TRUTH_VALUES = {"true": 1.0, "false": 0.0}
 
 
@@ -46,7 +49,12 @@ def number(cell: str) -> float | None:
     try:
         return float(cell)
     except ValueError:
-        text = cell.strip(_BLANK).lower().replace(",", ".").replace("\N{MINUS SIGN}", "-")
+        return _odd_number(cell)
+
+
+@functools.lru_cache(maxsize=1024)
+def _odd_number(cell: str) -> float | None:
+    text = cell.strip(_BLANK).lower().replace(",", ".").replace("\N{MINUS SIGN}", "-")
     if _NO_NUMBER.fullmatch(text):
         return math.nan
     try:
@@ -71,9 +79,12 @@ def numbers(row: Row, first: int, count: int) -> Floats:
         cells.pop()
     cells += ["nan"] * (count - len(cells))
     try:
-        return np.array(cells, np.float64)
-    except ValueError:
-        values = list(map(number, cells))
+        # Plain numbers are JSON, which msgspec reads four times as fast as float does.
+        if len(plain := _decode_plain(f"[{','.join(cells)}]")) == count:
+            return np.fromiter(plain, np.float64, count)
+    except msgspec.DecodeError:
+        pass
+    values = list(map(number, cells))
     if None in values:
         column = values.index(None)
         raise SurveyError(
@@ -100,7 +111,7 @@ def _split(text: str, separator: str | None) -> list[str]:
 def _lines(file: TextIO) -> Iterator[tuple[int, str]]:
     for line in itertools.count(1):
         try:
-            text = file.readline(LONGEST_LINE + 1)
+            text = file.readline(_LONGEST_LINE + 1)
         except EOFError:
             notice(f"the compressed survey is cut off in line {line:,}; the rest is replayed")
             return
@@ -108,9 +119,9 @@ def _lines(file: TextIO) -> Iterator[tuple[int, str]]:
             raise SurveyError(f"cannot be read at line {line}: {error}") from None
         if not text:
             return
-        if len(text) > LONGEST_LINE or (len(text) > MOST_BINS and _cells_in(text) > MOST_BINS + 8):
+        if len(text) > _LONGEST_LINE or (len(text) > MOST_BINS and _cells_in(text) > MOST_BINS + 8):
             raise SurveyError(
-                f"line {line} is over the limit of {LONGEST_LINE:,} characters "
+                f"line {line} is over the limit of {_LONGEST_LINE:,} characters "
                 f"or {MOST_BINS:,} cells; survey with wider bins"
             )
         content = text.strip(_BLANK + ',;|"')
@@ -129,12 +140,12 @@ def _first_word(text: str) -> str:
 
 
 def _fit(texts: list[str], separator: str | None) -> int:
-    """How many more cells are numbers than are not, in the lines that hold any."""
+    """Rises with the cells that are numbers, and falls with the others in their lines."""
     fit = 0
     for text in texts:
         cells = [cell for cell in _split(text[:_GLANCE_CHARACTERS], separator) if cell.strip()]
         found = sum(number(cell) is not None for cell in cells)
-        fit += max(0, 3 * found - len(cells))
+        fit += max(found, 4 * found - len(cells))
     return fit
 
 
@@ -144,7 +155,8 @@ def read_rows(file: TextIO) -> tuple[list[Row], Iterator[Row]]:
     for line, text in lines:
         sample.append((line, text))
         size += len(text)
-        if len(sample) == SAMPLE_ROWS or (size > _SAMPLE_CHARACTERS and len(sample) > 8):
+        enough = (size > _SAMPLE_CHARACTERS and len(sample) > 8) or size > _LONGEST_LINE // 2
+        if enough or len(sample) == _SAMPLE_ROWS:
             break
     separator = max(_SEPARATORS, key=lambda s: _fit([text for _, text in sample[-20:]], s))
 

@@ -12,7 +12,11 @@ _DATE_FORMS = (
     *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d.%m.%y", "%d-%m-%Y", "%m-%d-%Y"),
     *("%d/%m/%Y", "%m/%d/%Y", "%d/%m/%y", "%m/%d/%y", "%d-%b-%Y", "%d-%b-%y", "%d %b %Y"),
 )
-_TIME = re.compile(r"\s*(\d\d?):([0-5]\d):([0-6]\d)(?:[.,](\d{1,9}))?\s*([ap]m)?\s*", re.I)
+_TIME = re.compile(
+    r"\s*(\d\d?):([0-5]\d):([0-6]\d)(?:[.,](\d{1,9}))?\s*([ap]m)?"
+    r"(?:z|([-+])(\d\d):?(\d\d)?)?\s*",
+    re.I,
+)
 _REMEDY = "write it like 2024-01-31, 18:30:00, or give --slot-time to ignore the log's times"
 
 
@@ -26,7 +30,7 @@ def _midnight_s(date: str, form: str) -> int | None:
 
 
 class Calendar:
-    """The logs name no time zone, so their times are taken as UTC."""
+    """Times that name no zone, as in every log, are taken as UTC."""
 
     def __init__(self, head: Sequence[Sweep]) -> None:
         self._forms: Sequence[str] = _DATE_FORMS
@@ -37,8 +41,7 @@ class Calendar:
             self._forms = fitting or self._forms
 
     def time_ns(self, sweep: Sweep) -> int:
-        assert sweep.stamp is not None
-        date, time = sweep.stamp
+        date, time = sweep.stamp or ("", "")
         if date != self._date:
             readings = {s for form in self._forms if (s := _midnight_s(date, form)) is not None}
             if len(readings) != 1:
@@ -51,4 +54,6 @@ class Calendar:
         if match[5]:
             hour = hour % 12 + 12 * (match[5].lower() == "pm")
         seconds = self._midnight_s + 3600 * hour + 60 * int(match[2]) + int(match[3])
+        if match[6]:
+            seconds -= int(f"{match[6]}1") * (3600 * int(match[7]) + 60 * int(match[8] or 0))
         return seconds * 10**9 + int((match[4] or "").ljust(9, "0"))

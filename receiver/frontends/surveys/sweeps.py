@@ -27,3 +27,5 @@ class Survey:
     #: Each value's centre, in any order, and a bin's width.
     centers_hz: Floats | None = None
     bin_hz: float | None = None
+    #: Whether it is a log, whose values are always levels, rather than a table.
+    logged: bool = False

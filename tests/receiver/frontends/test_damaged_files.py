@@ -84,7 +84,9 @@ def read_survey(path):
 
 
 def read_recording(path):
-    with contextlib.closing(Recording(Settings(source=path), lambda: False)) as recording:
+    with contextlib.closing(
+        Recording(Settings(source=path), lambda: False, lambda stream: None)
+    ) as recording:
         filled = recording.read(np.empty(5000, np.complex64)).filled
         assert filled == recording.stream.samples
         assert abs(recording.stream.start_time_ns or 0) < 2**63
@@ -101,6 +103,10 @@ GOOD = {
     "log.csv.gz": (read_survey, gzip.compress(LOG, mtime=0)),
     "table.csv": (read_survey, b"index,a,b,c\n1,0,1,0\n2,1,1,0\n3,0,0,1\n4,0,0,0\n"),
     "matrix.csv": (read_survey, b"t;7000;8000;9000\n0,5;-90,5;-50;-90\n1,5;-91;-90;-40,25\n"),
+    "dated.csv": (
+        read_survey,
+        b"time,a,note\n2001-09-09T01:46:40Z,-9,x\n2001-09-09 01:46:41,-7,y\n",
+    ),
     "a.sigmf-meta": (read_recording, META),
     "b.sigmf": (read_recording, archive("w")[:3600].ljust(4096, b"\0")),
     "b.sigmf.xz": (read_recording, archive("w:xz")),

@@ -139,7 +139,7 @@ def test_memory_does_not_grow_with_the_file(tmp_path, values):
 
 
 def samples_of(path, **options):
-    recording = Recording(Settings(source=path, **options), lambda: False)
+    recording = Recording(Settings(source=path, **options), lambda: False, lambda stream: None)
     out = np.empty(20 * SLOT, np.complex64)
     # Uneven reads, so that their ends fall anywhere in a capture.
     filled = sum(recording.read(part).filled for part in np.split(out, [1, 777, 5000]))

@@ -285,6 +285,14 @@ def test_headings_and_labels_are_not_levels(save, heading):
     assert_reads(path, np.array([[0.0, 1, 0], [1, 0, 0], [0, 0, 0], [0, 0, 0]]))
 
 
+def test_a_table_with_times_units_and_remarks(save, caplog):
+    text = "when,a,b,remark\n-,dB,dB,-\n"
+    text += "2001-09-09T03:46:40+02:00,-90,-50,rain\n2001-09-09T01:46:42.5Z,-50,-90,sun\n"
+    decisions, _ = receive(source=save(text))
+    assert [(d.time_ns - 10**18, d.truth) for d in decisions] == [(0, [1]), (2_500_000_000, [0])]
+    assert "'remark' is not taken" in caplog.text
+
+
 LOG = "".join(log())
 
 
@@ -309,7 +317,7 @@ LOG = "".join(log())
         (LOG.encode("utf-16"), {}, "UTF-8"),
         ("88000000 -40.5\n88100000 -41.5\n88200000 -20.5\n", {}, "rtl_power's format"),
         ("1e-9,2e-9\n3e-6,1e-9\n", {}, "linear"),
-        ("", {}, "no rows of numbers"),
+        ("", {}, "no rows of plain numbers"),
         ("nan,nan\n", {}, "no valid level"),
         (LOG.replace("640000.00", "0.5"), {}, "limit of 4,194,304 bins"),
         ("-1," * 70_000, {}, "group them with --channels"),
