@@ -66,9 +66,8 @@ class Recording:
         format = settings.format or described.format or named.format
         rate_hz = settings.rate or described.rate_hz or _only(named.rates_hz)
         if format is None or rate_hz is None:
-            unknown = [("format", f"{_FORMAT_CHOICES}, or --format survey for a log")] * (
-                format is None
-            )
+            or_survey = ", or --format survey for a log" if file_name else ""
+            unknown = [("format", f"{_FORMAT_CHOICES}{or_survey}")] * (format is None)
             unknown += [("sample rate", "--rate, such as 2.048M")] * (rate_hz is None)
             what, options = zip(*unknown, strict=True)
             raise InputError(

@@ -15,6 +15,20 @@ def _unevenness(values: NDArray[np.float64]) -> float:
     return float(np.abs(shares - 1 / 8).sum() / 2)
 
 
+def _wraps_around(values: NDArray[np.float64]) -> bool:
+    """Whether the values crowd at both ends of the scale, where a wrong sign bit puts small ones.
+
+    A tone at full scale is under three times as dense there as in the middle, and clipping piles
+    values on the last level alone.
+    """
+    counts = np.unique(values, return_counts=True)[1]
+    if len(counts) < 4 or counts[0] + counts[-1] > 2 * (counts[1] + counts[-2]) + 8:
+        return False
+    outer = np.sum(np.abs(values) > 0.75)
+    at_each_end = min(np.sum(values > 0.96), np.sum(values < -0.96))
+    return bool(outer > 4 * np.sum(np.abs(values) < 0.25) and at_each_end > 0.06 * outer)
+
+
 def misfit(head: bytes, format: SampleFormat) -> str | None:
     """What is wrong with a file that starts with `head`, if anything."""
     if WAV_START.match(head):
@@ -34,11 +48,7 @@ def misfit(head: bytes, format: SampleFormat) -> str | None:
         absurd = np.mean((sizes < 1e-20) | (sizes > 1e15)) > 0.25
         scattered = len(np.unique(sizes)) > 16
         return "its values are absurdly large and small" if absurd and scattered else None
-    # The wrong sign bit moves small values to both ends of the scale. Clipping piles them on the
-    # very ends instead.
-    at_the_ends = (values == values.min()) | (values == values.max())
-    hollow = np.mean(sizes < 0.25) < 0.001 and np.mean(sizes > 0.75) > 0.8
-    if hollow and 0.2 < np.mean(values > 0) < 0.8 and at_the_ends.mean() < 0.6:
+    if _wraps_around(values):
         return "signed and unsigned seem to be mixed up"
     # A wider number read as two has its random low half in I.
     if not format.real and _unevenness(values[::2]) < 0.1 and _unevenness(values[1::2]) > 0.4:

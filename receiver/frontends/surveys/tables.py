@@ -16,7 +16,7 @@ from receiver.notices import notice
 _LABEL_NAME = re.compile(
     r"(index|idx|id|row|slot|sweep|step|t|time|timestamp|date|datetime|epoch|unnamed)(?![a-z0-9]).*"
 )
-_FREQUENCY_NAME = re.compile(r"freq(uency)?([ _(\[]+[kmg]?hz.?)?")
+_FREQUENCY_NAME = re.compile(r"freq\D*|\D*hz[)\]]?")
 _STAMP = re.compile(r"(\d{4}-\d\d-\d\d)(?:T| +)(\d\d:\d\d:\d\d\S*(?: [AP]M)?)")
 # Numbers above this are no levels.
 _LEAST_HZ = 1000
@@ -105,7 +105,7 @@ def _find_columns(above: list[Row], body: list[Row]) -> _Columns:
         return _is_label(names[column], [row.cells[column] for row in rows])
 
     first = next((column for column in range(width) if not is_label(column)), width)
-    if first == width or (first and _lists_bins(names[0], body, width)):
+    if first == width or _lists_bins(names, body, first, width):
         raise SurveyError(
             f"line {body[0].line} is neither a sweep nor a row of date, time, Hz low, Hz high, "
             "Hz step, samples and levels; save the survey in rtl_power's format"
@@ -144,8 +144,12 @@ def read_table(sample: list[Row], others: Iterator[Row]) -> Survey:
     return Survey(head, sweeps if len(head) == ahead else None, centers_hz, bin_hz)
 
 
-def _lists_bins(name: str, body: list[Row], width: int) -> bool:
+def _lists_bins(names: list[str], body: list[Row], labels: int, width: int) -> bool:
     """Whether rows are frequencies rather than sweeps, or belong to a log that has lost columns."""
+    if any(map(_FREQUENCY_NAME.fullmatch, names)):
+        return True
+    if not labels:
+        return False
     large = [(number(cell) or 0) > _LEAST_HZ for cell in body[-1].cells[:5]]
-    undated = large[0] and width == 2 and not _LABEL_NAME.fullmatch(name)
-    return bool(_FREQUENCY_NAME.fullmatch(name)) or undated or sum(large) > 1
+    undated = large[0] and width == 2 and not _LABEL_NAME.fullmatch(names[0])
+    return undated or sum(large) > 1

@@ -369,20 +369,22 @@ def test_recorders_names(tmp_path, values, name, format, rate_hz, center_hz, tim
         ("a.bin", "cf32", "cs16"),
     ],
 )
-def test_an_unknown_or_wrong_format_is_asked_for(tmp_path, rng, name, stored, declared):
+@pytest.mark.parametrize("level", [0.03, 0.35])
+def test_an_unknown_or_wrong_format_is_asked_for(tmp_path, rng, name, stored, declared, level):
     """Field fault 10."""
-    STORED[stored](0.1 * noise(rng, 4 * SLOT).view(float)).tofile(tmp_path / name)
+    STORED[stored](level * noise(rng, 4 * SLOT).view(float).clip(-2.8, 2.8)).tofile(tmp_path / name)
     with pytest.raises(InputError, match="--format"):
         receive(source=tmp_path / name, rate="1M", format=declared, **SMALL)
 
 
 @pytest.mark.parametrize("format", STORED)
-@pytest.mark.parametrize("level", [1e-3, 0.03, 0.5, 3, 100])
+@pytest.mark.parametrize("level", [1e-3, 0.03, 0.5, 0.9, 1, 3, 100])
 def test_faint_and_clipped_recordings_are_not_taken_for_a_wrong_format(
     tmp_path, rng, format, level
 ):
     for signal in (
         noise(rng, 4 * SLOT),
+        tone(4 * SLOT, 0.1234),
         tone(4 * SLOT, 0.25) * (1 + 1j) + 0.01 * noise(rng, 4 * SLOT),
     ):
         STORED[format]((level * signal.view(float)).clip(-0.99, 0.99)).tofile(tmp_path / "a.bin")

@@ -316,6 +316,7 @@ LOG = "".join(log())
         (LOG.replace("09, 01", "09 01"), {}, "Hz low"),
         (LOG.encode("utf-16"), {}, "UTF-8"),
         ("88000000 -40.5\n88100000 -41.5\n88200000 -20.5\n", {}, "rtl_power's format"),
+        ("time,freq_mhz,db\n0,88.0,-40\n0,88.1,-20\n", {}, "rtl_power's format"),
         ("1e-9,2e-9\n3e-6,1e-9\n", {}, "linear"),
         ("", {}, "no rows of plain numbers"),
         ("nan,nan\n", {}, "no valid level"),
