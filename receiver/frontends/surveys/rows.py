@@ -158,7 +158,8 @@ def read_rows(file: TextIO) -> tuple[list[Row], Iterator[Row]]:
         enough = (size > _SAMPLE_CHARACTERS and len(sample) > 8) or size > _LONGEST_LINE // 2
         if enough or len(sample) == _SAMPLE_ROWS:
             break
-    separator = max(_SEPARATORS, key=lambda s: _fit([text for _, text in sample[-20:]], s))
+    fits = {s: _fit([text for _, text in sample[-20:]], s) for s in _SEPARATORS}
+    separator = max(fits, key=fits.__getitem__) if any(fits.values()) else ","
 
     def row(line: int, text: str) -> Row:
         try:

@@ -27,6 +27,12 @@ def _count_numbers(row: Row) -> int:
     return sum(bool(cell.strip(" -")) and number(cell) is not None for cell in row.cells[:1000])
 
 
+def _is_sparse_sweep(row: Row, below: Row) -> bool:
+    """Whether a row with few numbers is a sweep with empty cells, rather than a title."""
+    worded = any(number(cell) is None and not cell.strip()[:1].isdigit() for cell in row.cells)
+    return len(row.cells) == len(below.cells) and not worded
+
+
 def _is_label(name: str, cells: list[str]) -> bool:
     """Whether a column counts or dates the rows."""
     if _LABEL_NAME.fullmatch(name):
@@ -115,7 +121,11 @@ def _find_columns(above: list[Row], body: list[Row]) -> _Columns:
         end -= 1
         notice(f"the survey's column {names[end]!r:.40} is not taken as a channel")
     columns = _Columns(first, end, width)
-    return replace(columns, dated=any(map(columns.stamp, body[:2])))
+    dated = any(map(columns.stamp, body[:2]))
+    timed = any(re.match("time|date|epoch", name) for name in names[:first])
+    if not dated and (timed or ":" in "".join(body[-1].cells[:first])):
+        notice("the table's times are not like 2024-01-31 18:30:00, so its slots are spaced evenly")
+    return replace(columns, dated=dated)
 
 
 def read_table(sample: list[Row], others: Iterator[Row]) -> Survey:
@@ -125,6 +135,8 @@ def read_table(sample: list[Row], others: Iterator[Row]) -> Survey:
         raise SurveyError(f"holds no rows of plain numbers{like}; give a survey log or a table")
     usual = max(multimode(count for count in counts if count))
     start = next(i for i, count in enumerate(counts) if 2 * count > usual)
+    while start and counts[start - 1] and _is_sparse_sweep(sample[start - 1], sample[start]):
+        start -= 1
     body = sample[start:]
     columns = _find_columns(sample[:start], body)
 

@@ -293,6 +293,11 @@ def test_a_table_with_times_units_and_remarks(save, caplog):
     assert "'remark' is not taken" in caplog.text
 
 
+def test_a_first_sweep_that_is_mostly_empty_is_no_title(save):
+    path = save("Gain,20,\n,,1\n1,0,0\n1,1,1\n")
+    assert_reads(path, np.array([[NAN, NAN, 1], [1, 0, 0], [1, 1, 1]]), idle_value=0)
+
+
 LOG = "".join(log())
 
 
