@@ -8,13 +8,17 @@ if TYPE_CHECKING:
     from receiver.settings import Settings
 
 _MOST_MIXED_BRANCHES = 128
+# A mixed dwell holds all its samples at once, and the emulator those of each busy channel too.
+_MOST_MIXED_SAMPLES = 1 << 23
 # The dynamic program's states grow exponentially with both the channels and the horizon.
 _MOST_OPTIMAL_CHANNELS, _MOST_OPTIMAL_CELLS = 8, 48
 
 
 def check_consistency(settings: "Settings") -> None:
-    _check_sizes(settings)
-    _check_chains(settings)
+    # A survey's own N is checked once the file is open.
+    if settings.channels_given:
+        _check_sizes(settings)
+        _check_chains(settings)
     _check_source(settings)
     _check_policy(settings)
 
@@ -35,7 +39,7 @@ def _check_policy(settings: "Settings") -> None:
             "--policy optimal needs --noiseless, one dwell, "
             "and one --p00 and --p10 for all channels"
         )
-    if (
+    if settings.channels_given and (
         settings.channels > _MOST_OPTIMAL_CHANNELS
         or settings.channels * settings.horizon > _MOST_OPTIMAL_CELLS
     ):
@@ -63,6 +67,17 @@ def _check_sizes(settings: "Settings") -> None:
         )
 
 
+def check_mixed_samples(settings: "Settings", snapshots: int) -> None:
+    """`snapshots` is known only once the source's rate is."""
+    branches = settings.branch_count
+    samples = branches * snapshots // settings.dwell_count
+    if branches < settings.channels and not settings.noiseless and samples > _MOST_MIXED_SAMPLES:
+        raise InputError(
+            f"{branches} branches would take {samples:,} samples a dwell, over the limit of "
+            f"{_MOST_MIXED_SAMPLES:,}; lower --branches, --snapshots or --slot-time"
+        )
+
+
 def _check_chains(settings: "Settings") -> None:
     for name, values in (("--p00", settings.p00), ("--p10", settings.p10)):
         if len(values) not in (1, settings.channels):
@@ -87,7 +102,7 @@ def _check_source(settings: "Settings") -> None:
         ),
         (
             settings.frontend == "emulator" and not emulated,
-            "--frontend emulator takes no other --source",
+            "--frontend emulator takes no --source but a survey",
         ),
         (
             settings.frontend == "wideband" and emulated,
@@ -95,7 +110,7 @@ def _check_source(settings: "Settings") -> None:
         ),
         (
             settings.noiseless and not emulated,
-            "--noiseless needs the emulator; real signals have noise",
+            "--noiseless needs the emulator or a survey; real signals have noise",
         ),
         (
             settings.decoder == "exact" and not settings.noiseless,
@@ -118,8 +133,29 @@ def _check_source(settings: "Settings") -> None:
             "--fast and --realtime contradict each other; keep one",
         ),
         (
-            settings.format and (emulated or live),
+            settings.format and (settings.source == "emulator" or live),
             "--format describes a file; name one with --source",
+        ),
+        (
+            settings.swap_iq and emulated,
+            "--swap-iq needs a recording or a radio as --source",
+        ),
+        (
+            settings.stream is not None and (emulated or live),
+            "--stream chooses within a recording; name one with --source",
+        ),
+        (
+            settings.surveyed and settings.source == "-",
+            "a survey is read ahead, so it cannot come from standard input; save it to a file",
+        ),
+        (
+            not settings.surveyed and (settings.threshold, settings.idle_value) != (None, None),
+            "--threshold and --idle-value describe a survey; give a .csv as --source, "
+            "or add --format survey",
+        ),
+        (
+            settings.threshold is not None and settings.idle_value is not None,
+            "--threshold is for levels in dB and --idle-value for a table of 0 and 1; keep one",
         ),
         (
             settings.snapshots and settings.slot_time and (settings.rate or not emulated),
