@@ -22,6 +22,7 @@ bench: $(READY)-dev
 	$(BIN)/python -m benchmarks.outputs
 	$(BIN)/python -m benchmarks.report
 	$(BIN)/python -m benchmarks.reproduce
+	$(BIN)/python -m benchmarks.files
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -74,6 +74,7 @@ class Receiver:
             from receiver.pipeline import Pipeline
 
             self._pipeline = Pipeline(self._id, band, policy, decoder, settings.max_false_idle)
+            self._model = assembly.open_model(settings, band, policy, decoder)
             self._outputs.open_files()
             self.run = self._describe()
             self._events = EventDetector(self.run.frequencies_hz, settings.event_hold)
@@ -126,7 +127,11 @@ class Receiver:
                 raise
             finally:
                 self.summary = self._summarise(ended, error, clock)
-                self._outputs.emit(self.summary)
+                try:
+                    self._outputs.emit(self.summary)
+                finally:
+                    if self._model and self._tally.slots:
+                        self._model.save()
 
     def _run_slots(self, clock: SlotClock) -> Generator[Decision, None, str]:
         """Returns why it ended."""
@@ -159,6 +164,8 @@ class Receiver:
                 next_health_s = clock.elapsed_s + _HEALTH_INTERVAL_S
                 emit(self.run)
                 emit(self._health(clock))
+                if self._model:
+                    self._model.save_if_due()
             yield decision
         return "slots"
 
@@ -168,7 +175,7 @@ class Receiver:
         if stream.samples is not None:
             slots = min(slots or stream.samples, stream.samples // band.slot_samples)
         floor_source = "estimated" if settings.noise_floor is None else "given"
-        in_force = vars(settings) | ({} if stream.gain_db is None else {"gain": stream.gain_db})
+        in_force = vars(settings) | stream.in_force
         return Run(
             version=SCHEMA_VERSION,
             run=self._id,
@@ -204,7 +211,7 @@ class Receiver:
 
     def _summarise(self, ended: str, error: str | None, clock: SlotClock) -> Summary:
         tally, band, chain = self._tally, self._front_end.band, self._pipeline.tracker.chain
-        samples = band.stream.samples
+        samples = None if self.settings.surveyed else band.stream.samples
         return Summary(
             version=SCHEMA_VERSION,
             run=self._id,

@@ -81,8 +81,9 @@ class Band:
 class Measurement:
     """What the branches saw. A decoder gets this and nothing else.
 
-    An unmixed plan gives each channel's mean `power`; a mixed one gives `samples`, snapshots by
-    branches. A dwell whose samples are lost or invalid has neither.
+    An unmixed plan gives each channel's mean `power`; a mixed one gives `samples`: the snapshots by
+    branches, or fewer rows whose outer products have the same sum. A dwell whose samples are
+    lost or invalid has neither.
     """
 
     snapshots: int

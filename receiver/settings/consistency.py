@@ -129,6 +129,14 @@ def _check_source(settings: "Settings") -> None:
             "--gamma needs --noiseless or --policy paper",
         ),
         (
+            settings.impair and (settings.noiseless or not emulated),
+            "--impair needs the emulator or a survey, without --noiseless",
+        ),
+        (
+            settings.jump and settings.source != "emulator",
+            "--jump changes the emulator's chains; drop it, or --source",
+        ),
+        (
             settings.fast and settings.realtime,
             "--fast and --realtime contradict each other; keep one",
         ),
