@@ -11,7 +11,7 @@ from policy.interfaces import Floats, Indices
 TIE = 1e-9
 # The chance that a slot fails for a reason other than too many busy channels.
 _STRAY_FAILURE = 0.01
-# The share of a slot's reward that may go on sensing one channel more.
+# The share of a slot's reward that may go on sensing one channel more, beyond what that promises.
 _CURIOSITY = 0.04
 
 
@@ -111,7 +111,7 @@ def choose_curiously(
     falling = weighted[likeliest(weighted, len(yield_table) - 1)]
     most = best_size(falling, branches, yield_table)
     rewards = expected_rewards(falling[: most + 1], branches, yield_table)
-    most += rewards[-1] > (1 - _CURIOSITY) * rewards[most]
+    most += rewards[-1] + (promise - belief).max() / 2 > (1 - _CURIOSITY) * rewards[most]
     weighted = promise / (promise + (1 - promise) * load)
     chosen = choose_channels(weighted, branches, yield_table[: most + 1], False)
     return chosen if len(chosen) > branches else np.sort(likeliest(promise, branches))

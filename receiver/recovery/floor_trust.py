@@ -26,7 +26,7 @@ _MOST_ODDS, _TRUSTED_ODDS, _LEAST_ODDS = 1.0, 1.5e-3, 1e-5
 _BLURRED_ODDS, _MOST_BLURRED_ODDS = 100.0, 1e8
 
 
-@njit("b1(f8[::1], i8[::1], f8[::1], f8[::1], f8[::1], i8, f8, f8, b1)", cache=True)
+@njit("b1(f8[::1], i8[::1], f8[::1], f8[::1], f8[::1], i8, f8, f8, b1, f8)", cache=True)
 def _weigh(
     tally: Floats,
     channels: Indices,
@@ -37,6 +37,7 @@ def _weigh(
     step: float,
     snapshots: float,
     blurred: bool,
+    most_odds: float,
 ) -> bool:
     """`tally` holds the looks seen, the quiet ones, those just above, and the rival's odds."""
     gap = max(0.0, step / 2 - _GAP_SIGMAS / math.sqrt(snapshots))
@@ -58,7 +59,7 @@ def _weigh(
         elif not blurred:
             # A first look can be held only against other channels, which takes sharp looks.
             odds *= 1 - RIVAL_IDLE_SHARE
-        odds = min(max(odds, _LEAST_ODDS), _MOST_BLURRED_ODDS if blurred else _MOST_ODDS)
+        odds = min(max(odds, _LEAST_ODDS), most_odds)
     keep = 1 - min(seen / _REMEMBERED_LOOKS, 0.25)
     tally[0], tally[1] = keep * tally[0] + seen, keep * tally[1] + quiet
     tally[2], tally[3] = keep * tally[2] + between, odds
@@ -74,7 +75,8 @@ class FloorTrust:
     def __init__(self, skirt: int, step: float, snapshots: int, blurred: bool, wary: bool) -> None:
         odds = _BLURRED_ODDS if blurred else _MOST_ODDS
         self._tally = np.array([0, 0, 0, odds if wary else _LEAST_ODDS])
-        self._settings = skirt, step, float(snapshots), blurred
+        most_odds = _MOST_BLURRED_ODDS if blurred else _MOST_ODDS if wary else 2 * _TRUSTED_ODDS
+        self._settings = skirt, step, float(snapshots), blurred, most_odds
 
     def weigh(self, channels: Indices, power: Floats, before: Floats, trend: Floats) -> bool:
         """`before` is each look's floor until now; `trend` is the band's, in logs, from now."""
