@@ -45,7 +45,7 @@ def spread_frame(branches: int, size: int) -> Complexes:
         frame = _unit(np.linalg.solve(np.linalg.cholesky(frame @ frame.conj().T), frame))
 
     rest = frame.copy()
-    for place in range(branches - 1):
+    for place in range(min(branches, size)):
         furthest = place + np.linalg.norm(rest[:, place:], axis=0).argmax()
         for columns in (frame, rest):
             columns[:, [place, furthest]] = columns[:, [furthest, place]]

@@ -44,6 +44,8 @@ class ModelFile:
             if self._path.exists():
                 self._stored = self._read()
                 self._resume()
+        except InputError:
+            raise
         except OSError as error:
             raise InputError(f"cannot use {path}: {error.strerror}; check --model") from None
         except (

@@ -3,7 +3,7 @@ import pytest
 
 from channel_emulator.occupancy import MarkovOccupancy, Scene
 from policy.belief import CERTAIN, KnownChainBelief, posterior_busy
-from policy.interfaces import Chain
+from policy.interfaces import Chain, Evidence
 from policy.learning import LearnedBelief
 
 
@@ -49,3 +49,22 @@ def test_learning_follows_a_change(rng):
     watch(tracker, Scene(16, 0.45, 0.1), 300, rng)
     assert tracker.chain.p00.mean() == pytest.approx(0.45, abs=0.1)
     assert tracker.chain.p10.mean() == pytest.approx(0.1, abs=0.04)
+
+
+def test_no_channel_is_ignored_for_ever():
+    tracker, waits = LearnedBelief(4), np.zeros(4)
+    for _ in range(3000):
+        chosen = tracker.promise(tracker.belief).argmax()
+        tracker.update(np.array([chosen]), np.array([CERTAIN if chosen else -CERTAIN]))
+        waits += 1
+        waits[chosen] = 0
+        assert waits.max() < 64 * 4 + 4
+
+
+def test_failures_in_a_row_mean_that_the_band_has_filled():
+    tracker, belief, failure = LearnedBelief(30), np.full(30, 0.98), Evidence(np.zeros(30), 8)
+    weights = [tracker.weigh(belief, failure).mean() for _ in range(3)]
+    assert weights[0] < 0.1
+    assert weights[2] > 3
+    tracker.weigh(belief, Evidence(np.zeros(30)))
+    assert tracker.weigh(belief, failure).mean() < 0.1

@@ -7,10 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from policy.adaptive import expected_information, greedy_ranking
-from policy.mixture import SpreadMixtures, random_mixture
+from policy.mixture import random_mixture, spread_mixture
 from policy.planner import (
     choose_channels,
+    choose_curiously,
     expected_rewards,
+    likeliest,
     overload_log_ratio,
     sparsity_limit_table,
     threshold_size,
@@ -35,7 +37,9 @@ def reward(belief, branches, gamma):
 @given(beliefs, st.integers(1, 4), st.integers(0, 3))
 def test_no_subset_beats_the_choice(belief, branches, gamma):
     gamma = min(gamma, branches - 1)
-    chosen = choose_channels(belief, branches, sparsity_limit_table(len(belief), branches, gamma))
+    chosen = choose_channels(
+        belief, branches, sparsity_limit_table(len(belief), branches, gamma), False
+    )
     sizes = range(branches, len(belief) + 1)
     subsets = itertools.chain.from_iterable(itertools.combinations(belief, size) for size in sizes)
     best = max(reward(subset, branches, gamma) for subset in subsets)
@@ -47,12 +51,12 @@ def test_the_reward_may_dip_before_its_peak():
     rewards = expected_rewards(belief, 4, table)
     assert rewards[[4, 7]] == pytest.approx([3.120, 3.310], abs=5e-4)
     assert rewards[5] < rewards[4]
-    assert len(choose_channels(belief, 4, table)) == 7
+    assert len(choose_channels(belief, 4, table, False)) == 7
 
 
 def test_the_threshold_rule_stops_in_that_dip():
     belief, table = np.full(12, 0.78), sparsity_limit_table(12, 4, 1)
-    assert len(choose_channels(belief, 4, table, threshold_size)) == 4
+    assert len(choose_channels(belief, 4, table, True)) == 4
 
 
 @given(beliefs, st.integers(1, 4), st.integers(0, 3))
@@ -81,15 +85,15 @@ def test_adaptive_dwells_go_where_the_doubt_is():
 
 def test_a_tie_goes_to_the_smaller_set():
     # With Gamma = 0, L = 9 and L = 10 both earn 9 * 0.9^9.
-    assert len(choose_channels(np.full(20, 0.9), 2, sparsity_limit_table(20, 2, 0))) == 9
+    assert len(choose_channels(np.full(20, 0.9), 2, sparsity_limit_table(20, 2, 0), False)) == 9
 
 
 def test_a_poorer_decoder_gets_fewer_channels():
     table = sparsity_limit_table(40, 4, 3)
     fading = table * 0.8 ** np.maximum(np.arange(41) - 6, 0)[:, None]
     belief = np.full(40, 0.95)
-    assert len(choose_channels(belief, 4, table)) == 40
-    assert len(choose_channels(belief, 4, fading)) == 6
+    assert len(choose_channels(belief, 4, table, False)) == 40
+    assert len(choose_channels(belief, 4, fading, False)) == 6
 
 
 @given(beliefs, st.integers(0, 3))
@@ -108,7 +112,30 @@ def coherence(mixture):
 
 
 def test_spread_mixtures_are_tight_and_less_coherent_than_random_ones(rng):
-    mixture = SpreadMixtures(8, rng).draw(32)
+    mixture = spread_mixture(8, np.ones(32), rng)
     assert np.linalg.norm(mixture, axis=0) == pytest.approx(np.ones(32))
     assert np.linalg.eigvalsh(mixture @ mixture.conj().T) == pytest.approx(np.full(8, 4), rel=0.01)
     assert coherence(mixture) < min(coherence(random_mixture(8, 32, rng)) for _ in range(20))
+
+
+def test_the_heaviest_channels_are_kept_furthest_apart(rng):
+    load = np.ones(40)
+    load[[3, 17, 20, 31]] = 10
+    volumes = [
+        abs(np.linalg.det(spread_mixture(4, each, rng)[:, load > 1]))
+        for each in (load, *[np.ones(40)] * 20)
+    ]
+    assert volumes[0] > 1.8 * np.mean(volumes[1:])
+
+
+def test_a_loud_channel_is_left_out_of_a_mixture():
+    belief, load, table = np.full(12, 0.8), np.ones(12), sparsity_limit_table(12, 4, 2)
+    assert 0 in choose_curiously(belief, belief, load, 4, table)
+    load[0] = 1.5
+    assert 0 not in choose_curiously(belief, belief, load, 4, table)
+
+
+@given(st.lists(st.sampled_from([0.1, 0.5, 0.9]), min_size=1, max_size=40), st.integers(1, 12))
+def test_the_likeliest_are_the_head_of_a_stable_sort(values, count):
+    belief = np.array(values)
+    assert likeliest(belief, count).tolist() == np.argsort(-belief, kind="stable")[:count].tolist()

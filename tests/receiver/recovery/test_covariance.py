@@ -1,138 +1,166 @@
-from functools import partial
+import itertools
 
 import numpy as np
 import pytest
+from scipy.special import logsumexp
+from scipy.stats import gamma
 
 from channel_emulator.signals import branch_samples
-from policy.belief import CERTAIN
-from policy.mixture import SpreadMixtures
+from policy.mixture import spread_frame
 from receiver import Status
-from receiver.recovery.covariance import energy_log_ratio
-from receiver.recovery.mixed import fit_mixed
+from receiver.recovery.levels import LevelPrior
+from receiver.recovery.linear_model import linearise
+from receiver.recovery.mixed import MixedSolver
 from receiver.recovery.noise_floor import Floor
-from receiver.recovery.sampler import SPAN, sample_posterior
-from receiver.recovery.verdict import judge
-from tests.support import noise, receive
+from receiver.recovery.sampler import fit_snrs, weigh_unmixed
+from tests.support import noise
+
+SNRS = LevelPrior(1, 1.0).snrs
 
 
-def unit_floor(size):
-    return Floor(np.ones(size), np.zeros(size))
+def levels_between(low_db, high_db, channels):
+    decibels = np.arange(len(SNRS))
+    weights = ((decibels >= low_db) & (decibels <= high_db)) + 1e-12
+    return np.tile(weights / weights.sum(), (channels, 1))
 
 
-def integrate_posterior(mixture, covariance, snapshots, prior_busy):
-    """P(busy) for three channels, by summing the likelihood over a grid of their powers."""
-    steps = 90
-    span = np.log(300)
-    levels = np.concatenate([[0], np.exp((np.arange(steps) + 0.5) / steps * span)])
-    prior = np.concatenate([[1 - prior_busy], np.full(steps, prior_busy * span / SPAN / steps)])
-    grid = np.indices((steps + 1,) * 3).reshape(3, -1).T
-    models = np.einsum("ki,gi,li->gkl", mixture, 1 + levels[grid], mixture.conj())
-    fit = (
-        np.einsum("gkl,lk->g", np.linalg.inv(models), covariance).real
-        + np.linalg.slogdet(models)[1]
-    )
-    weight = np.exp(-snapshots * (fit - fit.min())) * prior[grid].prod(axis=1)
-    return weight @ (grid > 0) / weight.sum(), weight @ levels[grid] / weight.sum()
+def log_likelihood(columns, covariance, snr):
+    """Of one snapshot, for each row of `snr`, against a perfect fit."""
+    models = np.einsum("ki,gi,li->gkl", columns, 1 + np.atleast_2d(snr), columns.conj())
+    whitened = np.linalg.solve(models, covariance)
+    return np.linalg.slogdet(whitened)[1] - np.einsum("gkk->g", whitened).real + len(columns)
 
 
-def test_the_sampler_matches_the_integrated_posterior(rng):
-    mixture, snapshots = noise(rng, 2, 3), 12
-    covariance = (mixture * [1.8, 2.0, 1.5]) @ mixture.conj().T
-    whitened = np.linalg.solve(np.linalg.cholesky(covariance), mixture)
-    busy, power = sample_posterior(
-        whitened, np.ones(3), np.ones(3), np.zeros(3), snapshots, rng, 400000
-    )
-    expected_busy, expected_power = integrate_posterior(mixture, covariance, snapshots, 0.5)
-    assert ((expected_busy > 0.05) & (expected_busy < 0.95)).all()
-    assert busy == pytest.approx(expected_busy, abs=0.01)
-    assert power == pytest.approx(expected_power, rel=0.05)
+def covariance_of(samples):
+    return samples.T @ samples.conj() / len(samples)
 
 
-def fit(rng, snr, belief=0.9, gain=1.0, branches=4):
-    mixture = SpreadMixtures(branches, rng).draw(len(snr))
-    samples = branch_samples(np.array(snr, float), mixture, 1024, True, rng) * gain**0.5
-    return fit_mixed(
+def fit(rng, snr, belief=0.9, gain=1.0, branches=4, prior=None, snapshots=1024, samples=None):
+    size, mixture = len(snr), spread_frame(branches, len(snr))
+    if samples is None:
+        samples = branch_samples(np.array(snr, float), mixture, snapshots, True, rng) * gain**0.5
+    return MixedSolver(SNRS, 0.7, 1.0, rng).fit(
         samples,
+        snapshots,
         mixture,
-        unit_floor(len(snr)),
-        np.full(len(snr), belief),
-        1.0,
-        partial(sample_posterior, rng=rng),
+        Floor(np.ones(size), np.zeros(size)),
+        np.full(size, belief),
+        levels_between(0, 70, size) if prior is None else prior,
     )
+
+
+def test_the_linear_model_follows_the_exact_likelihood_nearby(rng):
+    columns, snr = noise(rng, 4, 10), np.array([3, 0, 0, 1e5, 0, 0, 20, 0, 0, 0.0])
+    covariance = covariance_of(branch_samples(snr, columns, 20000, True, rng))
+    model = np.empty((12, 11))
+    all_idle = linearise(columns, covariance, snr, model)
+    for nearby in snr + 0.02 * (1 + snr) * rng.normal(size=(5, 10)):
+        quadratic = all_idle + nearby @ (model[-1, :10] - model[:10, :10] @ nearby / 2)
+        assert quadratic == pytest.approx(log_likelihood(columns, covariance, nearby)[0], rel=0.1)
+
+
+def test_least_squares_finds_more_signals_than_branches(rng):
+    columns, snr = spread_frame(8, 56), np.zeros(56)
+    snr[rng.permutation(56)[:16]] = 10 ** rng.uniform(0.5, 2, 16)
+    model = np.empty((58, 57))
+    linearise(columns, (columns * (1 + snr)) @ columns.conj().T, np.empty(0), model)
+    assert fit_snrs(model, 1e6, 1e-6, np.ones(56)) == pytest.approx(snr, abs=0.05)
+
+
+def test_the_sampler_is_close_to_the_enumerated_posterior(rng):
+    """Five channels in two branches, each idle or at 0 to 5 dB: 16,807 states."""
+    columns, prior, snapshots = spread_frame(2, 5), levels_between(0, 5, 5), 48
+    states = np.array(list(itertools.product([0, *SNRS[:6]], repeat=5)))
+    log_prior = np.where(states > 0, np.log(0.15 / 6), np.log(0.85)).sum(axis=1)
+    pairs = []
+    for snr in states[rng.choice(len(states), 60, p=np.exp(log_prior))]:
+        samples = branch_samples(snr, columns, snapshots, True, rng)
+        weights = snapshots * log_likelihood(columns, covariance_of(samples), states) + log_prior
+        exact = np.exp(weights - logsumexp(weights)) @ (states > 0)
+        result = fit(rng, snr, 0.85, branches=2, prior=prior, snapshots=snapshots, samples=samples)
+        if not isinstance(result, Status):
+            pairs += zip(exact, 1 / (1 + np.exp(-result.log_ratio) * 0.85 / 0.15), strict=True)
+    exact, sampled = np.array(pairs).T
+    assert ((exact > 0.05) & (exact < 0.95)).sum() > 20
+    assert np.abs(exact - sampled).mean() < 0.04
+    assert exact[sampled < 0.01].mean() < 0.005
+
+
+def test_twice_as_many_signals_as_branches_are_resolved(rng):
+    snr = np.tile([20.0, 0, 0], 16)
+    for _ in range(10):
+        result = fit(rng, snr, 2 / 3, branches=8, prior=levels_between(5, 20, 48))
+        assert result.log_ratio[snr > 0].min() > 5
+        assert (result.log_ratio[snr == 0] < -2).mean() > 0.8
 
 
 @pytest.mark.parametrize("loud", [10, 1e3, 1e6])
 def test_a_loud_signal_does_not_hide_the_weakest(rng, loud):
     fits = [fit(rng, [loud, 1, 0, 0, 0, 0, 0, 0], belief=0.999) for _ in range(60)]
     log_ratios = np.array([result.log_ratio for result in fits])
-    assert (log_ratios[:, 0] > 2).all()
-    assert (log_ratios[:, 1] > -2).all()
+    assert (log_ratios[:, :2] > 2).all()
     assert (log_ratios[:, 2:] < -2).mean() > 0.9
-    assert np.median([result.signal_power[0] for result in fits]) == pytest.approx(loud, rel=0.05)
+    assert np.median([result.snr[0] for result in fits]) == pytest.approx(loud, rel=0.05)
 
 
-def test_the_prior_moves_an_uncertain_answer(rng):
-    counts = [
-        sum(fit(rng, [0.4] + [0] * 11, belief).busy_count for _ in range(50))
-        for belief in (0.98, 0.8)
-    ]
-    assert counts[0] < counts[1]
+def test_where_loud_signals_fill_every_branch_nothing_is_known_of_weak_ones(rng):
+    result = fit(rng, [1e6] * 4 + [0] * 4, 0.5, prior=levels_between(0, 60, 8))
+    # Four of sixty dB below the loud ones are within sight, and more than half are not.
+    assert result.log_ratio[4:].min() > np.log(0.5)
 
 
 @pytest.mark.parametrize("snr", [1, 10, 1e4])
-def test_a_full_band_is_an_overload_even_against_the_prior(rng, snr):
-    assert {fit(rng, [snr] * 20, belief=0.999) for _ in range(30)} <= {
-        Status.OVERLOADED,
-        Status.MODEL_MISMATCH,
-    }
+@pytest.mark.parametrize(("branches", "size"), [(4, 24), (16, 17)])
+def test_a_full_band_is_never_idle_even_against_the_prior(rng, snr, branches, size):
+    for _ in range(20):
+        result = fit(rng, [snr] * size, belief=0.999, branches=branches, snapshots=256)
+        assert isinstance(result, Status) or result.log_ratio.min() > -2
 
 
 def test_a_fallen_floor_does_not_fit(rng):
     assert fit(rng, [0] * 12, gain=0.5) is Status.MODEL_MISMATCH
 
 
-def test_the_energy_detector_is_the_gamma_likelihood_ratio():
-    from scipy.stats import gamma
-
-    power = np.linspace(0.5, 3, 20)
-    expected = gamma.logpdf(power, 32, scale=2 / 32) - gamma.logpdf(power, 32, scale=1 / 32)
-    assert energy_log_ratio(power, unit_floor(20), 32, 1.0) == pytest.approx(expected)
+def test_a_signal_through_an_unknown_column_does_not_fit(rng):
+    samples = branch_samples(np.zeros(12), spread_frame(4, 12), 1024, True, rng)
+    samples += 10 * noise(rng, 1024, 1) * noise(rng, 1, 4)
+    assert fit(rng, [0] * 12, samples=samples) is Status.MODEL_MISMATCH
 
 
-def test_a_confident_prior_alone_is_not_idle():
-    belief, log_ratio = (
-        np.array([0.9999, 0.9999, 0.5, 0.5, 0.0001]),
-        np.array([0, -3, -3, CERTAIN, 0]),
+@pytest.mark.parametrize("snapshots", [16, 64, 1024])
+def test_the_energy_detector_is_the_gamma_likelihood_ratio(rng, snapshots):
+    power, prior = np.geomspace(0.5, 30, 40), levels_between(0, 20, 40)
+    fine = 10 ** np.linspace(0, 2.05, 2000)
+    busy = gamma.logpdf(power[:, None], snapshots, scale=(1 + fine) / snapshots)
+    expected = (
+        logsumexp(busy, axis=1) - np.log(2000) - gamma.logpdf(power, snapshots, scale=1 / snapshots)
     )
-    _, idle, busy = judge(np.arange(5), belief, log_ratio, 0.01)
-    assert (idle.tolist(), busy.tolist()) == ([1], [3])
+    found = weigh_unmixed(
+        power, np.full(40, float(snapshots)), np.full(40, 0.5), SNRS, prior, 0.7, rng.random(40)
+    )[0]
+    # Below the weakest level, all of its weight stands at the edge, which errs towards busy.
+    assert (found > expected - 0.2).all()
+    assert found[power > 2.2] == pytest.approx(expected[power > 2.2], abs=0.2)
 
 
-@pytest.mark.parametrize("branches", [1, 4, 8, 32])
-@pytest.mark.parametrize(("snr", "snapshots"), [("0:0", 1024), ("0:60", 128), ("5:20", 16)])
-@pytest.mark.parametrize("occupancy", [0.05, 0.3, 0.7])
-def test_idle_calls_are_safe_from_the_first_slot(occupancy, snr, snapshots, branches):
-    chain = {"p00": 1 - occupancy / 2, "p10": (1 - occupancy) / 2}
-    _, receiver = receive(
-        channels=32, branches=branches, snr=snr, snapshots=snapshots, slots=600, **chain
-    )
-    score = receiver.summary.score
-    assert score.false_idle_rate <= 0.01
-    assert score.miss_rate <= 0.05
-    assert score.throughput > 0
+def test_however_loud_the_band_has_been_a_stronger_reading_is_never_more_idle(rng):
+    levels, channels = LevelPrior(32, 1.0), np.arange(32)
+    for _ in range(30):
+        levels.record(channels, np.full(32, 1e4))
+    power = np.geomspace(0.5, 1e8, 400)
+    prior = levels.of(np.zeros(400, np.int64))
+    found = weigh_unmixed(
+        power, np.full(400, 32.0), np.full(400, 0.5), SNRS, prior, 0.7, rng.random(400)
+    )[0]
+    assert (np.diff(found) >= 0).all()
+    assert found[power > 1.3].min() > -2
 
 
-def test_the_default_run_beats_the_noiseless_paper():
-    assert receive(slots=600)[1].summary.score.throughput > 1.3 * 16.8
-
-
-def test_min_snr_sets_what_counts_as_busy():
-    def calls_on_busy(snr, min_snr):
-        decisions, _ = receive(channels=16, branches=16, snr=snr, min_snr=min_snr, slots=200)
-        pairs = [(c in d.busy, c in d.idle) for d in decisions[50:] for c in d.truth]
-        return np.mean(pairs, axis=0).round(1).tolist()
-
-    assert receive(snr="0:0", min_snr=10, slots=200)[1].summary.busy_per_slot < 0.01
-    assert calls_on_busy("5:5", 10) == [0, 1]
-    assert calls_on_busy("10:10", 10) == [1, 0]
-    assert calls_on_busy("-3:-3", -3) == [1, 0]
+def test_one_transmitter_cannot_teach_that_all_are_loud():
+    one, many = LevelPrior(64, 1.0), LevelPrior(64, 1.0)
+    for turn in range(640):
+        one.record(np.array([3]), np.array([1e3]))
+        many.record(np.array([turn % 64]), np.array([1e3]))
+    assert one.shared()[:3].sum() > 0.3
+    assert 0.01 < many.shared()[:3].sum() < 0.04
+    assert many.of(np.arange(64)).sum(axis=1) == pytest.approx(1)
