@@ -12,15 +12,16 @@ import scipy.fft
 from numba import njit
 from numpy.typing import NDArray
 
-TAPS = 16
+from receiver.dsp.polyphase import GROUP, STRIP, fold
+from receiver.dsp.polyphase import TAPS as TAPS
+
 # The -6 dB point, in channel widths from the centre. Past 0.5, so that a narrow signal on the
 # border of two channels is not lost to both.
 _CUTOFF = 0.575
 _KAISER_BETA = 7.5
 # Blocks of this many samples stay in cache from the filter, through the FFT, to their user.
-_BLOCK_SAMPLES = 16384
+_BLOCK_SAMPLES = 32768
 _LEAST_BLOCK_ROWS = 64
-_TILE_WIDTH = 128
 
 
 def prototype_filter(channels: int) -> NDArray[np.float64]:
@@ -35,42 +36,9 @@ def prototype_filter(channels: int) -> NDArray[np.float64]:
     return taps
 
 
-@njit("void(f4[:, ::1], f4[:, ::1], f4[:, ::1])", cache=True, fastmath=True)
-def _fold(rows: NDArray[np.float32], taps: NDArray[np.float32], out: NDArray[np.float32]) -> None:
-    """out[m, c] = sum over t of taps[t, c] * rows[m + t, c].
-
-    Columns are copied in narrow tiles first: rows a power of two apart evict each other from
-    the cache, which is five times slower at 1,024 channels.
-    """
-    snapshots, columns = out.shape
-    stride = min(columns, _TILE_WIDTH)
-    tile = np.empty((len(rows), stride), np.float32)
-    weights = np.empty((TAPS, stride), np.float32)
-    for first in range(0, columns, stride):
-        width = min(stride, columns - first)
-        for t in range(TAPS):
-            source = taps[t, first:]
-            for c in range(width):
-                weights[t, c] = source[c]
-        if stride == columns:
-            tile = rows
-        else:
-            for m in range(len(rows)):
-                source = rows[m, first:]
-                for c in range(width):
-                    tile[m, c] = source[c]
-        for m in range(snapshots):
-            target = out[m, first:]
-            for c in range(width):
-                total = np.float32(0)
-                for t in range(TAPS):
-                    total += weights[t, c] * tile[m + t, c]
-                target[c] = total
-
-
 @njit("void(f4[:, ::1], f8[::1])", cache=True, fastmath=True)
 def _add_energy(block: NDArray[np.float32], energy: NDArray[np.float64]) -> None:
-    squares = np.zeros(block.shape[1], np.float32)
+    squares = np.zeros(2 * len(energy), np.float32)
     for m in range(len(block)):
         for c in range(len(squares)):
             squares[c] += block[m, c] * block[m, c]
@@ -83,9 +51,12 @@ class Channelizer:
 
     def __init__(self, channels: int) -> None:
         prototype = prototype_filter(channels)
-        self._taps = np.repeat(prototype.reshape(TAPS, channels), 2, axis=1).astype(np.float32)
-        block_rows = max(_LEAST_BLOCK_ROWS, _BLOCK_SAMPLES // channels)
-        self._block = np.empty((block_rows, channels), np.complex64)
+        # An odd number of cache lines to a row keeps a column out of any one set of the cache.
+        width = -(-2 * channels // STRIP) * STRIP + STRIP // 2
+        self._taps = np.zeros((TAPS, width), np.float32)
+        self._taps[:, : 2 * channels] = np.repeat(prototype.reshape(TAPS, channels), 2, axis=1)
+        block_rows = max(_LEAST_BLOCK_ROWS, _BLOCK_SAMPLES // channels // GROUP * GROUP)
+        self._block = np.zeros((block_rows, width // 2), np.complex64)
         #: The column of `blocks` that holds each channel.
         self.columns = (np.arange(channels) - channels // 2) % channels
         at_border = prototype @ np.exp(1j * np.pi * np.arange(len(prototype)) / channels)
@@ -93,13 +64,17 @@ class Channelizer:
         self.worst_gain = float(abs(at_border) ** 2 / (channels * prototype @ prototype))
 
     def blocks(self, rows: NDArray[np.complex64]) -> Iterator[NDArray[np.complex64]]:
-        """Snapshots by `columns`, a block at a time. Each block overwrites the one before."""
+        """Snapshots by `columns` and padding, a block at a time. Each overwrites the last."""
         snapshots = len(rows) - TAPS + 1
         for first in range(0, snapshots, len(self._block)):
             block = self._block[: snapshots - first]
             window = rows[first : first + len(block) + TAPS - 1]
-            _fold(window.view(np.float32), self._taps, block.view(np.float32))
-            yield scipy.fft.fft(block, overwrite_x=True)
+            fold(window.view(np.float32), self._taps, self._block.view(np.float32))
+            spectra = scipy.fft.fft(block[:, : rows.shape[1]], overwrite_x=True)
+            # SciPy works in place, but another backend need not.
+            if not np.may_share_memory(spectra, block):
+                block[:, : rows.shape[1]] = spectra
+            yield block
 
     def power(self, rows: NDArray[np.complex64]) -> NDArray[np.float64]:
         """The mean power of each channel, in rising frequency."""

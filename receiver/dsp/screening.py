@@ -28,16 +28,32 @@ def _has_dropout(values: NDArray[np.float32], bottom: float, top: float) -> bool
     return False
 
 
+@njit("UniTuple(i8, 4)(i4[::1])", cache=True)
+def _extremes(bits: NDArray[np.int32]) -> tuple[int, int, int, int]:
+    """The least and the greatest value, as bits, and how often each occurs.
+
+    Floats are compared as integers, which runs in vectors and sorts NaN beyond infinity.
+    """
+    least, greatest = np.int32(2**31 - 1), np.int32(-(2**31))
+    for i in range(len(bits)):
+        ordered = np.int32(bits[i] ^ ((bits[i] >> 31) & 0x7FFFFFFF))
+        least, greatest = min(least, ordered), max(greatest, ordered)
+    least = np.int32(least ^ ((least >> 31) & 0x7FFFFFFF))
+    greatest = np.int32(greatest ^ ((greatest >> 31) & 0x7FFFFFFF))
+    at_least = at_greatest = np.int32(0)
+    for i in range(len(bits)):
+        at_least = np.int32(at_least + (bits[i] == least))
+        at_greatest = np.int32(at_greatest + (bits[i] == greatest))
+    return int(least), int(greatest), int(at_least), int(at_greatest)
+
+
 @njit("b1(f4[::1], f4, i8)", cache=True)
-def _piles_up(values: NDArray[np.float32], extreme: float, least: int) -> bool:
+def _piles_up(values: NDArray[np.float32], extreme: float, at_extreme: int) -> bool:
     """Whether far more values sit at `extreme` than at the next level in, as only a rail causes.
 
     That needs no knowledge of the full scale, so it finds a 12-bit rail in a 16-bit file too.
     """
-    at_extreme = np.int32(0)
-    for i in range(len(values)):
-        at_extreme = np.int32(at_extreme + (values[i] == extreme))
-    if at_extreme < least:
+    if at_extreme < max(_LEAST_CLIPPED_COUNT, int(_LEAST_CLIPPED_SHARE * len(values))):
         return False
     nearest, at_nearest = np.inf, 0
     for i in range(len(values)):
@@ -50,10 +66,10 @@ def _piles_up(values: NDArray[np.float32], extreme: float, least: int) -> bool:
 
 def screen(samples: NDArray[np.complex64]) -> Status:
     values = samples.reshape(-1).view(np.float32)
-    bottom, top = values.min(), values.max()
+    *ends, at_bottom, at_top = _extremes(values.view(np.int32))
+    bottom, top = np.array(ends, np.int32).view(np.float32).tolist()
     if not -_LARGEST_VALUE < bottom < top < _LARGEST_VALUE or _has_dropout(values, bottom, top):
         return Status.INVALID_SAMPLES
-    least = max(_LEAST_CLIPPED_COUNT, int(_LEAST_CLIPPED_SHARE * len(values)))
-    if _piles_up(values, top, least) or _piles_up(values, bottom, least):
+    if _piles_up(values, top, at_top) or _piles_up(values, bottom, at_bottom):
         return Status.CLIPPED
     return Status.OK
