@@ -13,7 +13,7 @@ CERTAIN = 100.0
 LEAST_DOUBT = 1e-9
 
 
-@njit("f8[::1](f8[::1], f8[::1])", cache=True)
+@njit(cache=True)
 def posterior_busy(belief: Floats, log_ratio: Floats) -> Floats:
     """Bayes' rule: P(busy) from the prior P(idle) and the evidence for busy."""
     busy = np.empty(len(belief))

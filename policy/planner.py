@@ -35,7 +35,7 @@ def busy_counts(belief: Floats, most: int) -> Floats:
     return counts
 
 
-@njit("f8[::1](f8[::1], i8, f8[:, ::1])", cache=True)
+@njit(cache=True)
 def expected_rewards(belief: Floats, branches: int, yield_table: Floats) -> Floats:
     """Entry L: the idle channels won by sensing the first L (eq. 5, weighted by the yield)."""
     largest = min(len(belief), len(yield_table) - 1)
@@ -78,7 +78,7 @@ def threshold_size(falling_belief: Floats, branches: int, yield_table: Floats) -
     return len(falling_belief)
 
 
-@njit("i8[::1](f8[::1], i8)", cache=True)
+@njit(cache=True)
 def likeliest(belief: Floats, count: int) -> Indices:
     """The `count` channels likeliest to be idle, falling; ties go to the lower channel."""
     among = np.arange(len(belief))

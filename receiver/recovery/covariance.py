@@ -8,7 +8,7 @@ from receiver.frontends.interfaces import Band, Measurement
 from receiver.recovery.classic import Classic
 from receiver.recovery.interfaces import Recovery
 from receiver.recovery.levels import LevelPrior
-from receiver.recovery.mixed import MixedSolver
+from receiver.recovery.mixed import MixedSolver, spare_s
 from receiver.recovery.noise_floor import NoiseFloor
 from receiver.recovery.sampler import weigh_unmixed
 from receiver.recovery.yield_model import YieldModel
@@ -38,10 +38,11 @@ class CovarianceDecoder:
         # Signals too weak to count as busy are still there, and must be modelled.
         self.levels = LevelPrior(band.channels, min(weakest, 1))
         self._solver = MixedSolver(
-            self.levels.snrs, _BUSY_FROM * weakest, band.slot_s / band.dwells, rng, classic
+            self.levels.snrs, _BUSY_FROM * weakest, spare_s(band), rng, classic
         )
         self._noise = noise
         self._yield = YieldModel(band, branches, self.levels, max_false_idle)
+        self._dwell_s = band.slot_s / band.dwells
         self._dwell = self._next_survey = 0
         self._survey_gap = _FIRST_SURVEY_GAP
         self._clips_unmixed = False
@@ -104,7 +105,7 @@ class CovarianceDecoder:
         if clipped:
             floor = noise.glance(channels, power)
         else:
-            noise.learn(channels, power, self._dwell * self._solver.dwell_s)
+            noise.learn(channels, power, self._dwell * self._dwell_s)
             floor = noise.floor(channels)
         log_ratio, drawn = weigh_unmixed(
             power / floor.level,
@@ -144,5 +145,5 @@ class CovarianceDecoder:
             return Recovery.nothing(plan, fit, exceeded)
         if not clipped:
             self.levels.record(channels, fit.drawn_snr)
-            self._noise.follow_gain(fit.floor_rise, self._dwell * self._solver.dwell_s)
+            self._noise.follow_gain(fit.floor_rise, self._dwell * self._dwell_s)
         return Recovery(Evidence(fit.log_ratio), floor.level * (1 + fit.snr), floor.level)

@@ -28,7 +28,7 @@ _INSIDE = 1e-12
 _MOST_COMPLETIONS = 1_000_000
 
 
-@njit("f8(c16[::1], c16[:, ::1], i8)", cache=True)
+@njit(cache=True)
 def _project_out(vector: Complexes, basis: Complexes, rank: int) -> float:
     """Put the unit part of `vector` outside basis[:rank] in basis[rank]; return its share."""
     rest = basis[rank]
@@ -52,7 +52,7 @@ def _project_out(vector: Complexes, basis: Complexes, rank: int) -> float:
     return left / whole
 
 
-@njit("b1(i8[::1], i8)", cache=True)
+@njit(cache=True)
 def _next_subset(subset: Indices, size: int) -> bool:
     for place in range(len(subset) - 1, -1, -1):
         if subset[place] < size - len(subset) + place:

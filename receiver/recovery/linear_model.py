@@ -15,7 +15,7 @@ from policy.interfaces import Complexes, Floats
 _SINGULAR = 1e-15
 
 
-@njit("b1(c16[:, ::1])", cache=True, error_model="numpy")
+@njit(cache=True, error_model="numpy")
 def _factor(matrix: Complexes) -> bool:
     """Cholesky's root, in the lower triangle. False if the matrix is singular."""
     for j in range(len(matrix)):
@@ -30,7 +30,7 @@ def _factor(matrix: Complexes) -> bool:
     return True
 
 
-@njit("UniTuple(f8[:, ::1], 2)(c16[:, ::1], c16[:, ::1])", cache=True, fastmath=True)
+@njit(cache=True, fastmath=True)
 def _whiten(root: Complexes, columns: Complexes) -> tuple[Floats, Floats]:
     """Real and imaginary parts apart, so that the loops over channels run in vectors."""
     real, imag = columns.real.astype(np.float64), columns.imag.astype(np.float64)

@@ -11,6 +11,7 @@ import numpy as np
 
 from policy.belief import CERTAIN
 from policy.interfaces import Complexes, Floats
+from receiver.frontends.interfaces import Band
 from receiver.recovery.classic import Classic, classic_support
 from receiver.recovery.linear_model import linearise
 from receiver.recovery.noise_floor import Floor
@@ -30,10 +31,16 @@ _LEAST_CROWD_RISE, _CROWD_FITTING = 0.3, 2.0
 _MISFIT_SIGMAS = 6.0
 # The sampler errs towards weak signals; learning from its faintest guesses would feed on itself.
 _WORTH_LEARNING = 0.15
-# The share of a dwell's time that sampling may take, by `sweep_s`.
-_TIME_SHARE = 0.25
+# The share of a dwell's spare time that sampling may take; and what a wideband sample costs.
+_TIME_SHARE, _SAMPLE_S = 0.25, 8e-9
 LEAST_SWEEPS, _MOST_SWEEPS = 6, 64
 _NO_SNRS = np.empty(0)
+
+
+def spare_s(band: Band) -> float:
+    """The part of a dwell that splitting the band into channels leaves for decoding."""
+    dwell_s = band.slot_s / band.dwells
+    return max(dwell_s - _SAMPLE_S * band.dwell_samples, dwell_s / 4)
 
 
 def sweep_s(size: int, signals: float) -> float:
@@ -78,7 +85,7 @@ class MixedSolver:
 
     levels: Floats
     cut: float
-    dwell_s: float
+    spare_s: float
     rng: np.random.Generator
     #: Replaces the search and the sampling; its answer is then only weighed.
     classic: Classic | None = None
@@ -124,7 +131,7 @@ class MixedSolver:
         log_odds = np.log((1 + 1e-9 - belief) / (1e-9 + belief)).clip(
             -_MOST_LOG_ODDS, _MOST_LOG_ODDS
         )
-        affordable = _TIME_SHARE * self.dwell_s / sweep_s(size, int(np.count_nonzero(start)))
+        affordable = _TIME_SHARE * self.spare_s / sweep_s(size, int(np.count_nonzero(start)))
         sweeps = 0 if self.classic else int(min(max(affordable, LEAST_SWEEPS), _MOST_SWEEPS))
         (busy, snr, drawn), evidence, rise = sample_posterior(
             model,

@@ -6,7 +6,8 @@ the diagonal, and its score in the last row. Changing one site is a rank-one upd
 looks like an energy detector with some gain and reading, whose exact likelihood is summed over the
 prior of levels.
 
-These kernels share a file because numba's cache misses a change to a callee in another.
+These kernels share a file because numba's cache misses a change to a callee in another. Those
+that only other kernels call have no signature, so that start-up does not load them twice.
 """
 
 # numba seeds and draws only through the legacy names.
@@ -42,7 +43,7 @@ _kernel: dict[str, Any] = {
 }
 
 
-@njit("f8(f8, f8, f8)", **_kernel)
+@njit(**_kernel)
 def variance_log_ratio(scale: float, reading: float, snapshots: float) -> float:
     """The log-likelihood that Gaussian samples have `scale` times a variance, against once.
 
@@ -51,7 +52,7 @@ def variance_log_ratio(scale: float, reading: float, snapshots: float) -> float:
     return snapshots * (reading * (1 - 1 / scale) - math.log(scale))
 
 
-@njit("UniTuple(f8, 3)(f8, f8, f8, f8[::1], f8[:, ::1], i8, f8, f8)", **_kernel)
+@njit(**_kernel)
 def _weigh_levels(
     gain: float,
     reading: float,
@@ -126,7 +127,7 @@ def weigh_unmixed(
     return result
 
 
-@njit("f8(f8[:, ::1], f8[:, ::1], i8, f8, f8)", **_kernel)
+@njit(**_kernel)
 def _set_site(model: Floats, sites: Floats, i: int, mean: float, variance: float) -> float:
     """Returns the change in the log marginal likelihood. `sites` is rows of means and variances."""
     size = model.shape[1]
@@ -147,7 +148,7 @@ def _set_site(model: Floats, sites: Floats, i: int, mean: float, variance: float
     return float(change + (step * score**2 - math.log(stretch)) / 2)
 
 
-@njit("UniTuple(f8, 2)(f8[:, ::1], f8[:, ::1], i8, i8)", inline="always", **_kernel)
+@njit(inline="always", **_kernel)
 def _without(model: Floats, sites: Floats, i: int, gone: int) -> tuple[float, float]:
     """Channel i's information and score if channel `gone` had no signal."""
     score = model[model.shape[1]]
@@ -187,7 +188,7 @@ def fit_snrs(model: Floats, snapshots: float, gain_variance: float, allowed: Flo
     return snr
 
 
-@njit("UniTuple(f8, 4)(f8, f8, f8, f8, f8[::1], f8[:, ::1], i8, f8)", **_kernel)
+@njit(**_kernel)
 def _weigh_channel(
     information: float,
     score: float,
