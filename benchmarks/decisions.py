@@ -1,38 +1,41 @@
-"""Measures what the receiver finds, on the emulator and on off-air recordings."""
+"""Measures direct detection, and what the receiver finds in real surveys and recordings."""
 
 import numpy as np
+from scipy.special import gammaincc, gammaincinv
 
 from tests.support import BURSTY_RECORDINGS, RECORDINGS, receive, score_recording
 
-SEEDS = range(1000, 1003)
+POLICIES = ("k-arm", "paper", "myopic")
+SURVEYS = {
+    "real_data_trace.csv": {"idle_value": 1},
+    "rf0XX_2019-10-10-0230.rtl_power.csv.gz": {"threshold": -99.5},
+}
 RECORDING_SEEDS = range(1000, 1100)
 
 
-def emulator_table():
-    print(
-        "| N, K | Occupancy | `k-arm`, no noise | `paper`, no noise | `myopic`, "
-        "with noise | Its false idles |"
-    )
-    print("|---|--:|--:|--:|--:|--:|")
-    for channels, branches in ((64, 4), (64, 8)):
-        for occupancy, p00, p10 in (("30%", 0.82, 0.42), ("20%", 0.9, 0.4)):
-            world = {
-                "channels": channels,
-                "branches": branches,
-                "p00": p00,
-                "p10": p10,
-                "slots": 4000,
-            }
-            cells = []
-            for policy in ("k-arm", "paper", "myopic"):
-                runs = [
-                    receive(policy=policy, noiseless=policy != "myopic", seed=seed, **world)
-                    for seed in SEEDS
-                ]
-                scores = [receiver.summary.score for _, receiver in runs]
-                cells.append(f"{np.mean([score.throughput for score in scores]):.1f}")
-            cells.append(f"{np.mean([score.false_idle_rate for score in scores]):.4%}")
-            print(f"| {channels}, {branches} | {occupancy} | {' | '.join(cells)} |")
+def survey_table():
+    print("| Survey | `k-arm` | `paper` | `myopic` |")
+    print("|---|--:|--:|--:|")
+    for name, option in SURVEYS.items():
+        options = {"source": RECORDINGS.parent / "surveys" / name, "branches": 4, "gamma": 2}
+        runs = [receive(policy=policy, noiseless=True, **options | option) for policy in POLICIES]
+        print(
+            f"| {name} | " + " | ".join(f"{r.summary.score.throughput:.2f}" for _, r in runs) + " |"
+        )
+
+
+def detection_table():
+    print("| SNR, dB | Pd at Pfa 0.1 | The ideal energy detector's |")
+    print("|--:|--:|--:|")
+    for snr_db in (-6.6, -7.0, -7.6):
+        decisions = receive(channels=64, branches=64, snapshots=256, snr=snr_db, slots=2000)[0][
+            200:
+        ]
+        busy = np.array([np.isin(d.sensed, d.truth) for d in decisions])
+        excess_db = np.array([np.subtract(d.power_db, d.noise_db) for d in decisions])
+        found = (excess_db[busy] > np.quantile(excess_db[~busy], 0.9)).mean()
+        ideal = gammaincc(256, gammaincinv(256, 0.9) / (1 + 10 ** (snr_db / 10)))
+        print(f"| {snr_db} | {found:.3f} | {ideal:.3f} |")
 
 
 def recording_table():
@@ -55,6 +58,7 @@ def recording_table():
 
 
 if __name__ == "__main__":
-    emulator_table()
+    detection_table()
     if RECORDINGS.is_dir():
+        survey_table()
         recording_table()

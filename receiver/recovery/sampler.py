@@ -14,7 +14,6 @@ that only other kernels call have no signature, so that start-up does not load t
 # ruff: noqa: NPY002
 
 import math
-from typing import Any
 
 import numpy as np
 from numba import njit
@@ -36,14 +35,10 @@ _SWEEPS_A_DOUBT = 40
 # More signals than expected raise the odds of yet more, as if this many had been seen before.
 _COUNT_STRENGTH = 4.0
 
-_kernel: dict[str, Any] = {
-    "cache": True,
-    "error_model": "numpy",
-    "fastmath": {"contract", "reassoc", "arcp"},
-}
+_FAST = {"contract", "reassoc", "arcp"}
 
 
-@njit(**_kernel)
+@njit(cache=True, error_model="numpy", fastmath=_FAST)
 def variance_log_ratio(scale: float, reading: float, snapshots: float) -> float:
     """The log-likelihood that Gaussian samples have `scale` times a variance, against once.
 
@@ -52,7 +47,7 @@ def variance_log_ratio(scale: float, reading: float, snapshots: float) -> float:
     return snapshots * (reading * (1 - 1 / scale) - math.log(scale))
 
 
-@njit(**_kernel)
+@njit(cache=True, error_model="numpy", fastmath=_FAST)
 def _weigh_levels(
     gain: float,
     reading: float,
@@ -95,7 +90,12 @@ def _weigh_levels(
     return peak + math.log(total), counted / total, drawn
 
 
-@njit("f8[:, ::1](f8[::1], f8[::1], f8[::1], f8[::1], f8[:, ::1], f8, f8[::1])", **_kernel)
+@njit(
+    "f8[:, ::1](f8[::1], f8[::1], f8[::1], f8[::1], f8[:, ::1], f8, f8[::1])",
+    cache=True,
+    error_model="numpy",
+    fastmath=_FAST,
+)
 def weigh_unmixed(
     reading: Floats,
     snapshots: Floats,
@@ -127,7 +127,7 @@ def weigh_unmixed(
     return result
 
 
-@njit(**_kernel)
+@njit(cache=True, error_model="numpy", fastmath=_FAST)
 def _set_site(model: Floats, sites: Floats, i: int, mean: float, variance: float) -> float:
     """Returns the change in the log marginal likelihood. `sites` is rows of means and variances."""
     size = model.shape[1]
@@ -148,7 +148,7 @@ def _set_site(model: Floats, sites: Floats, i: int, mean: float, variance: float
     return float(change + (step * score**2 - math.log(stretch)) / 2)
 
 
-@njit(inline="always", **_kernel)
+@njit(inline="always", cache=True, error_model="numpy", fastmath=_FAST)
 def _without(model: Floats, sites: Floats, i: int, gone: int) -> tuple[float, float]:
     """Channel i's information and score if channel `gone` had no signal."""
     score = model[model.shape[1]]
@@ -158,7 +158,7 @@ def _without(model: Floats, sites: Floats, i: int, gone: int) -> tuple[float, fl
     return information, score[i] + model[i, gone] * pull
 
 
-@njit("f8[::1](f8[:, ::1], f8, f8, f8[::1])", **_kernel)
+@njit("f8[::1](f8[:, ::1], f8, f8, f8[::1])", cache=True, error_model="numpy", fastmath=_FAST)
 def fit_snrs(model: Floats, snapshots: float, gain_variance: float, allowed: Floats) -> Floats:
     """Least squares over SNRs that are not negative. It is convex, so no start can mislead it.
 
@@ -188,7 +188,7 @@ def fit_snrs(model: Floats, snapshots: float, gain_variance: float, allowed: Flo
     return snr
 
 
-@njit(**_kernel)
+@njit(cache=True, error_model="numpy", fastmath=_FAST)
 def _weigh_channel(
     information: float,
     score: float,
@@ -213,7 +213,9 @@ def _weigh_channel(
 @njit(
     "Tuple((f8[:, ::1], f8, f8))"
     "(f8[:, ::1], f8, f8, f8[::1], f8[::1], f8[::1], f8[:, ::1], f8, i8, i8)",
-    **_kernel,
+    cache=True,
+    error_model="numpy",
+    fastmath=_FAST,
 )
 def sample_posterior(
     model: Floats,
