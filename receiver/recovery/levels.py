@@ -13,10 +13,15 @@ LEVELS = 91
 # at the weakest. The second decides how readily a signal weaker than any before is noticed.
 _SPREAD_SHARE, _WEAKEST_SHARE = 0.06, 0.01
 _USUAL_LEVELS = 41
+_TYPICAL_CHANNELS = 128
 # The band starts as if this many channels had shown the weakest level, and as many any level.
 _CAUTIOUS_VOTES = 1.0
 _REMEMBERED_SIGHTINGS = 12.0
-_OWN_SHARE = 0.25
+_OWN_SHARE = 0.4
+# A channel that has shown nothing may hold a signal that is being missed, so it starts this wary.
+_UNSEEN_SHARE = 0.2
+# A signal within this many levels of the weakest is easily missed, and so counts for more.
+_FAINT_LEVELS, _FAINT_STEP = 2, 0.3
 
 _SPREAD = np.where(np.arange(LEVELS) < _USUAL_LEVELS, 1.0, 0.2)
 _SPREAD /= _SPREAD.sum()
@@ -31,11 +36,11 @@ def _record(
         if snr[i] > 0:
             c = channels[i]
             sightings[c] = min(sightings[c] + 1, _REMEMBERED_SIGHTINGS)
-            step = 1 / sightings[c]
+            level = int(math.log(snr[i] / lowest) / LEVEL_STEP + 0.5)
+            step = max(1 / sightings[c], _FAINT_STEP * (level < _FAINT_LEVELS))
             for j in range(LEVELS):
                 votes[j] = max(votes[j] - step * own[c, j], 0.0)
                 own[c, j] *= 1 - step
-            level = int(math.log(snr[i] / lowest) / LEVEL_STEP + 0.5)
             for near in (level - 1, level, level, level + 1):
                 own[c, min(max(near, 0), LEVELS - 1)] += step / 4
                 votes[min(max(near, 0), LEVELS - 1)] += step / 4
@@ -48,9 +53,11 @@ def _priors(own: Floats, sightings: Floats, votes: Floats, channels: Indices) ->
     learned = 1 - _SPREAD_SHARE - _WEAKEST_SHARE
     priors = np.empty((len(channels), LEVELS))
     for i, c in enumerate(channels):
-        mine = _OWN_SHARE * sightings[c] / _REMEMBERED_SIGHTINGS
+        mine = _OWN_SHARE * sightings[c] / (sightings[c] + 1)
+        wary = _UNSEEN_SHARE * (1 - sightings[c] / _REMEMBERED_SIGHTINGS) ** 4
         for j in range(LEVELS):
-            priors[i, j] = standing[j] + learned * (mine * own[c, j] + (1 - mine) * shared[j])
+            priors[i, j] = standing[j] + learned * (mine * own[c, j] + (1 - mine - wary) * shared[j])
+        priors[i, 0] += learned * wary
     return priors
 
 
@@ -75,8 +82,9 @@ class LevelPrior:
         return _priors(self.own, self.sightings, self._votes, channels)
 
     def shared(self) -> Floats:
-        """The same for a channel that has never been seen busy."""
-        return np.asarray(_priors(self.own, np.zeros(1), self._votes, np.zeros(1, np.int64))[0])
+        """The same for a typical channel."""
+        some = np.arange(0, len(self.own), -(-len(self.own) // _TYPICAL_CHANNELS))
+        return np.asarray(self.of(some).mean(axis=0))
 
     def record(self, channels: Indices, snr: Floats) -> None:
         """`snr` is a draw from the posterior, so that weak signals are not passed over."""
