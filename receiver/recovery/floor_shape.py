@@ -57,6 +57,17 @@ def envelope(level: Floats, skirt: int, step: float, slack: float) -> Floats:
     return trend
 
 
+@njit("f8[::1](f8[::1], f8)", cache=True)
+def fill_dents(level: Floats, step: float) -> Floats:
+    """Raise a channel towards the middle of the five around it, by less than a weak signal."""
+    filled = level.copy()
+    for c in range(len(level)):
+        first = max(0, min(c - 2, len(level) - 5))
+        around = np.sort(level[first : first + 5])
+        filled[c] = max(level[c], min(around[len(around) // 2], level[c] + 2 * step / 3))
+    return filled
+
+
 @njit("f8(f8[::1], f8[::1], i8)", cache=True)
 def shelf_level(level: Floats, trend: Floats, skirt: int) -> float:
     """The level of a shelf at the edges, or infinity if they are only skirts."""

@@ -56,7 +56,9 @@ def _priors(own: Floats, sightings: Floats, votes: Floats, channels: Indices) ->
         mine = _OWN_SHARE * sightings[c] / (sightings[c] + 1)
         wary = _UNSEEN_SHARE * (1 - sightings[c] / _REMEMBERED_SIGHTINGS) ** 4
         for j in range(LEVELS):
-            priors[i, j] = standing[j] + learned * (mine * own[c, j] + (1 - mine - wary) * shared[j])
+            priors[i, j] = standing[j] + learned * (
+                mine * own[c, j] + (1 - mine - wary) * shared[j]
+            )
         priors[i, 0] += learned * wary
     return priors
 

@@ -14,7 +14,13 @@ from scipy.special import gammainc, gammaincinv
 
 from policy.interfaces import Floats, Indices
 from receiver.frontends.interfaces import Band
-from receiver.recovery.floor_shape import envelope, mirror_skirts, shelf_level, skirt_channels
+from receiver.recovery.floor_shape import (
+    envelope,
+    fill_dents,
+    mirror_skirts,
+    shelf_level,
+    skirt_channels,
+)
 from receiver.recovery.floor_trust import RIVAL_IDLE_SHARE, FloorTrust
 
 _MOST_LOOKS, _SETTLED_LOOKS = 64, 8
@@ -184,7 +190,11 @@ class _Estimate:
         _absorb(self._state, channels, power, self._sigma, self._dip, step, _DRIFT_A_SECOND * now_s)
         self.complete = self.complete or bool(self._looks.all())
         if self._given is None:
-            trend = envelope(ceiling, skirt, step, _BLURRED_SLACK if self._blurred else 1.0)
+            if self._blurred:
+                # One unlucky first look must not hold the whole band down.
+                trend = envelope(fill_dents(ceiling, step), skirt, step, _BLURRED_SLACK)
+            else:
+                trend = envelope(ceiling, skirt, step, 1.0)
             shelf = shelf_level(ceiling, trend, skirt)
             convincing = self._trust.weigh(channels, power, before, trend)
             self.trusted = self.complete and (convincing or shelf < np.inf)
