@@ -1,5 +1,6 @@
 """A log of a run's messages, in the format that its name asks for."""
 
+import subprocess
 import sys
 import threading
 import time
@@ -24,6 +25,8 @@ _STORES: dict[str, type[Store]] = {
     ".sqlite": SqliteStore,
 }
 _LONGEST_WAIT_S = 0.05
+_CLAIM_TRIES, _BETWEEN_CLAIMS_S = 10, 0.02
+_MENDER = Path(__file__).with_name("stores") / "mender.py"
 
 
 def store_for(path: Path) -> type[Store]:
@@ -59,6 +62,8 @@ class Log:
             try:
                 _claim(resources.enter_context(path.open("ab")).fileno(), path)
                 self._store = resources.enter_context(closing(store(path)))
+                if store.can_tear:
+                    _start_mender(path, resources)
             except OSError as error:
                 raise InputError(f"cannot write {path}: {error.strerror}; check --log") from None
             self._resources = resources.pop_all()
@@ -138,7 +143,27 @@ def _claim(descriptor: int, path: Path) -> None:
         return
     import fcntl
 
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        raise InputError(f"another mabcss is writing {path}; give --log another file") from None
+    # A killed writer's mender holds the lock for a moment.
+    for _ in range(_CLAIM_TRIES):
+        with suppress(BlockingIOError):
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return
+        time.sleep(_BETWEEN_CLAIMS_S)
+    raise InputError(f"another mabcss is writing {path}; give --log another file")
+
+
+def _start_mender(path: Path, resources: ExitStack) -> None:
+    """It waits for the lock of `_claim`, in a session of its own to outlive a killed job."""
+    if sys.platform != "linux" or not path.is_file():
+        return
+    # Without one, the next writer mends the log.
+    with suppress(OSError), path.open("r+b") as file:
+        mender = subprocess.Popen(
+            [sys.executable, "-I", "-S", _MENDER],
+            stdin=file,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+        resources.enter_context(mender)
+        resources.callback(mender.kill)

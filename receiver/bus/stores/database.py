@@ -4,6 +4,7 @@ import sqlite3
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from typing import ClassVar
 
 from receiver.bus.messages import TOPICS
 from receiver.bus.stores.interfaces import Batch
@@ -53,6 +54,7 @@ def _holds_a_log(database: sqlite3.Connection, path: Path) -> bool:
 
 class SqliteStore:
     batch_s = 0.005
+    can_tear: ClassVar[bool] = False
 
     def __init__(self, path: Path) -> None:
         with _as_os_error():

@@ -2,7 +2,7 @@
 
 from collections.abc import Generator, Iterator
 from pathlib import Path
-from typing import Protocol
+from typing import ClassVar, Protocol
 
 from receiver.bus.messages import Message
 
@@ -14,6 +14,8 @@ class Store(Protocol):
 
     #: The time between two writes that keeps their cost small.
     batch_s: float
+    #: Whether a kill can leave part of a record in the file.
+    can_tear: ClassVar[bool]
 
     def __init__(self, path: Path) -> None: ...
 

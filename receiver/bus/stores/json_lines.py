@@ -2,25 +2,23 @@
 
 from collections.abc import Generator, Iterator
 from pathlib import Path
-
-import msgspec
+from typing import ClassVar
 
 from receiver.bus.stores.interfaces import Batch
-from receiver.bus.stores.line_file import LineFile, read_lines
+from receiver.bus.stores.line_file import LineFile, is_json, read_lines
 
 _RECORD_START = b'{"type":"'
 
 
 def _is_torn(line: bytes) -> bool:
-    try:
-        msgspec.json.decode(line, type=msgspec.Raw)
-    except (msgspec.DecodeError, RecursionError):
-        return _RECORD_START.startswith(line[: len(_RECORD_START)])
-    return False
+    # After a power cut, what had not reached the disk may read as zeros.
+    start = line[: len(_RECORD_START)].rstrip(b"\0")
+    return _RECORD_START.startswith(start) and not is_json(line)
 
 
 class JsonLinesStore:
     batch_s = 0.0005
+    can_tear: ClassVar[bool] = True
 
     def __init__(self, path: Path) -> None:
         self._file = LineFile(path)

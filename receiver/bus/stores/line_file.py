@@ -7,6 +7,8 @@ from collections.abc import Callable, Generator, Iterator
 from functools import partial
 from pathlib import Path
 
+import msgspec
+
 from receiver.errors import InputError
 
 # A decision on 65,536 channels takes about 3 MB.
@@ -56,6 +58,14 @@ class LineFile:
 
     def close(self) -> None:
         self._file.close()
+
+
+def is_json(text: bytes) -> bool:
+    try:
+        msgspec.json.decode(text, type=msgspec.Raw)
+    except (msgspec.DecodeError, RecursionError):
+        return False
+    return True
 
 
 def read_lines(path: Path) -> Iterator[bytes]:

@@ -7,12 +7,13 @@ brace, so a spreadsheet finds no formula.
 import csv
 from collections.abc import Generator, Iterator
 from pathlib import Path
+from typing import ClassVar
 
 import msgspec
 
-from receiver.bus.messages import TOPICS, Decision, Event, Message, decode
+from receiver.bus.messages import TOPICS, Decision, Event, Message
 from receiver.bus.stores.interfaces import Batch
-from receiver.bus.stores.line_file import LineFile, read_lines
+from receiver.bus.stores.line_file import LineFile, is_json, read_lines
 from receiver.errors import InputError
 
 _HEADER = (
@@ -102,14 +103,6 @@ def _record(line: bytes) -> bytes:
     return cells[-1]
 
 
-def _is_torn(line: bytes) -> bool:
-    try:
-        decode(_record(line))
-    except (msgspec.DecodeError, UnicodeError):
-        return True
-    return False
-
-
 def _rows(path: Path) -> Iterator[bytes]:
     csv.field_size_limit(max(csv.field_size_limit(), 1 << 25))
     lines = read_lines(path)
@@ -123,12 +116,13 @@ def _rows(path: Path) -> Iterator[bytes]:
 
 class CsvStore:
     batch_s = 0.0005
+    can_tear: ClassVar[bool] = True
 
     def __init__(self, path: Path) -> None:
         if path.is_file():
             _rows(path)
         self._file = LineFile(path)
-        self._file.end_last_line(_is_torn)
+        self._file.end_last_line(lambda line: not is_json(_record(line)))
         if not self._file.size:
             self._file.append(_HEADER)
 

@@ -5,6 +5,7 @@ import shutil
 import signal
 import sqlite3
 import subprocess
+import sys
 import time
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -238,3 +239,44 @@ def test_listeners_that_are_late_paused_and_killed_log_every_slot_once(tmp_path)
     for log in logs:
         assert messages_in(log) == expected
         assert decisions_in(log).slot.tolist() == list(range(summary.slots))
+
+
+KILLED_IN_A_WRITE = """
+import os, signal, sys
+from pathlib import Path
+from receiver.bus.log import Log
+
+log = Log(path := Path(sys.argv[1]))
+with path.open("ab", buffering=0) as file:
+    file.write(max(path.read_bytes().splitlines(), key=len)[:300])
+os.killpg(0, signal.SIGKILL)
+"""
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES[:2])
+def test_a_kill_in_the_middle_of_a_write_leaves_a_log_that_pandas_opens(tmp_path, suffix):
+    receive(slots=3, noiseless=True, log=(log := tmp_path / f"a{suffix}"))
+    whole = log.read_bytes()
+    writer = subprocess.run([sys.executable, "-c", KILLED_IN_A_WRITE, log], start_new_session=True)
+    assert writer.returncode == -signal.SIGKILL
+    deadline_s = time.monotonic() + 10
+    while log.read_bytes() != whole:
+        assert time.monotonic() < deadline_s
+        time.sleep(0.02)
+    assert decisions_in(log).slot.tolist() == [0, 1, 2]
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES[:2])
+def test_the_zeros_that_a_power_cut_leaves_are_removed(tmp_path, suffix):
+    receive(slots=2, noiseless=True, log=(log := tmp_path / f"a{suffix}"))
+    whole = log.read_bytes()
+    log.write_bytes(whole + bytes(500))
+    Log(log).close()
+    assert log.read_bytes() == whole
+
+
+def test_a_resaved_table_keeps_a_last_row_that_has_no_line_break(tmp_path):
+    receive(slots=3, noiseless=True, log=(log := tmp_path / "a.csv"))
+    log.write_text(decisions_in(log).to_csv(index=False).rstrip())
+    receive(slots=2, noiseless=True, log=log)
+    assert decisions_in(log).slot.tolist() == [0, 1, 2, 0, 1]
