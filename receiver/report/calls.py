@@ -23,7 +23,8 @@ class Slot(msgspec.Struct, tag_field="type", tag="decision", gc=False):
 
     run: str
     slot: _Count
-    time_ns: Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
+    # A spreadsheet or pandas saves so long a number as 1.8E+18.
+    time_ns: Annotated[float, msgspec.Meta(ge=-1e19, le=1e19)]
     duration_s: float
     sensed: list[_Channel]
     idle: list[_Channel]

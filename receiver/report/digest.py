@@ -22,7 +22,7 @@ _MOST_HEALTH_POINTS = 600
 # This many unreadable lines before a readable one mean a file of another kind.
 _MOST_LEADING_DAMAGE = 1000
 
-# Not strict, because a spreadsheet saves a long whole number as 1.8E+18.
+# Not strict, because pandas saves a whole number as 7.0 in a column that has empty cells.
 _read = msgspec.json.Decoder(Run | Slot | Event | Health | Summary | Gap, strict=False).decode
 
 
@@ -31,7 +31,7 @@ class RunTotals:
     id: str
     source: str = "unknown"
     policy: str = "unknown"
-    first_time_ns: int | None = None
+    first_time_ns: float | None = None
     logged: int = 0
     #: How many slots the run is known to have had.
     slots: int = 0
@@ -141,7 +141,10 @@ class Digest:
         self._flush()
         self.bands = {key: band for key, band in self.bands.items() if band.span}
         if not self.bands:
-            raise InputError(f"{self.path} holds no decisions; give a log written with --log")
+            unread = f", only {self.damaged:,} records that cannot be read" * bool(self.damaged)
+            raise InputError(
+                f"{self.path} holds no decisions{unread}; give a log written with --log"
+            )
         for band in self.bands.values():
             band.totals.end_run()
 

@@ -8,6 +8,7 @@ import zlib
 from contextlib import closing
 
 import numpy as np
+import pandas
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -137,6 +138,15 @@ def test_every_format_and_a_resaved_table_give_the_same_report(tmp_path):
     first, *others = map(describe, [*logs, tmp_path / "b.csv"])
     assert first["bands"][0]["runs"][0]["logged"] == 80
     assert others == [first] * 3
+
+
+def test_a_table_whose_numbers_were_resaved_as_floats_gives_the_same_calls(tmp_path):
+    receive(slots=20, channels=16, noiseless=True, log=(log := tmp_path / "a.csv"))
+    pandas.read_csv(log).to_csv(resaved := tmp_path / "b.csv", index=False)
+    assert "e+18" in resaved.read_text()
+    report = describe(resaved)
+    assert report["damaged"] == 0
+    assert report["bands"][0]["shades"] == band_of(log)["shades"]
 
 
 def test_a_released_log_opens_whole_even_with_a_new_run_after_it(tmp_path):
