@@ -50,7 +50,7 @@ def listen(
         if dashboard:
             from receiver.dashboard.server import Dashboard
 
-            page = resources.enter_context(closing(Dashboard(dashboard_port)))
+            page = resources.enter_context(closing(Dashboard(dashboard_port, private=bool(keys))))
             sinks.insert(0, page)
             click.echo(wording.dashboard_line(page.url), err=True)
         logged = resources.enter_context(closing(Log(expand_home(log)))) if log else None

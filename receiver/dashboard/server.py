@@ -5,6 +5,7 @@ the loop next to nothing.
 """
 
 import re
+import secrets
 import socketserver
 import threading
 import time
@@ -26,11 +27,14 @@ _BETWEEN_REQUESTS_S = 0.02
 _FAREWELL_S = 0.5
 # Any other name is a web site that has pointed itself at this machine.
 _LOCAL_HOST = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?", re.IGNORECASE)
-_POLL = re.compile(r"/messages\?after=([0-9A-Za-z]*)-([0-9]{1,18})")
+_POLL = re.compile(r"messages\?after=([0-9A-Za-z]*)-([0-9]{1,18})")
 
 
 class Dashboard:
-    def __init__(self, port: int | None) -> None:
+    """A private one, for a keyed bus, answers only at an address that others cannot guess."""
+
+    def __init__(self, port: int | None, private: bool = False) -> None:
+        self.root = f"/{secrets.token_urlsafe(16)}/" if private else "/"
         self.page = render("dashboard.html")
         self._current = ("", b"", History(_KEPT_BYTES))
         self._ended = False
@@ -38,7 +42,7 @@ class Dashboard:
         self._seen_to_the_end = threading.Event()
         self._server = _listen(port)
         self._server.dashboard = self
-        self.url = f"http://127.0.0.1:{self._server.server_address[1]}/"
+        self.url = f"http://127.0.0.1:{self._server.server_address[1]}{self.root}"
         threading.Thread(target=self._server.serve_forever, args=[0.05], daemon=True).start()
 
     def send(self, message: Message, encoded: bytes) -> None:
@@ -103,14 +107,16 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self) -> None:
         dashboard = self.server.dashboard
-        if not _LOCAL_HOST.fullmatch(self.headers.get("Host", "")):
+        root, name = self.path[: len(dashboard.root)], self.path[len(dashboard.root) :]
+        local = _LOCAL_HOST.fullmatch(self.headers.get("Host", ""))
+        if not (local and secrets.compare_digest(root.encode(), dashboard.root.encode())):
             self.send_error(HTTPStatus.FORBIDDEN)
-        elif poll := _POLL.fullmatch(self.path):
+        elif poll := _POLL.fullmatch(name):
             lines, mark, ended = dashboard.messages_after(poll[1], int(poll[2]))
             self._reply(lines, {"Content-Type": "application/jsonl", "Mark": mark})
             if ended:
                 dashboard.note_end_seen()
-        elif self.path.partition("?")[0] == "/":
+        elif not name.partition("?")[0]:
             self._reply(dashboard.page, {"Content-Type": "text/html; charset=utf-8"})
         else:
             self.send_error(HTTPStatus.NOT_FOUND)

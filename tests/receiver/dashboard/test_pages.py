@@ -203,6 +203,17 @@ def test_the_server_answers_only_to_local_names_and_its_own_paths():
         assert get("/server.py")[0] == get("/messages?after=x")[0] == 404
 
 
+def test_a_private_dashboard_answers_only_at_its_secret_address(page):
+    _, receiver = receive(slots=1, noiseless=True)
+    with closing(Dashboard(0, private=True)) as dashboard:
+        dashboard.send(receiver.run, encode(receiver.run))
+        page.goto(dashboard.url)
+        expect(page.locator("#about")).to_contain_text("64 channels")
+        address = "/".join(dashboard.url.split("/")[:3])
+        for path in ("/", "/messages?after=-0", f"/{'a' * 22}/messages?after=-0"):
+            assert page.request.get(address + path).status == 403
+
+
 def test_a_dashboard_port_in_use_is_named():
     with (
         socket.create_server(("127.0.0.1", 0)) as holder,
