@@ -189,6 +189,15 @@ def _shuffled(head: list[_Hop], count: int) -> bool:
     return changes == {0} or not successors <= usual
 
 
+def _sorted_by_frequency(head: list[_Hop]) -> bool:
+    """Whether each hop's rows stand together, with the same times as another hop's."""
+    groups = [list(hops) for _, hops in itertools.groupby(head, lambda hop: hop.tuning)]
+    if len(groups) > len({hop.tuning for hop in head}):
+        return False
+    stamps = [{hop.stamp for hop in hops} for hops in groups]
+    return any(len(one & other) > 1 for one, other in itertools.pairwise(stamps))
+
+
 def _opener(head: list[_Hop]) -> _Tuning | None:
     """The hop that sweeps begin with, or None if there is one hop or they come in any order."""
     tunings = [hop.tuning for hop in head]
@@ -229,6 +238,10 @@ def _sweeps(hops: Iterable[_Hop], layout: _Layout, opener: _Tuning | None) -> It
 def read_log(rows: Iterable[Row]) -> Survey:
     hops = _hops(rows)
     ahead, whole = _read_ahead(hops)
+    if _sorted_by_frequency(ahead):
+        raise SurveyError(
+            "is sorted by frequency, which parts its sweeps; sort it by date and time"
+        )
     layout = _Layout(ahead)
     sweeps = _sweeps(itertools.chain(ahead, hops), layout, _opener(ahead))
     head = []

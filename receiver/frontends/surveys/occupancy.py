@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from policy.interfaces import Floats
 from receiver.frontends.surveys.rows import SurveyError
 from receiver.frontends.surveys.sweeps import Survey, Sweep
+from receiver.notices import notice
 from receiver.settings.band import MOST_CHANNELS
 
 # No receiver measures beyond this. Below it lie the stand-ins for "no data", such as -999.
@@ -52,6 +53,10 @@ class Rule:
             if values.min() >= 0 and np.median(values) < 1:
                 raise SurveyError("seems to hold linear powers rather than dB; give --threshold")
             self.threshold = automatic_threshold(values)
+            notice(
+                f"levels above {self.threshold:g} dB are taken as busy, which "
+                f"{np.mean(values > self.threshold):.1%} are; --threshold sets another level"
+            )
 
     def ranks(self, sweep: Sweep) -> NDArray[np.uint8]:
         """Each value's place in `_STATES`."""

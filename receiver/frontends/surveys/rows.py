@@ -77,6 +77,7 @@ def numbers(row: Row, first: int, count: int) -> Floats:
     ends_here = row.open_ended and first < len(row.cells) <= first + count
     if ends_here and (len(cells) < count or _lost_digits(cells)):
         cells.pop()
+        notice(f"the survey seems cut off in line {row.line:,}, so that line's end is unknown")
     cells += ["nan"] * (count - len(cells))
     try:
         # Plain numbers are JSON, which msgspec reads four times as fast as float does.
@@ -96,7 +97,11 @@ def numbers(row: Row, first: int, count: int) -> Floats:
 
 def _lost_digits(cells: list[str]) -> bool:
     *others, last = (len(cell.strip().replace(",", ".").partition(".")[2]) for cell in cells[-20:])
-    return number(cells[-1]) is None or last < min(others, default=0)
+    if number(cells[-1]) is None or last < min(others, default=0):
+        return True
+    # Cut to 4, a level of 45 would pass for idle. A negative level that is cut can only rise.
+    widths = [len(cell.strip()) for cell in cells[-20:] if cell.strip().isdigit()]
+    return cells[-1].strip().isdigit() and widths[-1] < max(widths)
 
 
 def _split(text: str, separator: str | None) -> list[str]:
@@ -113,7 +118,7 @@ def _lines(file: TextIO) -> Iterator[tuple[int, str]]:
         try:
             text = file.readline(_LONGEST_LINE + 1)
         except EOFError:
-            notice(f"the compressed survey is cut off in line {line:,}; the rest is replayed")
+            notice(f"the compressed survey is cut off in line {line:,}; it is replayed up to there")
             return
         except (OSError, zlib.error) as error:
             raise SurveyError(f"cannot be read at line {line}: {error}") from None

@@ -7,6 +7,7 @@ from datetime import datetime
 
 from receiver.frontends.surveys.rows import SurveyError
 from receiver.frontends.surveys.sweeps import Sweep
+from receiver.notices import notice
 
 _DATE_FORMS = (
     *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d.%m.%y", "%d-%m-%Y", "%m-%d-%Y"),
@@ -36,11 +37,21 @@ class Calendar:
         self._forms: Sequence[str] = _DATE_FORMS
         self._date: str | None = None
         self._midnight_s = 0
+        self._latest_ns: int | None = None
+        self._went_back = False
         for date in dict.fromkeys(sweep.stamp[0] for sweep in head if sweep.stamp):
             fitting = [form for form in self._forms if _midnight_s(date, form) is not None]
             self._forms = fitting or self._forms
 
     def time_ns(self, sweep: Sweep) -> int:
+        time_ns = self._read(sweep)
+        if time_ns < (self._latest_ns or time_ns) and not self._went_back:
+            self._went_back = True
+            notice(f"the survey's times go back at line {sweep.line:,}; its rows keep their order")
+        self._latest_ns = time_ns
+        return time_ns
+
+    def _read(self, sweep: Sweep) -> int:
         date, time = sweep.stamp or ("", "")
         if date != self._date:
             readings = {s for form in self._forms if (s := _midnight_s(date, form)) is not None}

@@ -43,25 +43,49 @@ def _is_label(name: str, cells: list[str]) -> bool:
     if 2 * len(found) < len(cells):
         return True
     found = [value for value in found if math.isfinite(value)]
-    if found and min(found) > _LEAST_HZ:
-        return True
-    if len(found) < 3 or found[0] < 0:
+    return min(found, default=0) > _LEAST_HZ or _counts(cells)
+
+
+def _counts(cells: list[str]) -> bool:
+    """Whether a column goes up in ones, or keeps rising. A clock may tick slower than the rows."""
+    found = [value for value in map(number, cells) if value is not None and math.isfinite(value)]
+    if len(set(found)) < 3 or found[0] < 0:
         return False
     steps = {later - earlier for earlier, later in itertools.pairwise(found)}
-    rising = min(steps) > 0 and len(found) >= _LEAST_RISING_ROWS
-    return steps == {1} or rising
+    rising = min(steps) > 0 or steps == {0, 1}
+    return steps == {1} or (rising and len(found) >= _LEAST_RISING_ROWS)
 
 
-def _numbered_heading(row: Row, labels: int, width: int) -> list[float] | None:
-    """The row's numbers, if they name the columns: 0, 1, 2 and so on, or frequencies."""
+def _numbered_heading(body: list[Row], labels: int, width: int) -> list[float] | None:
+    """The first row's numbers, if they name the columns: channel numbers or frequencies."""
+    row, *below = body
     values = [number(cell) for cell in row.cells[labels:width]]
-    found = [value for value in values if value is not None and 0 <= value < 1e12]
+    found = [value for value in values if value is not None and abs(value) < 1e12]
     steps = np.diff(found)
-    if not found or len(found) < width - labels or (steps <= 0).any():
+    if not found or len(found) < width - labels:
         return None
-    even = len(found) > 2 and steps.max() < 1.1 * steps.min()
-    unlabelled = labels and not "".join(row.cells[:labels]).strip() and found == [0, 1]
-    return found if even or unlabelled or found[0] > _LEAST_HZ else None
+    rising, falling = (steps > 0).all(), (steps < 0).all()
+    even = len(found) > 2 and rising and steps.max() < 1.1 * steps.min()
+    if rising and found[0] >= 0:
+        unlabelled = labels and not "".join(row.cells[:labels]).strip() and found == [0, 1]
+        if even or unlabelled or found[0] > _LEAST_HZ:
+            return found
+    # Any other names show by their order, and by standing over levels that are nearly all negative.
+    offsets = even and found[0] < 0 < found[-1] and abs(found[0] + found[-1]) < 1.1 * steps[0]
+    if len(found) > 1 and (((rising or falling) and min(found) >= 0) or offsets):
+        levels = [number(cell) or 0 for other in below for cell in other.cells[labels:width][:1000]]
+        if 10 * sum(level < 0 for level in levels) > 9 * sum(map(math.isfinite, levels)):
+            return found
+    return None
+
+
+def _splits_decimals(head: list[Sweep]) -> bool:
+    """Whether cells are the halves of levels: -90,5 written between commas."""
+    halves = head[0].values.size >= 4 and head[0].values.size % 2 == 0
+    return halves and all(
+        (v == v.round()).all() and (v[::2] < 0).all() and (v[1::2] >= 0).all()
+        for v in (sweep.values for sweep in head[:-1] or head)
+    )
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,9 +130,12 @@ def _find_columns(above: list[Row], body: list[Row]) -> _Columns:
     if _LABEL_NAME.fullmatch(corner := body[0].cells[0].strip().lower()):
         names[0] = corner
 
+    def cells_in(column: int, rows: list[Row]) -> list[str]:
+        return [row.cells[column] for row in rows if len(row.cells) > column]
+
     def is_label(column: int) -> bool:
-        rows = [row for row in body[1:] or body if len(row.cells) > column]
-        return _is_label(names[column], [row.cells[column] for row in rows])
+        below = cells_in(column, body[1:] or body)
+        return _is_label(names[column], below) or _counts(cells_in(column, body))
 
     first = next((column for column in range(width) if not is_label(column)), width)
     if first == width or _lists_bins(names, body, first, width):
@@ -117,9 +144,12 @@ def _find_columns(above: list[Row], body: list[Row]) -> _Columns:
             "Hz step, samples and levels; save the survey in rtl_power's format"
         )
     end = width
-    while names[end - 1] and is_label(end - 1):
+    while (names[end - 1] or _counts(cells_in(end - 1, body[1:]))) and is_label(end - 1):
         end -= 1
-        notice(f"the survey's column {names[end]!r:.40} is not taken as a channel")
+    for column in (*range(first), *range(end, width)):
+        if not _LABEL_NAME.fullmatch(names[column]):
+            name = f"{names[column]!r:.40}" if names[column] else column + 1
+            notice(f"the survey's column {name} is not taken as a channel")
     columns = _Columns(first, end, width)
     dated = any(map(columns.stamp, body[:2]))
     timed = any(re.match("time|date|epoch", name) for name in names[:first])
@@ -138,14 +168,16 @@ def read_table(sample: list[Row], others: Iterator[Row]) -> Survey:
     while start and counts[start - 1] and _is_sparse_sweep(sample[start - 1], sample[start]):
         start -= 1
     body = sample[start:]
+    if lines := [row.line for row, count in zip(sample[:start], counts, strict=False) if count]:
+        notice(f"the numbers up to line {lines[-1]} of the survey are taken as part of its title")
     columns = _find_columns(sample[:start], body)
 
     centers_hz = bin_hz = None
-    if len(body) > 1 and (named := _numbered_heading(body[0], columns.first, columns.end)):
+    if len(body) > 1 and (named := _numbered_heading(body, columns.first, columns.end)):
         notice(f"line {body.pop(0).line} of the survey is taken as the heading of its columns")
-        if named[0] > _LEAST_HZ and len(named) > 1:
+        if min(named) > _LEAST_HZ and len(named) > 1:
             centers_hz = np.array(named)
-            bin_hz = float(np.median(np.diff(centers_hz)))
+            bin_hz = float(np.median(np.abs(np.diff(centers_hz))))
     rows = itertools.chain(body, others)
     # A last row that is cut off within its labels is no sweep.
     sweeps = (columns.sweep(r) for r in rows if len(r.cells) > columns.first or not r.open_ended)
@@ -153,6 +185,11 @@ def read_table(sample: list[Row], others: Iterator[Row]) -> Survey:
     head = list(itertools.islice(sweeps, ahead))
     if not head:
         raise SurveyError("holds a heading and no sweeps; give a survey log or a table")
+    if _splits_decimals(head):
+        raise SurveyError(
+            "seems to have commas both within and between its numbers; "
+            "save it with decimal points, or with semicolons between cells"
+        )
     return Survey(head, sweeps if len(head) == ahead else None, centers_hz, bin_hz)
 
 

@@ -298,6 +298,45 @@ def test_a_first_sweep_that_is_mostly_empty_is_no_title(save):
     assert_reads(path, np.array([[NAN, NAN, 1], [1, 0, 0], [1, 1, 1]]), idle_value=0)
 
 
+MATRIX = "-90.5,-50.5,-90.5,-90.5\n-50.5,-90.5,-90.5,-90.5\n" * 6
+IN_MATRIX = np.tile([[0.0, 1, 0, 0], [1, 0, 0, 0]], (6, 1))
+
+
+@pytest.mark.parametrize(
+    "heading", ["36,40,44,149", "88.1,90.5,101.3,104", "4,3,2,1", "-75,-25,25,75"]
+)
+def test_a_heading_of_any_channel_numbers_is_no_sweep(save, heading):
+    assert_reads(save(f"{heading}\n{MATRIX}"), IN_MATRIX)
+
+
+def test_a_first_sweep_whose_levels_rise_is_no_heading(save):
+    assert_reads(save(f"-90,-60,-30,0\n{MATRIX}"), np.r_[[[0, 1, 1, 1]], IN_MATRIX])
+
+
+@pytest.mark.parametrize(
+    ("form", "sweeps", "column"),
+    [("{n},{row}", 3, 1), ("{half},{row}", 12, 1), ("{row},{n}", 12, 5), (",{row}", 12, 1)],
+)
+def test_a_column_without_a_name_is_left_out_with_a_word(save, caplog, form, sweeps, column):
+    lines = enumerate(MATRIX.splitlines()[:sweeps])
+    path = save([form.format(n=n, half=n // 2, row=row) + "\n" for n, row in lines])
+    assert_reads(path, IN_MATRIX[:sweeps])
+    assert f"column {column} is not taken" in caplog.text
+
+
+def test_what_else_is_assumed_is_said(save, caplog):
+    occupancy(save(f"-90.5,-90.5\n{MATRIX}"))
+    assert "numbers up to line 1" in caplog.text
+    assert "above -84.5 dB are taken as busy, which 25.0% are" in caplog.text
+    occupancy(save(log() + log()))
+    assert "times go back at line 13" in caplog.text
+
+
+def test_a_whole_level_that_lost_a_digit_is_not_idle(save, caplog):
+    assert_reads(save("9,12,45\n11,9,4"), np.array([[0, 0, 1], [0, 0, NAN]]), threshold=30)
+    assert "cut off in line 2" in caplog.text
+
+
 LOG = "".join(log())
 
 
@@ -322,6 +361,8 @@ LOG = "".join(log())
         (LOG.encode("utf-16"), {}, "UTF-8"),
         ("88000000 -40.5\n88100000 -41.5\n88200000 -20.5\n", {}, "rtl_power's format"),
         ("time,freq_mhz,db\n0,88.0,-40\n0,88.1,-20\n", {}, "rtl_power's format"),
+        (MATRIX.replace(".", ","), {}, "commas both within and between"),
+        (sorted(log(), key=lambda line: line.split(",")[2]), {}, "sorted by frequency"),
         ("1e-9,2e-9\n3e-6,1e-9\n", {}, "linear"),
         ("", {}, "no rows of plain numbers"),
         ("nan,nan\n", {}, "no valid level"),
