@@ -36,7 +36,9 @@ print("slot", one_more(1), flush=True)
 
 @contextmanager
 def running(*command, **options):
-    with subprocess.Popen(list(map(str, command)), **{"stdout": subprocess.DEVNULL} | options) as process:
+    with subprocess.Popen(
+        list(map(str, command)), **{"stdout": subprocess.DEVNULL} | options
+    ) as process:
         try:
             yield process
         finally:
@@ -49,7 +51,11 @@ def latencies_ms(slots=30_000):
     for ours in (True, False):
         endpoint, delays = free_endpoint(), []
         paced = ["--slot-time", "1ms", "--slots", slots, "--wait", "-q", "--bind", endpoint]
-        command = [MABCSS, "run", "--noiseless", *paced] if ours else [sys.executable, "-c", SLEEP_AND_SEND, endpoint, slots]
+        command = (
+            [MABCSS, "run", "--noiseless", *paced]
+            if ours
+            else [sys.executable, "-c", SLEEP_AND_SEND, endpoint, slots]
+        )
         with running(*command), zmq.Context() as context, context.socket(zmq.SUB) as socket:
             socket.rcvtimeo = 120_000
             socket.subscribe("decision")
@@ -81,7 +87,17 @@ def warm_start_s(repeats=9):
 
 def resident_mb(slots=10_000_000):
     """Memory after a tenth of an unpaced run with the bus on, and its peak."""
-    command = [MABCSS, "run", *NOISELESS, "--fast", "-q", "--slots", slots, "--bind", "tcp://127.0.0.1:*"]
+    command = [
+        MABCSS,
+        "run",
+        *NOISELESS,
+        "--fast",
+        "-q",
+        "--slots",
+        slots,
+        "--bind",
+        "tcp://127.0.0.1:*",
+    ]
     sizes = []
     with running(*command) as process:
         while process.poll() is None:

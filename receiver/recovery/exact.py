@@ -115,6 +115,19 @@ def _busy_powers(samples: Complexes, columns: Complexes, busy: NDArray[np.bool_]
     return power
 
 
+@njit("b1(c16[:, ::1], c16[:, :], i8, f8[::1], f8[::1])", cache=True)
+def _recover(
+    samples: Complexes, mixture: Complexes, gamma: int, power: Floats, log_ratio: Floats
+) -> bool:
+    """The search and the powers in one call, since a small slot costs less than the calls."""
+    columns, busy = np.ascontiguousarray(mixture.T), np.zeros(len(power), np.bool_)
+    if not _find_support(samples, columns, gamma, busy):
+        return False
+    power[:] = _busy_powers(samples, columns, busy)
+    log_ratio[:] = np.where(power > 0, CERTAIN, -CERTAIN)
+    return True
+
+
 class ExactDecoder:
     """Resolves up to `gamma` busy channels. A slot with more reveals nothing but its failure."""
 
@@ -148,23 +161,27 @@ class ExactDecoder:
         return plan
 
     def decode(self, plan: Plan, measurement: Measurement, belief: Floats) -> Recovery:
-        power = measurement.power
-        if plan.mixture is not None and measurement.samples is not None:
-            columns = np.ascontiguousarray(plan.mixture.T)
-            busy = self._support(measurement.samples, columns)
-            if busy is None:
+        power, samples, mixture = measurement.power, measurement.samples, plan.mixture
+        if mixture is not None and samples is not None:
+            power, log_ratio = np.empty(len(belief)), np.empty(len(belief))
+            if self._classic is None:
+                if _recover(samples, mixture, self._gamma, power, log_ratio):
+                    return Recovery(Evidence(log_ratio), power)
                 return Recovery.nothing(plan, Status.OVERLOADED, exceeded=self._gamma)
-            power = _busy_powers(measurement.samples, columns, busy)
+            columns = np.ascontiguousarray(mixture.T)
+            if (busy := self._guess(self._classic, samples, columns)) is None:
+                return Recovery.nothing(plan, Status.OVERLOADED, exceeded=self._gamma)
+            power = _busy_powers(samples, columns, busy)
         if power is None:
             return Recovery.nothing(plan, measurement.status)
         return Recovery(Evidence(np.where(power > 0, CERTAIN, -CERTAIN)), power)
 
-    def _support(self, samples: Complexes, columns: Complexes) -> NDArray[np.bool_] | None:
+    def _guess(
+        self, classic: Classic, samples: Complexes, columns: Complexes
+    ) -> NDArray[np.bool_] | None:
         busy = np.zeros(len(columns), np.bool_)
-        if self._classic is None:
-            return busy if _find_support(samples, columns, self._gamma, busy) else None
         rounding = _NEW_DIRECTION * float(np.linalg.norm(samples)) ** 2
-        guess = self._classic(samples.T, columns.T, rounding, self._gamma)
+        guess = classic(samples.T, columns.T, rounding, self._gamma)
         guessed = columns[guess]
         fitted = np.linalg.lstsq(guessed.T, samples.T)[0]
         if np.linalg.norm(samples.T - guessed.T @ fitted) ** 2 > rounding:

@@ -54,7 +54,22 @@ def _tuning_of(row: Row) -> _Tuning | None:
     return _tuning(*row.cells[2:5]) if len(row.cells) > _FIRST_LEVEL else None
 
 
+def _in_other_units(row: Row) -> bool:
+    """Whether a row is a hop with its edges in MHz or GHz, and perhaps its step too."""
+    if len(row.cells) <= _FIRST_LEVEL + 1 or ":" not in row.cells[1]:
+        return False
+    low, high, step, samples = (number(cell) or 0.0 for cell in row.cells[2:_FIRST_LEVEL])
+    if not (0 < low < high < 1e5 and step > 0 and samples >= 1 and samples % 1 == 0):
+        return False
+    spare = [
+        filled(row.cells) - _FIRST_LEVEL - (high - low) * unit / step for unit in (1e6, 1e9, 1)
+    ]
+    return any(-0.5 < levels < 1.5 for levels in spare[: 2 if high >= 1000 else 3])
+
+
 def is_log(sample: list[Row]) -> bool:
+    if sample and all(map(_in_other_units, sample[-3:])):
+        raise SurveyError(f"line {sample[-1].line} gives its frequencies in another unit; use Hz")
     # A table's heading may list frequencies, but gives no time before them.
     return any(_tuning_of(row) and not (number(row.cells[1]) or 0) > 1000 for row in sample[-3:])
 

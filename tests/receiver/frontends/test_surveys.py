@@ -467,3 +467,10 @@ def test_real_surveys(name, options, shape, busy):
     decisions, _ = receive(source=SURVEYS / name, slots=101, **options)
     assert len(decisions) == min(shape[0], 101)
     assert all((found[d.slot, d.idle] >= 0).all() for d in decisions)
+
+
+@pytest.mark.parametrize("step", ["640000.00", "0.64"])
+def test_a_log_in_megahertz_is_not_taken_for_a_table(save, step):
+    text = re.sub(r"\d{9}", lambda hz: str(int(hz[0]) / 1e6), "".join(log()))
+    with pytest.raises(InputError, match="use Hz"):
+        occupancy(save(text.replace("640000.00", step)))
