@@ -1,4 +1,4 @@
-"""Measures steadiness in real time: latency to a subscriber, start-up, and memory over a long run."""
+"""Measures latency to a subscriber, start-up, and memory over a long run."""
 
 import json
 import subprocess

@@ -33,6 +33,8 @@ def grid():
     for places in itertools.product(*(range(len(axis)) for axis in axes)):
         values = [axis[place] for axis, place in zip(axes, places, strict=True)]
         cells.append((*values, (1, 2, 4, 8, 16)[sum(places) % 5], None))
+    # The weakest signals, in looks that only just tell them from noise.
+    cells += [(occupancy, "0:0", m, 8, None) for occupancy in (0.8, 0.95, "jump") for m in (32, 64)]
     for row, name in enumerate((*IMPAIRMENTS, "all")):
         for column, occupancy in enumerate((0.2, 0.8, "jump")):
             snr = ("0:20", "0:60")[(row + column) % 2]
@@ -81,8 +83,8 @@ def play(cell, policy, slots, seed):
 
 
 def measure(cell, seeds):
-    """A cell that clearly beats K-arm selection in short runs is not run at full length."""
-    for slots in (SCREENING_SLOTS, SLOTS):
+    """A cell under 95% busy that clearly beats K-arm selection in short runs stops there."""
+    for slots in (SLOTS,) if cell[0] in ("jump", 0.95) else (SCREENING_SLOTS, SLOTS):
         runs = [play(cell, "myopic", slots, seed) for seed in range(seeds)]
         ours = np.array([run[0] for run in runs])
         k_arm = np.array([play(cell, "k-arm", slots, seed)[0] for seed in range(seeds)])

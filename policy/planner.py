@@ -13,6 +13,7 @@ TIE = 1e-9
 _STRAY_FAILURE = 0.01
 # The share of a slot's reward that may go on sensing one channel more, beyond what that promises.
 _CURIOSITY = 0.04
+_EXPLORERS = 3
 
 
 def sparsity_limit_table(channels: int, branches: int, gamma: int) -> Floats:
@@ -105,13 +106,17 @@ def choose_curiously(
     """As `choose_channels`, but ranked by `promise`, and with each channel's `load` counted.
 
     A loud channel weighs on a mixture as one that is busy more often would. Curiosity may reorder
-    the channels, but adds only one: more would overload the slot.
+    the channels, but adds only a few: more would overload the slot.
     """
     weighted = belief / (belief + (1 - belief) * load)
     falling = weighted[likeliest(weighted, len(yield_table) - 1)]
     most = best_size(falling, branches, yield_table)
-    rewards = expected_rewards(falling[: most + 1], branches, yield_table)
-    most += rewards[-1] + (promise - belief).max() / 2 > (1 - _CURIOSITY) * rewards[most]
+    rewards = expected_rewards(falling[: most + _EXPLORERS], branches, yield_table)
+    least, gain = rewards[most], (promise - belief).max() / 2
+    for extra, reward in enumerate(rewards[most + 1 :], 1):
+        if reward + extra * gain <= least * (1 - _CURIOSITY * (extra == 1)):
+            break
+        most += 1
     weighted = promise / (promise + (1 - promise) * load)
     chosen = choose_channels(weighted, branches, yield_table[: most + 1], False)
     return chosen if len(chosen) > branches else np.sort(likeliest(promise, branches))

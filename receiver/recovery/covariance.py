@@ -7,7 +7,7 @@ from policy.interfaces import Complexes, Evidence, Floats, Plan
 from receiver.frontends.interfaces import Band, Measurement
 from receiver.recovery.classic import Classic
 from receiver.recovery.interfaces import Recovery
-from receiver.recovery.levels import LevelPrior
+from receiver.recovery.levels import FAINT, LevelPrior
 from receiver.recovery.mixed import MixedSolver, spare_s
 from receiver.recovery.noise_floor import NoiseFloor
 from receiver.recovery.sampler import weigh_unmixed
@@ -92,8 +92,8 @@ class CovarianceDecoder:
         if status is Status.OK:
             return recovery
         evidence = recovery.evidence
-        # A clipped look at single channels allows no idle call, but still shows where to look.
-        if plan.mixture is not None or not self._noise.trusted:
+        # A look at single channels that allows no idle call still shows where to look.
+        if plan.mixture is not None or not self._noise.complete:
             evidence = Evidence(np.maximum(evidence.log_ratio, 0))
         return Recovery(evidence, recovery.power, recovery.noise, status)
 
@@ -107,16 +107,19 @@ class CovarianceDecoder:
         else:
             noise.learn(channels, power, self._dwell * self._dwell_s)
             floor = noise.floor(channels)
+        priors = self.levels.of(channels)
         log_ratio, drawn = weigh_unmixed(
             power / floor.level,
             1 / (1 / measurement.snapshots + floor.variance),
             belief,
             self.levels.snrs,
-            self.levels.of(channels),
+            priors,
             self._solver.cut,
             self._rng.random(len(channels)),
         )
         if not clipped:
+            if self._branches < self._band.channels:
+                self.levels.check(np.sign(drawn), drawn < FAINT * self.levels.snrs[0], priors)
             self.levels.record(channels, drawn)
         self._yield.learn_unmixed()
         return Recovery(Evidence(log_ratio.clip(-CERTAIN, CERTAIN)), power, floor.level)
@@ -130,10 +133,8 @@ class CovarianceDecoder:
         belief: Floats,
     ) -> Recovery:
         channels, clipped = plan.channels, measurement.status is Status.CLIPPED
-        floor = self._noise.floor(channels)
-        fit = self._solver.fit(
-            samples, measurement.snapshots, mixture, floor, belief, self.levels.of(channels)
-        )
+        floor, priors = self._noise.floor(channels), self.levels.of(channels)
+        fit = self._solver.fit(samples, measurement.snapshots, mixture, floor, belief, priors)
         if fit is Status.MODEL_MISMATCH or clipped:
             # Mixing tells little while this lasts, and the floor may have moved when it is over.
             self._next_survey, self._survey_gap = self._dwell, self._survey_gap // 2
@@ -143,7 +144,9 @@ class CovarianceDecoder:
         if isinstance(fit, Status):
             exceeded = self._yield.most_busy(len(channels)) if fit is Status.OVERLOADED else None
             return Recovery.nothing(plan, fit, exceeded)
+        log_ratio = fit.log_ratio
         if not clipped:
+            log_ratio = log_ratio + self.levels.check(fit.busy, fit.faint, priors)
             self.levels.record(channels, fit.drawn_snr)
             self._noise.follow_gain(fit.floor_rise, self._dwell * self._dwell_s)
-        return Recovery(Evidence(fit.log_ratio), floor.level * (1 + fit.snr), floor.level)
+        return Recovery(Evidence(log_ratio), floor.level * (1 + fit.snr), floor.level)

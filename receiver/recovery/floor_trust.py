@@ -20,8 +20,8 @@ _REMEMBERED_LOOKS = 4096
 # The rival: a band of equal signals, idle this share of the time, whose floor is still to be seen.
 RIVAL_IDLE_SHARE = 0.05
 # A look far above the rest tells against it.
-_LOUD_LOOK = 0.3
-_MOST_ODDS, _TRUSTED_ODDS, _LEAST_ODDS = 1.0, 1.5e-3, 1e-5
+_LOUD_LOOK = 0.03
+_MOST_ODDS, _TRUSTED_ODDS, _LEAST_ODDS = 1.0, 3e-3, 1e-5
 # Blurred looks move the odds mostly by chance, so those start higher and may build up.
 _BLURRED_ODDS, _MOST_BLURRED_ODDS = 100.0, 1e8
 
@@ -45,18 +45,17 @@ def _weigh(
     seen = quiet = between = 0
     odds, fall = tally[3], math.exp(step)
     for i, c in enumerate(channels):
-        if not skirt <= c < len(trend) - skirt:
-            continue
         rise = math.log(power[i]) - trend[c]
-        seen += 1
-        quiet += rise < step / 2
-        between += step / 2 <= rise < step / 2 + (step if blurred else gap)
+        if skirt <= c < len(trend) - skirt:
+            seen += 1
+            quiet += rise < step / 2
+            between += step / 2 <= rise < step / 2 + (step if blurred else gap)
         if rise > 2 * step + blurred * _GAP_SIGMAS / math.sqrt(snapshots):
             odds *= _LOUD_LOOK
         elif before[i] < np.inf:
             lower = snapshots * (step - power[i] / before[i] * (fall - 1))
             odds *= 1 - RIVAL_IDLE_SHARE * (1 - math.exp(min(lower, 20.0)) if lower > -20 else 1)
-        elif not blurred:
+        elif not blurred and skirt <= c < len(trend) - skirt:
             # A first look can be held only against other channels, which takes sharp looks.
             odds *= 1 - RIVAL_IDLE_SHARE
         odds = min(max(odds, _LEAST_ODDS), most_odds)
@@ -72,12 +71,18 @@ def _weigh(
 
 
 class FloorTrust:
-    def __init__(self, skirt: int, step: float, snapshots: int, blurred: bool, wary: bool) -> None:
-        odds = _BLURRED_ODDS if blurred else _MOST_ODDS
-        self._tally = np.array([0, 0, 0, odds if wary else _LEAST_ODDS])
-        most_odds = _MOST_BLURRED_ODDS if blurred else _MOST_ODDS if wary else 2 * _TRUSTED_ODDS
-        self._settings = skirt, step, float(snapshots), blurred, most_odds
+    def __init__(self, skirt: int, step: float, snapshots: int, blurred: bool) -> None:
+        self._tally = np.array([0, 0, 0, _BLURRED_ODDS if blurred else _MOST_ODDS])
+        self._most_odds = _MOST_BLURRED_ODDS if blurred else _MOST_ODDS
+        self._blurred = blurred
+        self._settings = skirt, step, float(snapshots), blurred
+
+    def dismiss_rival(self) -> None:
+        """For a band off the air, where many transmitters never arrive at one level."""
+        self._tally[3] = _LEAST_ODDS
+        if not self._blurred:
+            self._most_odds = 2 * _TRUSTED_ODDS
 
     def weigh(self, channels: Indices, power: Floats, before: Floats, trend: Floats) -> bool:
         """`before` is each look's floor until now; `trend` is the band's, in logs, from now."""
-        return _weigh(self._tally, channels, power, before, trend, *self._settings)
+        return _weigh(self._tally, channels, power, before, trend, *self._settings, self._most_odds)

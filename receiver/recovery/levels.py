@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 from numba import njit
+from numpy.typing import NDArray
 
 from policy.interfaces import Floats, Indices
 from receiver.recovery.sampler import LEVEL_STEP
@@ -22,6 +23,13 @@ _OWN_SHARE = 0.4
 _UNSEEN_SHARE = 0.2
 # A signal within this many levels of the weakest is easily missed, and so counts for more.
 _FAINT_LEVELS, _FAINT_STEP = 2, 0.3
+#: The same as a multiple of the weakest SNR, with room for the error of a mixed look.
+FAINT = 1.8
+# The levels have a rival: the band has changed, and this share of its signals is now faint.
+_RIVAL_WINS = 30.0
+_RIVAL_SHARE, _RIVAL_CHANCE, _RIVAL_CHANCE_ON_RESUMING = 0.5, 1e-3, 0.2
+# The sampler overstates small probabilities, which over many channels would pass for evidence.
+_SAMPLER_SLACK = 0.03
 
 _SPREAD = np.where(np.arange(LEVELS) < _USUAL_LEVELS, 1.0, 0.2)
 _SPREAD /= _SPREAD.sum()
@@ -63,6 +71,19 @@ def _priors(own: Floats, sightings: Floats, votes: Floats, channels: Indices) ->
     return priors
 
 
+@njit("Tuple((f8, f8[::1]))(f8, f8[::1], b1[::1], f8[:, ::1])", cache=True)
+def _weigh_rival(
+    odds: float, busy: Floats, faint: NDArray[np.bool_], priors: Floats
+) -> tuple[float, Floats]:
+    """The rival's odds after a dwell, and the evidence for busy that they add to each channel."""
+    ratios = np.ones(len(busy))
+    for i in range(len(busy)):
+        share = priors[i, : _FAINT_LEVELS + 1].sum()
+        ratios[i] = 1 - _RIVAL_SHARE + _RIVAL_SHARE * faint[i] / share
+        odds = min(odds * (1 + max(busy[i] - _SAMPLER_SLACK, 0) * (ratios[i] - 1)), 1e30)
+    return odds, np.log1p(np.maximum(ratios - 1, 0) * odds / (1 + odds))
+
+
 class LevelPrior:
     """Each channel has one vote, so one busy transmitter cannot teach it that all are loud."""
 
@@ -71,6 +92,7 @@ class LevelPrior:
         #: Each channel's recent levels as a distribution, and how many it has shown.
         self.own, self.sightings = np.zeros((channels, LEVELS)), np.zeros(channels)
         self._votes = np.zeros(LEVELS)
+        self._rival_odds = 0.0
 
     def resume(self, own: Floats, sightings: Floats, lowest_snr: float) -> None:
         """Start from levels that were counted from `lowest_snr` up."""
@@ -78,6 +100,7 @@ class LevelPrior:
         self.own = own @ np.eye(LEVELS)[(np.arange(LEVELS) + shift).clip(0, LEVELS - 1)]
         self.sightings = sightings.clip(0, _REMEMBERED_SIGHTINGS)
         self._votes = self.own.sum(axis=0)
+        self._rival_odds = _RIVAL_CHANCE_ON_RESUMING
 
     def of(self, channels: Indices) -> Floats:
         """Each channel's probability of each level, if it is busy."""
@@ -87,6 +110,20 @@ class LevelPrior:
         """The same for a typical channel."""
         some = np.arange(0, len(self.own), -(-len(self.own) // _TYPICAL_CHANNELS))
         return np.asarray(self.of(some).mean(axis=0))
+
+    def check(self, busy: Floats, faint: NDArray[np.bool_], priors: Floats) -> Floats:
+        """Test the levels against a dwell decoded with `priors`. Returns extra evidence for busy.
+
+        Faint signals that are not expected are mostly missed, so counting sightings is too slow.
+        """
+        self._rival_odds, extra = _weigh_rival(
+            self._rival_odds + _RIVAL_CHANCE, busy, faint, priors
+        )
+        if self._rival_odds > _RIVAL_WINS:
+            self.own += _RIVAL_SHARE * (np.outer(self.own.sum(axis=1), _WEAKEST) - self.own)
+            self.sightings, self._votes = self.sightings.clip(0, 4), self.own.sum(axis=0)
+            self._rival_odds = 0.0
+        return extra
 
     def record(self, channels: Indices, snr: Floats) -> None:
         """`snr` is a draw from the posterior, so that weak signals are not passed over."""

@@ -8,11 +8,13 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from policy.belief import CERTAIN
 from policy.interfaces import Complexes, Floats
 from receiver.frontends.interfaces import Band
 from receiver.recovery.classic import Classic, classic_support
+from receiver.recovery.levels import FAINT
 from receiver.recovery.linear_model import linearise
 from receiver.recovery.noise_floor import Floor
 from receiver.recovery.sampler import fit_snrs, sample_posterior
@@ -21,11 +23,12 @@ from receiver.status import Status
 # The chain must be able to visit a state that the beliefs think very unlikely.
 _MOST_LOG_ODDS = 5.0
 # The relative error that all floors share, as when the gain drifts.
-_COMMON_FLOOR_ERROR = 0.03
+_COMMON_FLOOR_ERROR, _FINEST_SCALE = 0.03, 0.3
 # The prior odds of a crowd; and the posterior at which the dwell is given up.
 _CROWD_LOG_ODDS, _OVERLOADED = math.log(1e-3), 0.05
 _CROWD_SPREAD = 4.0
-# An even crowd lifts the noise by at least this share; fitting its level costs these nats.
+# An even crowd lifts the noise by this share of the weakest SNR; fitting its level costs these
+# nats.
 _LEAST_CROWD_RISE, _CROWD_FITTING = 0.3, 2.0
 # Standard deviations of the deviance beyond which no set of signals fits.
 _MISFIT_SIGMAS = 6.0
@@ -56,13 +59,13 @@ def crowd_margin(branches: int, size: int, snapshots: float) -> float:
     return branches**2 / 2 * math.log1p(_CROWD_SPREAD * snapshots / size) - _CROWD_LOG_ODDS
 
 
-def _even_crowd_margin(model: Floats, branches: int, snapshots: float) -> float:
+def _even_crowd_margin(model: Floats, branches: int, snapshots: float, weakest: float) -> float:
     """The same against a crowd of equal signals, which looks much like louder noise.
 
     `model` is whitened by the sample covariance.
     """
     noise, rise = model[-2, -1], model[-1, -1] / model[-2, -1]
-    if rise < _LEAST_CROWD_RISE:
+    if rise < _LEAST_CROWD_RISE * weakest:
         return math.inf
     misfit = snapshots * (branches - noise * (1 + rise) ** 2) / branches**2
     return branches**2 / 2 * math.log(max(misfit, 1.0)) + _CROWD_FITTING - _CROWD_LOG_ODDS
@@ -77,6 +80,9 @@ class MixedFit:
     busy_count: float
     #: How far all the floors seem to have risen, as a share.
     floor_rise: float
+    #: Each channel's probability of being busy, and whether its signal would be a faint one.
+    busy: Floats
+    faint: NDArray[np.bool_]
 
 
 @dataclass(frozen=True, slots=True)
@@ -109,11 +115,15 @@ class MixedSolver:
         blur = floor.variance.sum() * (branches / size) ** 2 / min(size, branches**2)
         worth = 1 / (1 / snapshots + blur)
 
+        # A crowd of weaker signals lifts the noise less, and must not pass for a change of gain.
+        faintness = max(self.levels[0], _FINEST_SCALE)
+        floor_error = _COMMON_FLOOR_ERROR * faintness
         model = np.empty((size + 2, size + 1))
         if math.isnan(linearise(columns, measured, _NO_SNRS, model)):
             return Status.MODEL_MISMATCH
         margin = min(
-            crowd_margin(branches, size, worth), _even_crowd_margin(model, branches, worth)
+            crowd_margin(branches, size, worth),
+            _even_crowd_margin(model, branches, worth, self.levels[0]),
         )
         allowed = np.ones(size)
         if self.classic:
@@ -121,8 +131,8 @@ class MixedSolver:
         # Whitening by the sample covariance makes everything look about 2 K / M too low. Where
         # that matters, the first fit only serves to whiten a second.
         bias = 2 * branches / snapshots
-        for extra in (bias, 0.0) if bias > _COMMON_FLOOR_ERROR else (bias,):
-            start = fit_snrs(model, worth, _COMMON_FLOOR_ERROR**2 + extra**2, allowed)
+        for extra in (bias, 0.0) if bias > floor_error else (bias,):
+            start = fit_snrs(model, worth, floor_error**2 + extra**2, allowed)
             all_idle = worth * linearise(columns, measured, start, model)
             if math.isnan(all_idle):
                 return Status.MODEL_MISMATCH
@@ -136,7 +146,7 @@ class MixedSolver:
         (busy, snr, drawn), evidence, rise = sample_posterior(
             model,
             worth,
-            _COMMON_FLOOR_ERROR**2,
+            floor_error**2,
             start,
             log_odds,
             self.levels,
@@ -145,7 +155,7 @@ class MixedSolver:
             sweeps,
             int(self.rng.random() * 2**32),
         )
-        if abs(rise) > _MISFIT_SIGMAS * _COMMON_FLOOR_ERROR:
+        if abs(rise) > _MISFIT_SIGMAS * floor_error:
             return Status.MODEL_MISMATCH
         lead = all_idle + evidence + branches**2 / 2 + margin
         crowd = 1 / (1 + math.exp(min(lead, CERTAIN)))
@@ -154,7 +164,7 @@ class MixedSolver:
             deviance = -2 * best_fit * (1 - (2 * branches**2 - 1) / (6 * branches * snapshots))
             fits = deviance < branches**2 + _MISFIT_SIGMAS * (2**0.5 * branches + 1)
             return Status.OVERLOADED if fits else Status.MODEL_MISMATCH
-        count = float(busy.sum())
+        count, faint = float(busy.sum()), snr < FAINT * self.levels[0] * busy
         busy += crowd * (0.5 - busy)
         log_ratio = np.log(busy / (1 + 1e-12 - busy)) - log_odds
-        return MixedFit(log_ratio, snr, drawn * (busy > _WORTH_LEARNING), count, rise)
+        return MixedFit(log_ratio, snr, drawn * (busy > _WORTH_LEARNING), count, rise, busy, faint)

@@ -32,6 +32,9 @@ _SURE_SIGMAS = 3.0
 _DRIFT_A_SECOND = 0.005 * math.log(10)
 # The looks, and the mixed dwells, over which the whole band's gain is followed.
 _GAIN_LOOKS, _GAIN_DWELLS = 16, 16
+# Unless the weakest signal is this many standard errors clear of the quiet looks, a crowd of them
+# would drag the gain up. It is then followed only while this share of the looks is quiet.
+_SHARP_SIGMAS, _CALM_SHARE = 4.0, 0.7
 # Looks as short as this many snapshots need more of them.
 _SHORT_SNAPSHOTS = 2048
 # The share of the weakest signals that may pass for noise when short looks check the floor.
@@ -46,6 +49,7 @@ _LEAST_ERROR = 0.02
 _OWN_REACH = 0.7
 # The relative error of the trend, for a channel that has shown no floor of its own.
 _TREND_ERROR = 0.1
+_EDGE_DROOP = np.log([1.4, 5.0])
 # How long the whole band must stand evenly higher before that is taken for a change of gain.
 RISE_S = 10.0
 # Shares of looks that are quiet: below the first a floor is failing, above the second it fits.
@@ -149,7 +153,7 @@ def _mean_below(edge: float, snapshots: int) -> float:
 
 class _Estimate:
     def __init__(self, band: Band, step: float, given: float | None, wary: bool) -> None:
-        self._step, self._given = step, given
+        self._step, self._given, self._wary = step, given, wary
         self._skirt = skirt_channels(band.channels, band.tuned)
         snapshots = band.dwell_snapshots
         self._sigma = snapshots**-0.5
@@ -158,7 +162,8 @@ class _Estimate:
         self._state[:2] = 0
         self._own, self._looks, self._lowest, self._ceiling, _ = self._state
         self._memory = max(_GAIN_LOOKS, _SHORT_SNAPSHOTS / snapshots)
-        self._headroom, self._shifted_s = step / 4, 0.0
+        self._headroom, self._shifted_s, self._quiet_share = step / 4, 0.0, 0.0
+        self._sharp = step / 2 > _SHARP_SIGMAS * self._sigma
         # Weak signals pass for quiet in short looks, and lift the levels. The lowest looks, which
         # hold almost none of them, tell by how much.
         self._clean = math.exp(step) * float(gammaincinv(snapshots, _CONTAMINATION)) / snapshots
@@ -169,7 +174,7 @@ class _Estimate:
         self._quiet_mean = _mean_below(math.exp(step / 2), snapshots)
         self._shortfall = self._quiet_mean * (1 + RIVAL_IDLE_SHARE * math.expm1(-step))
         self._excess = 0.0
-        self._trust = FloorTrust(self._skirt, step, snapshots, self._blurred, wary)
+        self._trust = FloorTrust(self._skirt, step, snapshots, self._blurred)
         self.levels = np.full(band.channels, np.inf)
         self.complete = self.trusted = False
 
@@ -179,16 +184,20 @@ class _Estimate:
         before, own = self.levels[channels], self._own[channels]
         # A channel that is never idle has a level far above its floor, and says nothing of gain.
         own *= (own < before * math.exp(step / 2)) & (self._looks[channels] > 1)
-        self.shift(
-            _pull(power, own, math.exp(self._dip), math.exp(step / 2), 1.0, self._memory), now_s
-        )
+        pull = _pull(power, own, math.exp(self._dip), math.exp(step / 2), 1.0, self._memory)
+        self.shift(pull, now_s)
         if self._blurred:
             pull = _pull(power, before, 0.0, self._clean, self._clean_mean, self._memory / 2)
             self._excess = min(max(self._excess - pull, 0.0), step)
             # The trend errs low in short looks, and would hide a floor that is lower still.
             before = np.where(own * (self._looks[channels] > 2), own / self._shortfall, np.inf)
         _absorb(self._state, channels, power, self._sigma, self._dip, step, _DRIFT_A_SECOND * now_s)
-        self.complete = self.complete or bool(self._looks.all())
+        if not self.complete and self._looks.all():
+            self.complete = True
+            # A real tuner falls away at the band's edge; so may a crowd, but by any amount.
+            droop = np.median(self._lowest) - self._lowest[0]
+            if skirt and not self._wary and _EDGE_DROOP[0] < droop < _EDGE_DROOP[1]:
+                self._trust.dismiss_rival()
         if self._given is None:
             if self._blurred:
                 # One unlucky first look must not hold the whole band down.
@@ -205,13 +214,15 @@ class _Estimate:
         _settle(self._lowest, ceiling, np.minimum(trend, shelf), step, self.levels)
         if self._blurred:
             self.levels *= math.exp(-self._excess) / self._quiet_mean
-        return np.count_nonzero(power < self.levels[channels] * math.exp(step / 2)) / len(power)
+        quiet = int(np.count_nonzero(power < self.levels[channels] * math.exp(step / 2)))
+        self._quiet_share += (quiet - len(power) * self._quiet_share) / (len(power) + _GAIN_LOOKS)
+        return quiet / len(power)
 
     def shift(self, rise: float, now_s: float) -> None:
         """Move every level together. Beyond a little headroom, they rise only as a drift may."""
         drift = _DRIFT_A_SECOND * (now_s - self._shifted_s)
         headroom = min(self._headroom + drift, self._step / 4)
-        rise = min(rise, headroom)
+        rise = min(rise, headroom) if self._sharp or self._quiet_share > _CALM_SHARE else 0.0
         self._headroom, self._shifted_s = headroom - rise, now_s
         _shift(self._state, self.levels, rise)
 
@@ -224,7 +235,7 @@ class NoiseFloor:
     """Follows a fall at once and a slow drift as it goes; a step up only after `RISE_S`.
 
     `given` is a measured floor. It replaces the trend, so a band that is always full shows.
-    `wary` says that many transmitters may arrive at one level, as only emulated ones do.
+    `wary` says that the signals are made up, even if the band has a real tuner's shape.
     """
 
     def __init__(
@@ -272,7 +283,7 @@ class NoiseFloor:
         if self._rival is None:
             self._rival, self._rival_since_s, self._rival_share = self._start_afresh(), now_s, 0.0
         self._rival_share += (self._rival.absorb(channels, power, now_s) - self._rival_share) / 16
-        if now_s - self._rival_since_s >= RISE_S and self._rival.complete:
+        if now_s - self._rival_since_s >= RISE_S and self._rival.trusted:
             # A change of gain lifts every channel; a signal leaves some behind.
             rise = np.log(self._rival.levels / self._estimate.levels)
             if self._rival_share >= _FITTING_SHARE and rise.min() >= np.median(rise) / 2:

@@ -161,7 +161,7 @@ class YieldModel:
             surplus = found / (size - busy) - self._cleared[size, busy]
             self._efficiency = min(
                 max(
-                    self._efficiency * math.exp(4 * _LEARNING_RATE * surplus * (1 - busy / size)),
+                    self._efficiency * math.exp(1.5 * _LEARNING_RATE * surplus * (1 - busy / size)),
                     0.1,
                 ),
                 1.5,

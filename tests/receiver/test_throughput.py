@@ -1,11 +1,15 @@
 """The default receiver from end to end: short forms of the benchmarks' checks."""
 
+import shutil
+
 import numpy as np
 import pytest
 
 from benchmarks.safety import play
 from channel_emulator import IMPAIRMENTS
-from tests.support import RECORDINGS, receive
+from channel_emulator.occupancy import MarkovOccupancy, Scene
+from channel_emulator.signals import render_iq
+from tests.support import RECORDINGS, receive, receive_iq
 
 SURVEYS = RECORDINGS.parent / "surveys"
 CASE_1 = {"p00": 0.82, "p10": 0.42}
@@ -125,3 +129,39 @@ def test_direct_detection_is_within_a_decibel_of_the_ideal(min_snr):
 def test_real_traces_are_learned(name, option, least):
     _, receiver = receive(source=SURVEYS / name, noiseless=True, gamma=2, branches=4, **option)
     assert receiver.summary.score.throughput >= least
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"snapshots": 64, "snr": 0},
+        {"snr": -7, "min_snr": -7},
+        {"snr": 10, "slot_time": "1s"},
+    ],
+)
+def test_a_crowd_of_equal_signals_never_becomes_the_floor(options):
+    _, receiver = receive(channels=32, p00=0.975, p10=0.475, jump="200:0.95", slots=2000, **options)
+    assert receiver.summary.score.throughput > 0
+    assert receiver.summary.score.false_idle_rate < 0.005
+
+
+def test_a_model_of_loud_signals_does_not_hide_weak_ones(tmp_path):
+    receive(channels=128, snr="20:40", slots=300, model=tmp_path / "loud")
+    counts = []
+    for seed in range(4):
+        model = shutil.copy(tmp_path / "loud", tmp_path / "copy")
+        decisions, _ = receive(channels=128, snr=0, slots=40, model=model, seed=seed)
+        counts += [
+            [len(set(d.truth) & set(c)) for c in (d.idle, d.sensed)] for d in decisions if d.idle
+        ]
+    wrong, busy = np.sum(counts, axis=0)
+    assert wrong < 0.03 * busy
+
+
+def test_signals_that_turn_weak_within_a_run_are_noticed(tmp_path, rng):
+    occupancy = MarkovOccupancy(Scene(64, snr_db=(20, 30)), rng)
+    snr = np.array([occupancy.advance() for _ in range(400)])
+    snr[300:] = snr[300:] > 0
+    iq = np.concatenate([render_iq(row, 128, rng) for row in snr])
+    late = receive_iq(tmp_path, iq, channels=64, branches=4)[300:]
+    assert sum(snr[d.slot, d.idle].sum() for d in late) <= 0.01 * sum(len(d.idle) for d in late)

@@ -43,19 +43,19 @@ def test_a_weak_narrow_signal_is_detected_anywhere(tmp_path, rng, position, star
 
 
 def test_one_channel_is_the_whole_band(tmp_path, rng):
-    iq = noise(rng, 40 * 128)
-    iq[30 * 128 :] += 2 * tone(10 * 128, 0.5)
+    iq = noise(rng, 140 * 128)
+    iq[130 * 128 :] += 2 * tone(10 * 128, 0.5)
     decisions = receive_iq(tmp_path, iq, channels=1)
-    assert [(d.idle, d.busy) for d in decisions[20:]] == [([0], [])] * 10 + [([], [0])] * 10
+    assert [(d.idle, d.busy) for d in decisions[120:]] == [([0], [])] * 10 + [([], [0])] * 10
 
 
 @both_ways
 def test_a_burst_at_the_very_end_of_a_slot_belongs_to_it(tmp_path, rng, branches):
-    iq = background(rng, 40)
-    iq[31 * SLOT - 32 : 31 * SLOT] += 100 * tone(32, -3 / 16)
+    iq = background(rng, 60)
+    iq[51 * SLOT - 32 : 51 * SLOT] += 100 * tone(32, -3 / 16)
     decisions = receive_iq(tmp_path, iq, branches=branches)
-    assert 5 not in decisions[30].idle
-    assert decisions[29].idle
+    assert 5 not in decisions[50].idle
+    assert decisions[49].idle
 
 
 def test_a_loud_carrier_splashes_neither_at_the_start_nor_at_the_end(tmp_path, rng):
@@ -79,13 +79,13 @@ def test_bad_samples_give_unknown_and_leave_no_trace(tmp_path, rng, fill, branch
 
 @pytest.mark.parametrize("start_slot", [0, 20])
 def test_clipping_forbids_idle_and_allows_busy(tmp_path, rng, start_slot):
-    iq = background(rng, 40)
+    iq = background(rng, 50)
     iq[start_slot * SLOT : 30 * SLOT] += 60 * tone((30 - start_slot) * SLOT, 0.191)
     decisions = receive_iq(tmp_path, iq.view(float).clip(-50, 50).view(complex))
     assert all(
         d.status is Status.CLIPPED and not d.idle and 11 in d.busy for d in decisions[start_slot:30]
     )
-    assert np.mean([len(d.idle) for d in decisions[33:]]) > 15
+    assert np.mean([len(d.idle) for d in decisions[40:]]) > 15
 
 
 @both_ways
