@@ -100,5 +100,5 @@ def mirror_skirts(level: Floats, trend: Floats, skirt: int, step: float) -> None
             )
     # The channel that straddles both edges is its own mirror; the skirts' slope carries on to it.
     last, before = (trend[1] + trend[-1]) / 2, (trend[2] + trend[-2]) / 2
-    if first and last < before:
+    if first and last < before < np.inf:
         trend[0] = min(trend[0], 2 * last - before)

@@ -33,8 +33,10 @@ _DRIFT_A_SECOND = 0.005 * math.log(10)
 # The looks, and the mixed dwells, over which the whole band's gain is followed.
 _GAIN_LOOKS, _GAIN_DWELLS = 16, 16
 # Unless the weakest signal is this many standard errors clear of the quiet looks, a crowd of them
-# would drag the gain up. It is then followed only while this share of the looks is quiet.
+# would drag the gain up. It is then followed only while this share of the low looks is quiet.
 _SHARP_SIGMAS, _CALM_SHARE = 4.0, 0.7
+# Below this share, they would drag single channels up too, so levels are held, and to the trend.
+_CROWDED_SHARE = 0.4
 # Looks as short as this many snapshots need more of them.
 _SHORT_SNAPSHOTS = 2048
 # The share of the weakest signals that may pass for noise when short looks check the floor.
@@ -64,7 +66,7 @@ class Floor:
     variance: Floats
 
 
-@njit("void(f8[:, ::1], i8[::1], f8[::1], f8, f8, f8, f8)", cache=True)
+@njit("void(f8[:, ::1], i8[::1], f8[::1], f8, f8, f8, f8, b1)", cache=True)
 def _absorb(
     state: Floats,
     channels: Indices,
@@ -73,6 +75,7 @@ def _absorb(
     dip: float,
     step: float,
     drift: float,
+    crowded: bool,
 ) -> None:
     """Fold looks into each channel's quiet level. `drift` is all that is allowed since the start.
 
@@ -89,7 +92,7 @@ def _absorb(
         elif dipped:
             # It counts for now, but a settled level gives way only if the next look agrees.
             looks[c] = _SETTLED_LOOKS - 1
-        elif rise < step / 2:
+        elif rise < step / 2 and not (crowded and looks[c] >= _SETTLED_LOOKS):
             looks[c] = min(looks[c] + 1, _MOST_LOOKS)
             level[c] += (power[i] - level[c]) / looks[c]
         error = sigma / math.sqrt(looks[c])
@@ -162,7 +165,7 @@ class _Estimate:
         self._state[:2] = 0
         self._own, self._looks, self._lowest, self._ceiling, _ = self._state
         self._memory = max(_GAIN_LOOKS, _SHORT_SNAPSHOTS / snapshots)
-        self._headroom, self._shifted_s, self._quiet_share = step / 4, 0.0, 0.0
+        self._headroom, self._shifted_s, self._quiet_share = step / 4, 0.0, 0.5
         self._sharp = step / 2 > _SHARP_SIGMAS * self._sigma
         # Weak signals pass for quiet in short looks, and lift the levels. The lowest looks, which
         # hold almost none of them, tell by how much.
@@ -191,7 +194,17 @@ class _Estimate:
             self._excess = min(max(self._excess - pull, 0.0), step)
             # The trend errs low in short looks, and would hide a floor that is lower still.
             before = np.where(own * (self._looks[channels] > 2), own / self._shortfall, np.inf)
-        _absorb(self._state, channels, power, self._sigma, self._dip, step, _DRIFT_A_SECOND * now_s)
+        crowded = not self._sharp and self._quiet_share < _CROWDED_SHARE
+        _absorb(
+            self._state,
+            channels,
+            power,
+            self._sigma,
+            self._dip,
+            step,
+            _DRIFT_A_SECOND * now_s,
+            crowded,
+        )
         if not self.complete and self._looks.all():
             self.complete = True
             # A real tuner falls away at the band's edge; so may a crowd, but by any amount.
@@ -203,7 +216,7 @@ class _Estimate:
                 # One unlucky first look must not hold the whole band down.
                 trend = envelope(fill_dents(ceiling, step), skirt, step, _BLURRED_SLACK)
             else:
-                trend = envelope(ceiling, skirt, step, 1.0)
+                trend = envelope(ceiling, skirt, step, _BLURRED_SLACK if crowded else 1.0)
             shelf = shelf_level(ceiling, trend, skirt)
             convincing = self._trust.weigh(channels, power, before, trend)
             self.trusted = self.complete and (convincing or shelf < np.inf)
@@ -211,11 +224,14 @@ class _Estimate:
             trend, self.trusted = np.full(len(ceiling), math.log(self._given)), True
             shelf = np.inf
         mirror_skirts(ceiling, trend, skirt, step)
-        _settle(self._lowest, ceiling, np.minimum(trend, shelf), step, self.levels)
+        _settle(
+            self._lowest, ceiling, np.minimum(trend, shelf), 0.0 if crowded else step, self.levels
+        )
         if self._blurred:
             self.levels *= math.exp(-self._excess) / self._quiet_mean
-        quiet = int(np.count_nonzero(power < self.levels[channels] * math.exp(step / 2)))
-        self._quiet_share += (quiet - len(power) * self._quiet_share) / (len(power) + _GAIN_LOOKS)
+        rises = power / self.levels[channels]
+        quiet, near = (int(np.count_nonzero(rises < math.exp(x * step))) for x in (0.5, 1.5))
+        self._quiet_share += (quiet - near * self._quiet_share) / (near + _GAIN_LOOKS)
         return quiet / len(power)
 
     def shift(self, rise: float, now_s: float) -> None:

@@ -66,15 +66,15 @@ def test_a_loud_carrier_splashes_neither_at_the_start_nor_at_the_end(tmp_path, r
 @both_ways
 @pytest.mark.parametrize("fill", [np.nan, np.inf, 0])
 def test_bad_samples_give_unknown_and_leave_no_trace(tmp_path, rng, fill, branches):
-    iq = background(rng, 60)
-    iq[30 * SLOT + 300 : 31 * SLOT - 300] = fill
+    iq = background(rng, 80)
+    iq[50 * SLOT + 300 : 51 * SLOT - 300] = fill
     decisions = receive_iq(tmp_path, iq, branches=branches)
-    assert (decisions[30].status, decisions[30].idle, decisions[30].busy) == (
+    assert (decisions[50].status, decisions[50].idle, decisions[50].busy) == (
         Status.INVALID_SAMPLES,
         [],
         [],
     )
-    assert all(d.status is Status.OK and d.idle for d in decisions[31:])
+    assert all(d.status is Status.OK and d.idle for d in decisions[51:])
 
 
 @pytest.mark.parametrize("start_slot", [0, 20])
