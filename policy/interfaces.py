@@ -6,6 +6,8 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from policy.windows import Windows
+
 Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]
 Complexes = NDArray[np.complexfloating]
@@ -23,11 +25,13 @@ class Chain:
 class Plan:
     """The L channels to sense, rising, and the K x L matrix that mixes them.
 
-    Without a mixture, each channel has a branch to itself.
+    Without a mixture, each channel has a branch to itself. A hopping receiver also needs the
+    number of each tuner's window.
     """
 
     channels: Indices
     mixture: Complexes | None = None
+    windows: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,6 +74,9 @@ class Problem:
     #: How many slots `optimal` looks ahead, and how many futures `adaptive` samples.
     horizon: int = 1
     rollouts: int = 0
+    #: What a hopping receiver can sense at once, and the most slots from visit to visit, if given.
+    windows: Windows | None = None
+    revisit_slots: int | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,6 +90,9 @@ class Outlook:
     #: Dwells left in the slot and slots left in the run, this one included.
     dwells_left: int = 1
     slots_left: int | None = None
+    #: The channels of the dwell before, and those that the source then had no data for.
+    sensed: Indices | None = None
+    missing: Indices | None = None
 
 
 class Tracker(Protocol):

@@ -3,7 +3,6 @@
 import dataclasses
 import itertools
 from collections.abc import Iterator
-from contextlib import closing
 from typing import Any
 
 import gymnasium
@@ -14,7 +13,7 @@ from numpy.typing import NDArray
 from policy.interfaces import Indices, Outlook, Problem
 from receiver.bus.messages import Decision
 from receiver.errors import InputError
-from receiver.frontends.surveys.replay import Replay
+from receiver.frontends.opening import count_channels, replay_survey
 from receiver.loop import Receiver
 from receiver.notices import silenced
 from receiver.settings import Settings
@@ -54,11 +53,15 @@ class SensingEnv(gymnasium.Env[_Belief, _Action]):
         if not self._settings.emulated:
             raise InputError("rewards need the truth; drop source, or name a survey")
         if self._settings.surveyed:
-            with closing(Replay(self._settings)) as replay:
+            if self._settings.retune:
+                raise InputError("an episode on a survey steps through every sweep; drop retune")
+            with replay_survey(self._settings) as replay:
                 sweeps = sum(1 for _ in itertools.islice(replay, self._settings.slots))
-            self._settings = dataclasses.replace(
-                self._settings, channels=replay.channels.count, slots=sweeps
-            )
+            self._settings = dataclasses.replace(self._settings, slots=sweeps)
+        if not self._settings.channels_given:
+            with silenced():
+                channels = count_channels(self._settings)
+            self._settings = dataclasses.replace(self._settings, channels=channels)
         self._false_idle_cost = false_idle_cost
         self._receiver: Receiver | None = None
         self._decisions: Iterator[Decision] = iter(())

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from policy.hopping import best_windows, plan_for
 from policy.interfaces import Chain, Evidence, Floats, Indices, Outlook, Plan, Problem, Tracker
 from policy.policies import Learner
 from receiver.errors import InputError, RunError
@@ -80,11 +81,17 @@ class _OwnTracker:
 
 
 class OwnPolicy:
-    """It gets a learned tracker unless it has its own, and a mixture unless it plans one."""
+    """It gets a learned tracker unless it has its own, and a mixture unless it plans one.
 
-    def __init__(self, kind: str | Callable[[Problem], Any], problem: Problem) -> None:
-        self._name = policy_name(kind)
+    A hopping receiver senses the windows that hold most of the channels that it plans.
+    """
+
+    def __init__(
+        self, kind: str | Callable[[Problem], Any], problem: Problem, mixes: bool = True
+    ) -> None:
+        self._name, self._mixes = policy_name(kind), mixes
         self._defaults = Learner(problem)
+        self._held: tuple[int, ...] = ()
         self.tracker: Tracker = self._defaults.tracker
         try:
             policy = (_load(kind) if isinstance(kind, str) else kind)(problem)
@@ -116,6 +123,13 @@ class OwnPolicy:
                 f"{problem.channels - 1}"
             )
         channels = channels.astype(np.int64)
+        if mixture is not None and not self._mixes:
+            raise RunError(f"--policy {self._name} planned a mixture, which this front end lacks")
+        if windows := problem.windows:
+            wanted = np.bincount(channels, minlength=problem.channels).astype(np.float64)
+            chosen = plan_for(windows, best_windows(windows, wanted, held=self._held), self._held)
+            self._held = chosen.windows
+            return chosen
         if mixture is None:
             return self._defaults.sense(channels)
         if (

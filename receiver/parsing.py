@@ -34,9 +34,13 @@ def frequency(low: float) -> Callable[[object], float]:
     )
 
 
-def duration(value: object) -> float:
+def duration(value: object, least_s: float = 1e-6) -> float:
     prefixes = {"ms": "m", "us": "u", "\N{MICRO SIGN}s": "u", "s": "", "": ""}
-    return _within(_scaled(value, prefixes, "", "10ms, 500us or 0.01"), 1e-6, 3600, " s")
+    return _within(_scaled(value, prefixes, "", "10ms, 500us or 0.01"), least_s, 3600, " s")
+
+
+def delay(value: object) -> float:
+    return duration(value, 0)
 
 
 def decibels(low: float, high: float) -> Callable[[object], float]:

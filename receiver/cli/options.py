@@ -15,7 +15,9 @@ def _option(name: str) -> click.Option:
         return click.Option([f"{flag(name)}/{flag('no_' + name)}"], default=None, help=option.help)
     shown = ":".join(f"{part:g}" for part in default) if isinstance(default, tuple) else default
     explanation = option.help + ("" if default is None else f" Default: {shown}.")
-    return click.Option([flag(name)], metavar=option.metavar, help=explanation)
+    return click.Option(
+        [flag(name)], metavar=option.metavar, help=explanation, multiple=option.repeats
+    )
 
 
 def setting_options(without: Collection[str] = ()) -> Callable[[click.Command], click.Command]:
@@ -29,4 +31,4 @@ def setting_options(without: Collection[str] = ()) -> Callable[[click.Command], 
 
 
 def given(flags: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in flags.items() if value is not None}
+    return {name: value for name, value in flags.items() if value not in (None, ())}

@@ -5,7 +5,7 @@ import itertools
 import math
 import os
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, closing, nullcontext, suppress
+from contextlib import ExitStack, nullcontext, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ from receiver.bus.messages import Score
 from receiver.errors import InputError
 from receiver.experiments.intervals import estimate
 from receiver.experiments.workers import Workers
-from receiver.frontends.surveys.replay import Replay
+from receiver.frontends.opening import count_channels, replay_survey
 from receiver.loop import Receiver
 from receiver.notices import silenced
 from receiver.settings import Settings, read_config
@@ -25,6 +25,7 @@ from receiver.settings.sensing import policy_name
 from receiver.tally import Tally
 
 _DEFAULT_POLICIES = ("myopic", "paper", "k-arm")
+_DEFAULT_HOPPING_POLICIES = ("myopic", "watch", "sweep")
 _EMULATED_SLOTS = 1000
 _MOST_CELLS = 10_000
 
@@ -55,7 +56,8 @@ def grid(
 ) -> list[Settings]:
     """The settings of every combination of the axes' values, over `options` and `config`."""
     if not axes.get("policy") and not (config and "policy" in read_config(Path(config))):
-        axes = {**axes, "policy": _DEFAULT_POLICIES}
+        hops = options.get("window") or (config and "window" in read_config(Path(config)))
+        axes = {**axes, "policy": _DEFAULT_HOPPING_POLICIES if hops else _DEFAULT_POLICIES}
     axes = {name: list(dict.fromkeys(values)) for name, values in axes.items() if values}
     if math.prod(map(len, axes.values())) > _MOST_CELLS:
         raise InputError(f"the grid has over {_MOST_CELLS:,} cells; list fewer values")
@@ -70,12 +72,13 @@ def grid(
             raise InputError("a radio cannot repeat its signals; compare on a recording")
         if _is_pipe(cell.source):
             raise InputError("a pipe cannot be read twice; compare on a file")
-        if cell.surveyed:
-            if occupancy is not None:
-                raise InputError("a survey has its own occupancy; drop --occupancy")
-            if not cell.channels_given:
-                with silenced(), closing(Replay(cell)) as replay:
-                    cell = dataclasses.replace(cell, channels=replay.channels.count)
+        if cell.surveyed and occupancy is not None:
+            raise InputError("a survey has its own occupancy; drop --occupancy")
+        if cell.band and not cell.emulated:
+            raise InputError("--band detects a recording directly, so policies tie; drop it")
+        if not cell.channels_given:
+            with silenced():
+                cell = dataclasses.replace(cell, channels=count_channels(cell))
         if not cell.emulated and axes.keys() & {"snr", "occupancy"}:
             raise InputError("--snr and --occupancy describe the emulator, not a recording")
         cells.append(cell if occupancy is None else _with_occupancy(cell, occupancy))
@@ -121,8 +124,8 @@ def score(settings: Settings) -> Score:
 def _surveyed_occupancy(survey: Settings) -> float:
     """The share of known cells that are busy."""
     busy = known = 0
-    with closing(Replay(survey)) as replay:
-        for sweep in itertools.islice(replay, survey.slots):
+    with replay_survey(survey) as sweeps:
+        for sweep in itertools.islice(sweeps, survey.slots):
             busy += int((sweep == 1).sum())
             known += int((sweep >= 0).sum())
     return busy / max(known, 1)

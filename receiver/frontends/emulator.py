@@ -1,6 +1,7 @@
 """The emulated world as a front end."""
 
 import dataclasses
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from channel_emulator.occupancy import Scene
 from channel_emulator.world import Look, World
 from policy.interfaces import Floats, Indices, Plan
+from policy.windows import Windows
 from receiver.frontends.interfaces import Band, Dwell, Measurement
 from receiver.settings import Settings
 from receiver.status import Status
@@ -27,6 +29,11 @@ class EmulatorFrontEnd:
         self.band = dataclasses.replace(
             band, tuned="floor" in impaired, slotted="bursts" not in impaired
         )
+        if settings.window:
+            # The world moves in whole slots, so a retune misses whole slots.
+            missed = math.ceil((settings.retune or 0) / band.slot_s - 1e-9)
+            windows = Windows.adjacent(band.channels, settings.window, retune_slots=missed)
+            self.band = dataclasses.replace(self.band, windows=windows)
         scene = Scene(
             band.channels,
             settings.p00,
@@ -42,17 +49,29 @@ class EmulatorFrontEnd:
         edges = np.linspace(0, 1, band.dwells + 1).tolist()
         self._looks = [Look(band.dwell_snapshots, *edges[i : i + 2]) for i in range(band.dwells)]
         self._dwells_done = 0
+        self._tuned_to: tuple[int, ...] = ()
+
+    def _advance(self) -> bool:
+        """Start the world's next slot; False if there is none."""
+        if self._sweeps is None:
+            self._world.advance()
+        elif (sweep := next(self._sweeps, None)) is None:
+            return False
+        else:
+            self._world.advance(sweep == 1)
+            self._missing = np.isnan(sweep).nonzero()[0]
+        return True
 
     def measure(self, plan: Plan) -> Dwell | None:
         world, look = self._world, self._looks[self._dwells_done % len(self._looks)]
-        if not look.begin:
-            if self._sweeps is None:
-                world.advance()
-            elif (sweep := next(self._sweeps, None)) is None:
-                return None
-            else:
-                world.advance(sweep == 1)
-                self._missing = np.isnan(sweep).nonzero()[0]
+        if self.band.windows and self._tuned_to not in ((), plan.windows):
+            for _ in range(int(self.band.windows.retune_slots)):
+                self._dwells_done += 1
+                if not self._advance():
+                    return None
+        self._tuned_to = plan.windows
+        if not look.begin and not self._advance():
+            return None
         power = samples = None
         if plan.mixture is None:
             power, clipped = world.powers(plan.channels, look)

@@ -2,13 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from policy.interfaces import Complexes, Floats, Indices, Plan
+from policy.windows import Windows
 from receiver.status import Status
+
+if TYPE_CHECKING:
+    from receiver.frontends.channels import ChannelPlan
+    from receiver.frontends.grid import Grid
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,10 +56,15 @@ class Band:
     centers_hz: tuple[float, ...] | None = None
     #: A slot's length, where its samples do not set it.
     period_s: float | None = None
+    #: The channels' edges under --band, and the bins that measure them in IQ samples.
+    plan: "ChannelPlan | None" = None
+    grid: "Grid | None" = None
+    #: What a hopping receiver can sense at once.
+    windows: Windows | None = None
 
     @property
     def slot_samples(self) -> int:
-        return self.channels * self.snapshots
+        return self.grid.slot_samples if self.grid else self.channels * self.snapshots
 
     @property
     def dwell_snapshots(self) -> int:
@@ -62,7 +72,7 @@ class Band:
 
     @property
     def dwell_samples(self) -> int:
-        return self.channels * self.dwell_snapshots
+        return self.slot_samples // self.dwells
 
     @property
     def slot_s(self) -> float:
@@ -78,18 +88,31 @@ class Band:
 
 
 @dataclass(frozen=True, slots=True)
+class Spectrum:
+    """The mean power in each bin of one tuning, taken for the sake of `channels`."""
+
+    tuner: int
+    window: int
+    center_hz: float
+    time_s: float
+    channels: Indices
+    power: Floats
+
+
+@dataclass(frozen=True, slots=True)
 class Measurement:
     """What the branches saw. A decoder gets this and nothing else.
 
     An unmixed plan gives each channel's mean `power`; a mixed one gives `samples`: the snapshots by
-    branches, or fewer rows whose outer products have the same sum. A dwell whose samples are
-    lost or invalid has neither.
+    branches, or fewer rows whose outer products have the same sum. IQ under a channel plan gives
+    `spectra`. A dwell whose samples are lost or invalid has none of them.
     """
 
     snapshots: int
     power: Floats | None = None
     samples: Complexes | None = None
     status: Status = Status.OK
+    spectra: tuple[Spectrum, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,7 +10,7 @@ from typing import Any, Self
 
 from receiver import parsing
 from receiver.errors import InputError
-from receiver.settings.band import BandSettings, UnstatedChannels, names_a_survey
+from receiver.settings.band import BandSettings, UnstatedChannels, names_a_survey, split_sources
 from receiver.settings.config import read_table, to_toml
 from receiver.settings.consistency import check_consistency
 from receiver.settings.option import Option, flag
@@ -41,7 +41,7 @@ class Settings(RunningSettings, WorldSettings, SensingSettings, RadioSettings, B
                 object.__setattr__(
                     self, field.name, parse_setting(field.name, value, flag(field.name))
                 )
-        if self.surveyed and isinstance(channels, UnstatedChannels):
+        if (self.surveyed or self.band) and isinstance(channels, UnstatedChannels):
             object.__setattr__(self, "channels", channels)
         check_consistency(self)
 
@@ -52,7 +52,7 @@ class Settings(RunningSettings, WorldSettings, SensingSettings, RadioSettings, B
         # An override also wins over the file's other way of saying the same thing.
         rivals = [("fast", "realtime")]
         merged = values | overrides
-        source = str(merged.get("source", "emulator"))
+        source = str(parse_setting("source", merged.get("source", "emulator"), "--source"))
         if source != "emulator" and not names_a_survey(source, merged.get("format")):
             rivals.append(("snapshots", "slot_time"))
         for pair in rivals:
@@ -82,18 +82,24 @@ class Settings(RunningSettings, WorldSettings, SensingSettings, RadioSettings, B
 
     @property
     def channels_given(self) -> bool:
-        """False while N is left to a survey that has not been opened."""
+        """False while N is left to a survey or a channel plan that has not been opened."""
         return not isinstance(self.channels, UnstatedChannels)
 
     @property
+    def sources(self) -> list[str]:
+        return split_sources(self.source)
+
+    @property
     def radio_arguments(self) -> str | None:
-        scheme, _, arguments = self.source.partition(":")
+        scheme, _, arguments = self.sources[0].partition(":")
         return arguments if scheme == "soapy" else None
 
     @property
     def branch_count(self) -> int:
-        return self.branches or min(
-            self.channels, _EMULATOR_BRANCHES if self.emulated else self.channels
+        return (
+            self.window
+            or self.branches
+            or min(self.channels, _EMULATOR_BRANCHES if self.emulated else self.channels)
         )
 
     @property

@@ -1,25 +1,41 @@
 """Settings of the source, and of how it is cut into channels and slots."""
 
+import re
 from dataclasses import dataclass
 
 from receiver import parsing
 from receiver.frontends.formats import COMMON_FORMATS, FORMATS, format_name
+from receiver.settings.channel_plan import MOST_CHANNELS as MOST_CHANNELS
+from receiver.settings.channel_plan import PRESETS, parse_band, parse_ignore
 from receiver.settings.option import option
 
 DEFAULT_SNAPSHOTS = 1024
 MOST_SNAPSHOTS = 1 << 20
-MOST_CHANNELS = 1 << 16
 SURVEY_FORMAT = "survey"
 _SURVEY_SUFFIXES = (".csv", ".tsv", ".txt", ".log")
 
 
 class UnstatedChannels(int):
-    """The default N, which gives way to a survey's own."""
+    """The default N, which gives way to that of a survey or a channel plan."""
 
 
 def _format(value: object) -> str:
     name = format_name(str(value))
     return name if name in FORMATS else parsing.one_of((*COMMON_FORMATS, SURVEY_FORMAT))(value)
+
+
+def joined_sources(value: object) -> str:
+    """Several radios are kept as one text, joined by " + "."""
+    if not isinstance(value, list | tuple):
+        return parsing.text(value)
+    names = [parsing.text(name) for name in value]
+    if len(names) > 1 and not all(name.startswith("soapy:") for name in names):
+        raise ValueError("may be repeated only for soapy: radios; keep one")
+    return parsing.text(" + ".join(names))
+
+
+def split_sources(source: str) -> list[str]:
+    return re.split(r" \+ (?=soapy:)", source) if source.startswith("soapy:") else [source]
 
 
 def names_a_survey(source: str, format: str | None) -> bool:
@@ -32,16 +48,44 @@ def names_a_survey(source: str, format: str | None) -> bool:
 class BandSettings:
     source: str = option(
         "emulator",
-        parsing.text,
+        joined_sources,
         "SOURCE",
         "emulator, the path of an IQ recording or a survey, - for IQ on standard input, "
-        "or soapy:driver=NAME[,KEY=VALUE...].",
+        "or soapy:driver=NAME[,KEY=VALUE...]. Repeat it for several hopping radios.",
+        repeats=True,
     )
     frontend: str | None = option(
         None,
-        parsing.one_of(("emulator", "wideband")),
+        parsing.one_of(("emulator", "wideband", "hopping")),
         "NAME",
-        "emulator or wideband. Default: to suit the source.",
+        "emulator, wideband or hopping. Default: to suit the source.",
+    )
+    band: str | None = option(
+        None,
+        parse_band,
+        "LO:HI:WIDTH",
+        "A channel plan, such as 863M:870M:100k; several with commas; "
+        f"or {', '.join(PRESETS)}. A radio hops if it cannot hold it all.",
+        repeats=True,
+    )
+    ignore: str | None = option(
+        None,
+        parse_ignore,
+        "HZ|LO:HI",
+        "Leave the channels at these frequencies out of --band; several with commas.",
+        repeats=True,
+    )
+    window: int | None = option(
+        None,
+        parsing.integer(1, MOST_CHANNELS),
+        "W",
+        "Hop on the emulator or a survey, as a tuner that sees W adjacent channels.",
+    )
+    retune: float | None = option(
+        None,
+        parsing.delay,
+        "TIME",
+        "The time lost in each hop. Default: 10ms for a radio to settle; none with --window.",
     )
     channels: int = option(
         UnstatedChannels(64),

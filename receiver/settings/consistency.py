@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from receiver.errors import InputError
+from receiver.settings.sensing import HOPPING_POLICIES, POLICIES
 
 if TYPE_CHECKING:
     from receiver.settings import Settings
@@ -15,12 +16,77 @@ _MOST_OPTIMAL_CHANNELS, _MOST_OPTIMAL_CELLS = 8, 48
 
 
 def check_consistency(settings: "Settings") -> None:
-    # A survey's own N is checked once the file is open.
+    _check_hopping(settings)
+    # The N of a survey or a channel plan is checked once the source is open.
     if settings.channels_given:
         _check_sizes(settings)
         _check_chains(settings)
     _check_source(settings)
     _check_policy(settings)
+
+
+def check_hopping_policy(settings: "Settings") -> None:
+    """Whether a radio hops may be known only once its rate is."""
+    if settings.policy in POLICIES and settings.policy not in HOPPING_POLICIES:
+        raise InputError(
+            f"--policy {settings.policy} cannot keep to a tuner's window; "
+            f"choose from {', '.join(HOPPING_POLICIES)}"
+        )
+
+
+def _check_hopping(settings: "Settings") -> None:
+    live, window = settings.radio_arguments is not None, settings.window
+    tunes, planned_iq = live and settings.band, settings.band and not settings.emulated
+    if window or settings.frontend == "hopping":
+        check_hopping_policy(settings)
+    conflicts = [
+        (settings.ignore and not settings.band, "--ignore leaves channels out of --band; add one"),
+        (
+            window and not settings.emulated,
+            "--window is for the emulator or a survey; a radio hops when given a wide --band",
+        ),
+        (
+            settings.frontend == "hopping" and not (tunes or window),
+            "--frontend hopping needs --band with a soapy: radio, or --window on the emulator "
+            "or a survey",
+        ),
+        (
+            len(settings.sources) > 1 and (not tunes or settings.frontend == "wideband"),
+            "several radios can only hop; give them a --band to share, or keep one --source",
+        ),
+        (
+            len(set(settings.sources)) < len(settings.sources),
+            "--source names one radio twice; tell them apart with serial=",
+        ),
+        (
+            settings.retune is not None and not (tunes or window),
+            "--retune is the cost of a hop; add --window, or --band with a radio",
+        ),
+        (
+            settings.revisit
+            and not (
+                settings.policy == "watch" or (settings.policy == "myopic" and (tunes or window))
+            ),
+            "--revisit needs --policy watch, or myopic when hopping",
+        ),
+        (
+            settings.band and settings.emulated and (settings.rate or settings.center is not None),
+            "--band sets the frequencies here; drop --rate and --center",
+        ),
+        (
+            (window or planned_iq) and (settings.branches or settings.decoder in ("omp", "music")),
+            f"with {'--window' if window else '--band'}, each channel in view is detected "
+            "directly; drop --branches and --decoder",
+        ),
+        (
+            (window or planned_iq or settings.policy == "watch") and settings.dwell_count > 1,
+            "with --window, --band on IQ, or watch, a slot is one dwell; "
+            "drop --dwells and --policy adaptive",
+        ),
+    ]
+    for conflicting, message in conflicts:
+        if conflicting:
+            raise InputError(message)
 
 
 def _check_policy(settings: "Settings") -> None:
@@ -51,6 +117,12 @@ def _check_policy(settings: "Settings") -> None:
 
 def _check_sizes(settings: "Settings") -> None:
     branches = settings.branch_count
+    if settings.window:
+        if settings.window > settings.channels:
+            raise InputError(
+                f"--window {settings.window} exceeds the {settings.channels} channels; lower it"
+            )
+        return
     if branches > settings.channels:
         raise InputError(
             f"--branches {branches} exceeds --channels {settings.channels}; "
@@ -71,7 +143,8 @@ def check_mixed_samples(settings: "Settings", snapshots: int) -> None:
     """`snapshots` is known only once the source's rate is."""
     branches = settings.branch_count
     samples = branches * snapshots // settings.dwell_count
-    if branches < settings.channels and not settings.noiseless and samples > _MOST_MIXED_SAMPLES:
+    mixes = branches < settings.channels and not settings.window
+    if mixes and not settings.noiseless and samples > _MOST_MIXED_SAMPLES:
         raise InputError(
             f"{branches} branches would take {samples:,} samples a dwell, over the limit of "
             f"{_MOST_MIXED_SAMPLES:,}; lower --branches, --snapshots or --slot-time"

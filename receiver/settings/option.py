@@ -15,12 +15,20 @@ class Option:
     parse: Callable[[object], object]
     metavar: str | None
     help: str
+    #: Whether the flag may be given several times.
+    repeats: bool = False
 
 
 def option(
-    default: _Value, parse: Callable[[object], Any], metavar: str | None, help: str
+    default: _Value,
+    parse: Callable[[object], Any],
+    metavar: str | None,
+    help: str,
+    repeats: bool = False,
 ) -> _Value:
-    return dataclasses.field(default=default, metadata={"option": Option(parse, metavar, help)})
+    return dataclasses.field(
+        default=default, metadata={"option": Option(parse, metavar, help, repeats)}
+    )
 
 
 def flag(name: str) -> str:

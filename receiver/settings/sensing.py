@@ -16,6 +16,11 @@ POLICIES = {
     "k-arm": "policy.policies:KArm",
     "sweep": "policy.policies:Sweep",
     "random": "policy.policies:Random",
+    "watch": "policy.hopping:Watch",
+}
+#: Those that can keep to a tuner's window.
+HOPPING_POLICIES = {
+    name: f"policy.hopping:{name.title()}" for name in ("myopic", "watch", "sweep", "random")
 }
 ADAPTIVE_DWELLS = 4
 
@@ -33,6 +38,13 @@ class SensingSettings:
         parsing.name_or_class(POLICIES),
         "NAME",
         f"{', '.join(POLICIES)}, or your own module:Class.",
+    )
+    revisit: float | None = option(
+        None,
+        parsing.duration,
+        "TIME",
+        "The longest that watch, or myopic when hopping, leaves a channel unvisited. "
+        "Default: the time of 8 sweeps for watch, and 32 for myopic.",
     )
     decoder: str | None = option(
         None,

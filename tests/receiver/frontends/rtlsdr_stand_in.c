@@ -5,6 +5,7 @@
  *
  * STAND_IN_ABSENT: no dongle. STAND_IN_UNPLUG_AFTER=n: silence after n buffers.
  * STAND_IN_FLOOD_AT=n: from buffer n, forty buffers at once, which overflows the module.
+ * STAND_IN_SPIKE=n: a DC offset of n counts. STAND_IN_TOP_MHZ=n: tuning above that is refused.
  */
 #include <complex.h>
 #include <math.h>
@@ -16,7 +17,8 @@
 
 enum { CARRIERS = 3, FLOOD_BUFFERS = 40, R820T = 5 };
 static const double carrier_hz[CARRIERS] = {433.32e6, 434.22e6, 434.52e6};
-static uint32_t rate_hz = 2048000, center_hz = 100000000;
+static uint32_t rate_hz = 2048000;
+static _Atomic uint32_t center_hz = 100000000;
 static int gain_tenths;
 static atomic_int cancelled;
 
@@ -31,6 +33,7 @@ static uint8_t digitise(double counts) {
 }
 
 static void render(uint8_t *bytes, uint32_t samples, uint64_t first) {
+    double spike = fmax(setting("STAND_IN_SPIKE"), 0);
     double complex phasor[CARRIERS], turn[CARRIERS];
     for (int c = 0; c < CARRIERS; c++) {
         double cycles = (carrier_hz[c] - center_hz) / rate_hz;
@@ -39,7 +42,7 @@ static void render(uint8_t *bytes, uint32_t samples, uint64_t first) {
     }
     for (uint32_t i = 0; i < samples; i++) {
         double complex air = phasor[0] + phasor[1] + phasor[2] * (4 * (first + i) / rate_hz % 2);
-        bytes[2 * i] = digitise(creal(air));
+        bytes[2 * i] = digitise(creal(air) + spike);
         bytes[2 * i + 1] = digitise(cimag(air));
         for (int c = 0; c < CARRIERS; c++) phasor[c] *= turn[c];
     }
@@ -75,7 +78,8 @@ int rtlsdr_open(void **dongle, uint32_t index) { return *dongle = &rate_hz, 0; }
 int rtlsdr_get_tuner_type(void *dongle) { return R820T; }
 
 int rtlsdr_set_center_freq(void *dongle, uint32_t hz) {
-    return hz < 24000000 || hz > 1766000000 ? -1 : (center_hz = hz, 0);
+    long top_mhz = getenv("STAND_IN_TOP_MHZ") ? setting("STAND_IN_TOP_MHZ") : 1766;
+    return hz < 24000000 || hz > top_mhz * 1000000 ? -1 : (center_hz = hz, 0);
 }
 uint32_t rtlsdr_get_center_freq(void *dongle) { return center_hz; }
 int rtlsdr_set_sample_rate(void *dongle, uint32_t hz) {
