@@ -11,7 +11,7 @@ from policy.interfaces import Floats, Indices
 TIE = 1e-9
 # The chance that a slot fails for a reason other than too many busy channels.
 _STRAY_FAILURE = 0.01
-# The share of a slot's reward that may go on sensing one channel more.
+# The share of a slot's reward that may go on sensing one channel more, beyond what that promises.
 _CURIOSITY = 0.04
 
 
@@ -35,7 +35,7 @@ def busy_counts(belief: Floats, most: int) -> Floats:
     return counts
 
 
-@njit("f8[::1](f8[::1], i8, f8[:, ::1])", cache=True)
+@njit(cache=True)
 def expected_rewards(belief: Floats, branches: int, yield_table: Floats) -> Floats:
     """Entry L: the idle channels won by sensing the first L (eq. 5, weighted by the yield)."""
     largest = min(len(belief), len(yield_table) - 1)
@@ -78,7 +78,7 @@ def threshold_size(falling_belief: Floats, branches: int, yield_table: Floats) -
     return len(falling_belief)
 
 
-@njit("i8[::1](f8[::1], i8)", cache=True)
+@njit(cache=True)
 def likeliest(belief: Floats, count: int) -> Indices:
     """The `count` channels likeliest to be idle, falling; ties go to the lower channel."""
     among = np.arange(len(belief))
@@ -111,7 +111,7 @@ def choose_curiously(
     falling = weighted[likeliest(weighted, len(yield_table) - 1)]
     most = best_size(falling, branches, yield_table)
     rewards = expected_rewards(falling[: most + 1], branches, yield_table)
-    most += rewards[-1] > (1 - _CURIOSITY) * rewards[most]
+    most += rewards[-1] + (promise - belief).max() / 2 > (1 - _CURIOSITY) * rewards[most]
     weighted = promise / (promise + (1 - promise) * load)
     chosen = choose_channels(weighted, branches, yield_table[: most + 1], False)
     return chosen if len(chosen) > branches else np.sort(likeliest(promise, branches))
