@@ -31,4 +31,9 @@ def setting_options(without: Collection[str] = ()) -> Callable[[click.Command], 
 
 
 def given(flags: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in flags.items() if value not in (None, ())}
+    """A flag that may repeat, but was given once, is its one value."""
+    return {
+        name: value[0] if isinstance(value, tuple) and len(value) == 1 else value
+        for name, value in flags.items()
+        if value not in (None, ())
+    }
