@@ -65,9 +65,12 @@ def grid(
     for values in itertools.product(*axes.values()):
         chosen: dict[str, Any] = {**options, **dict(zip(axes, values, strict=True))}
         occupancy, rollout = chosen.pop("occupancy", None), chosen.pop("rollout", None)
+        revisit = chosen.pop("revisit", None)
         cell = Settings.load(config, **chosen, bind="none", log=None, fast=True)
         if rollout is not None and cell.policy == "adaptive":
             cell = dataclasses.replace(cell, rollout=rollout)
+        if revisit is not None and cell.policy in ("watch", "myopic" if cell.window else None):
+            cell = dataclasses.replace(cell, revisit=revisit)
         if cell.radio_arguments is not None:
             raise InputError("a radio cannot repeat its signals; compare on a recording")
         if _is_pipe(cell.source):
@@ -108,6 +111,7 @@ def score(settings: Settings) -> Score:
                 policy="k-arm",
                 gamma=None,
                 rollout=0,
+                revisit=None,
                 dwells=1,
                 snapshots=ours.run.snapshots,
                 slot_time=None,

@@ -4,9 +4,6 @@ import math
 from dataclasses import dataclass
 from typing import Self
 
-import numpy as np
-
-from policy.interfaces import Floats
 from receiver.errors import InputError
 from receiver.settings import Settings
 from receiver.settings.band import DEFAULT_SNAPSHOTS, MOST_CHANNELS, MOST_SNAPSHOTS
@@ -82,16 +79,3 @@ class Grid:
     def spike_hz(self) -> float:
         """How far from the centre a channel must keep, with room for a tuner that rounds."""
         return float(self.spike.stop - self.bins // 2 - 0.25) * self.bin_hz
-
-    def cell_means(self, power: Floats) -> Floats:
-        """The first cell, like the first bin, straddles both edges of the band."""
-        return np.asarray(
-            np.roll(power, self.bins_a_cell // 2).reshape(self.cells, -1).mean(axis=1)
-        )
-
-    def bin_levels(self, cell_levels: Floats) -> Floats:
-        """Interpolates in dB, as skirts fall."""
-        places, logs = np.arange(self.bins) / self.bins_a_cell, np.log(cell_levels)
-        return np.asarray(
-            np.exp(np.interp(places, np.arange(self.cells + 1), np.append(logs, logs[0])))
-        )

@@ -96,7 +96,9 @@ def _planned(
 
         with ExitStack() as undo:
             devices = [
-                undo.enter_context(closing(open_device(settings, name.partition(":")[2])))
+                undo.enter_context(
+                    closing(open_device(settings, name.partition(":")[2], hops=True))
+                )
                 for name in settings.sources
             ]
             rate_hz = devices[0].stream.rate_hz

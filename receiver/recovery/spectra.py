@@ -6,6 +6,7 @@ from policy.belief import CERTAIN
 from policy.hopping import plan_for
 from policy.interfaces import Evidence, Floats, Plan
 from policy.planner import sparsity_limit_table
+from receiver.dsp.bins import channel_means
 from receiver.frontends.interfaces import Band, Measurement, Spectrum
 from receiver.recovery.covariance import BUSY_FROM
 from receiver.recovery.interfaces import Recovery
@@ -79,7 +80,9 @@ class SpectrumDecoder:
         status = measurement.status
         if status is Status.OK and not trusted:
             status = Status.CALIBRATING
-        return Recovery(Evidence(np.nan_to_num(found[0])), found[1], found[2], status)
+        return Recovery(
+            Evidence(np.where(np.isnan(found[0]), 0, found[0])), found[1], found[2], status
+        )
 
     def _weigh(
         self, spectrum: Spectrum, measurement: Measurement, belief: Floats
@@ -90,24 +93,19 @@ class SpectrumDecoder:
         tuning, lowering = self._floors.look(spectrum, clipped)
         floor = tuning.floor * lowering
 
-        edges_hz = np.stack((self._plan.low_hz[channels], self._plan.high_hz[channels]))
-        edges_hz -= spectrum.center_hz
-        # A signal just inside a channel may fall in a bin that is mostly outside it.
-        first, last = np.rint(edges_hz / grid.bin_hz + grid.bins // 2).astype(np.int64)
-        first, end = first.clip(0, grid.bins - 1), (last + 1).clip(1, grid.bins)
-        by_bin = np.zeros((5, grid.bins + 1))
-        by_bin[:, 1:] = (
+        low = (self._plan.low_hz[channels] - spectrum.center_hz) / grid.bin_hz
+        high = (self._plan.high_hz[channels] - spectrum.center_hz) / grid.bin_hz
+        by_bin = [
             spectrum.power / floor,
             tuning.own_power(spectrum.power, floor) / floor,
             floor,
             tuning.variance,
             tuning.floor < _CLEAR_LEVEL * tuning.level,
-        )
-        below = by_bin.cumsum(axis=1)
-        reading, spike, noise, variance, sunk = (below[:, end] - below[:, first]) / (end - first)
+        ]
+        reading, spike, noise, variance, sunk, bins = channel_means(np.array(by_bin), low, high)
 
         spiked = spike > _HARMLESS_SPIKE * self._weakest
-        snapshots = _INDEPENDENCE * measurement.snapshots * (end - first)
+        snapshots = _INDEPENDENCE * measurement.snapshots * bins
         log_ratio, drawn = weigh_unmixed(
             reading - spike * spiked,
             1 / (1 / snapshots + variance),
@@ -120,7 +118,7 @@ class SpectrumDecoder:
         if not clipped:
             self.levels.record(channels, drawn)
         trusted = tuning.trusted and not self._tries_left.any()
-        skirted = (sunk > 0) | (np.abs(edges_hz).max(axis=0) > _CLEAR_REACH * grid.rate_hz)
+        skirted = (sunk > 0) | (np.maximum(-low, high) > _CLEAR_REACH * grid.bins)
         least = np.where(spiked | skirted | (not trusted), 0, -CERTAIN)
         noise *= self._widths[channels]
-        return np.stack((log_ratio.clip(least, CERTAIN), reading * noise, noise)), trusted
+        return np.array([log_ratio.clip(least, CERTAIN), reading * noise, noise]), trusted

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from policy.interfaces import Floats
+from receiver.dsp.bins import bin_levels, cell_means
 from receiver.frontends.channels import USABLE_SHARE
 from receiver.frontends.grid import Grid
 from receiver.frontends.interfaces import Band, Spectrum, Stream
@@ -35,17 +36,16 @@ class Tuning:
 
     def look(self, spectrum: Spectrum, clipped: bool) -> None:
         """Sets each bin's `floor` and its relative `variance`, and the passband's `level`."""
-        grid, spike, power = self._grid, self._grid.spike, spectrum.power.copy()
+        grid, spike, power = self._grid, self._grid.spike, spectrum.power
         self._least_spike = np.minimum(self._least_spike, power[spike])
-        power[spike] = (power[spike.start - 1] + power[spike.stop]) / 2
-        cell_power = grid.cell_means(power)
+        cell_power = cell_means(power, grid.cells, spike.start, spike.stop)
         if clipped:
             floor = self._noise.glance(self._cells, cell_power)
         else:
             self._noise.learn(self._cells, cell_power, spectrum.time_s)
             floor = self._noise.floor(self._cells)
-        self.floor = grid.bin_levels(floor.level)
-        self.variance = grid.bin_levels(floor.variance)
+        self.floor = bin_levels(floor.level, grid.bins_a_cell)
+        self.variance = bin_levels(floor.variance, grid.bins_a_cell)
         passband = np.sort(floor.level[self._passband])
         self.level = float(passband[len(passband) // 2])
 
@@ -53,7 +53,7 @@ class Tuning:
         """How much of each bin's power over the floor may be the tuner's spike."""
         spike, own = self._grid.spike, np.zeros(len(power))
         own[spike] = np.minimum(power[spike] - floor[spike], _SPIKE_WANDER * self._least_spike)
-        return own.clip(0)
+        return np.maximum(own, 0)
 
 
 class TuningFloors:

@@ -84,8 +84,9 @@ def test_an_own_policy_gets_the_window_that_holds_most_of_its_channels():
 
 
 def test_compare_defaults_to_the_policies_that_hop():
-    cells = grid({}, None, {"window": 7, "band": "srd868"})
+    cells = grid({}, None, {"window": 7, "band": "srd868", "revisit": "1"})
     assert [(c.policy, c.channels) for c in cells] == [("myopic", 70), ("watch", 70), ("sweep", 70)]
+    assert [c.revisit for c in cells] == [1, 1, None]
 
 
 @pytest.mark.parametrize(

@@ -103,11 +103,11 @@ def test_the_mock_would_fool_a_tuner_that_dropped_nothing(hop, monkeypatch):
 
 
 def test_two_tuners_of_unlike_gain_sweep_in_half_the_slots(hop):
-    _, alone = hop(Mock(), policy="sweep")
-    decisions, pair = hop(Mock(), Mock(gain=10), policy="sweep")
+    sweep_slots = hop(Mock(), policy="sweep")[1].summary.longest_gap_slots
+    decisions, _ = hop(Mock(), Mock(gain=10), policy="sweep")
     assert called(decisions, "busy") == CARRIED
     assert called(decisions, "idle") == set(range(70)) - CARRIED
-    assert pair.summary.idle_per_slot > 1.9 * alone.summary.idle_per_slot
+    assert len(called(decisions[-sweep_slots // 2 :], "sensed")) == 70
 
 
 @pytest.mark.parametrize("snr", [1, 100])
@@ -124,7 +124,7 @@ def test_a_transmitter_wider_than_a_tuning_is_not_noise(hop, low_hz, snr, policy
 
 def test_nor_is_one_that_comes_on_and_stays(hop):
     mock = Mock(lambda hz: 10.0 * (hz < 866e6) * (mock.reads > 2000))
-    decisions, _ = hop(mock, policy="watch", retune="20ms", slot_time="40ms", slots=330)
+    decisions, _ = hop(mock, policy="watch", retune="20ms", snapshots=4096, slots=330)
     assert decisions[-1].offset_s > 15
     assert not called(decisions[60:], "idle") & set(range(30))
 
@@ -188,7 +188,7 @@ def test_it_stops_when_told_to_in_a_silent_read(monkeypatch):
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({"band": "ble"}, "--rate of at least 2.67M"),
+        ({"band": "ble", "snapshots": None}, "--rate of at least 2.67M"),
         ({"center": "868M"}, "drop --center"),
         ({"policy": "k-arm"}, "cannot keep to"),
     ],

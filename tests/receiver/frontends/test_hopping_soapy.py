@@ -12,13 +12,13 @@ RADIO = ["--source", "soapy:driver=rtlsdr", "--rate", "2.048M", "--bind", "none"
 BAND = "431.05M:437.05M:100k"
 # The channels of 433.32, 434.22 and 434.52 MHz; the last is keyed.
 STEADY, KEYED = {22, 31}, 34
-# A reader this slow lets the driver's queue fill with the old tuning before each hop.
+# A reader this slow leaves the old tuning in the queue at each hop; an overflow would empty it.
 DAWDLER = f"""
 import sys, time
 from receiver import Receiver
 for _ in Receiver(source="soapy:driver=rtlsdr", rate="2.048M", band="{BAND}", policy="sweep",
                   slots=18, bind="none", log=sys.argv[1]):
-    time.sleep(0.15)
+    time.sleep(0.08)
 """
 
 
