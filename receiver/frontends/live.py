@@ -4,11 +4,26 @@ from collections.abc import Callable
 
 from receiver.frontends.interfaces import IqSource
 from receiver.frontends.radio import Radio
-from receiver.frontends.soapy_device import SoapyDevice
+from receiver.frontends.soapy_device import Setup, SoapyDevice
 from receiver.settings import Settings
+
+
+def open_device(
+    settings: Settings, arguments: str, center_hz: float | None = None, branches: int | None = 1
+) -> SoapyDevice:
+    """A radio set as the settings say, not yet started. `center_hz` replaces --center."""
+    setup = Setup(
+        settings.rate,
+        settings.center if center_hz is None else center_hz,
+        settings.gain,
+        settings.antenna,
+        settings.ppm,
+        settings.driver_settings or (),
+        branches,
+    )
+    return SoapyDevice(arguments, setup)
 
 
 def open_live_source(settings: Settings, stopping: Callable[[], bool]) -> IqSource:
     assert settings.radio_arguments is not None
-    device = SoapyDevice(settings.radio_arguments, settings.rate, settings.center, settings.gain)
-    return Radio(device, stopping)
+    return Radio(open_device(settings, settings.radio_arguments), stopping)

@@ -4,9 +4,22 @@ import ctypes
 import ctypes.util
 import functools
 import os
-from ctypes import c_bool, c_char_p, c_double, c_int, c_long, c_longlong, c_size_t, c_void_p
+from collections.abc import Iterator
+from contextlib import contextmanager
+from ctypes import (
+    POINTER,
+    c_bool,
+    c_char_p,
+    c_double,
+    c_int,
+    c_long,
+    c_longlong,
+    c_size_t,
+    c_void_p,
+)
 
 from receiver.errors import InputError
+from receiver.frontends import virtual
 
 LIBRARY_VARIABLE = "MABCSS_SOAPY_LIBRARY"
 RX = 1
@@ -19,6 +32,21 @@ class Range(ctypes.Structure):
     _fields_ = (("minimum", c_double), ("maximum", c_double), ("step", c_double))
 
 
+class Kwargs(ctypes.Structure):
+    _fields_ = (("size", c_size_t), ("keys", POINTER(c_char_p)), ("values", POINTER(c_char_p)))
+
+
+class ArgInfo(ctypes.Structure):
+    _fields_ = (
+        *((name, c_char_p) for name in ("key", "value", "name", "description", "units")),
+        ("type", c_int),
+        ("range", Range),
+        ("option_count", c_size_t),
+        ("options", c_void_p),
+        ("option_names", c_void_p),
+    )
+
+
 _CHANNEL = (c_void_p, c_int, c_size_t)
 _STREAM = (c_void_p, c_void_p)
 # Each function of SoapySDRDevice: its result, then its arguments.
@@ -26,11 +54,28 @@ _DEVICE_API: dict[str, tuple[type, ...]] = {
     "lastError": (c_char_p,),
     "makeStrArgs": (c_void_p, c_char_p),
     "unmake": (c_int, c_void_p),
+    "enumerateStrArgs": (POINTER(Kwargs), c_char_p, c_void_p),
+    "getHardwareKey": (c_void_p, c_void_p),
+    "getNumChannels": (c_size_t, c_void_p, c_int),
+    "getSettingInfo": (POINTER(ArgInfo), c_void_p, c_void_p),
+    "writeSetting": (c_int, c_void_p, c_char_p, c_char_p),
+    "readSetting": (c_void_p, c_void_p, c_char_p),
+    "hasHardwareTime": (c_bool, c_void_p, c_char_p),
+    "getHardwareTime": (c_longlong, c_void_p, c_char_p),
+    "listAntennas": (POINTER(c_char_p), *_CHANNEL, c_void_p),
+    "setAntenna": (c_int, *_CHANNEL, c_char_p),
+    "getAntenna": (c_void_p, *_CHANNEL),
+    "hasFrequencyCorrection": (c_bool, *_CHANNEL),
+    "setFrequencyCorrection": (c_int, *_CHANNEL, c_double),
+    "getFrequencyCorrection": (c_double, *_CHANNEL),
+    "getSampleRateRange": (POINTER(Range), *_CHANNEL, c_void_p),
+    "getFrequencyRange": (POINTER(Range), *_CHANNEL, c_void_p),
     "setSampleRate": (c_int, *_CHANNEL, c_double),
     "getSampleRate": (c_double, *_CHANNEL),
     "setFrequency": (c_int, *_CHANNEL, c_double, c_void_p),
     "getFrequency": (c_double, *_CHANNEL),
     "hasGainMode": (c_bool, *_CHANNEL),
+    "getGainMode": (c_bool, *_CHANNEL),
     "setGainMode": (c_int, *_CHANNEL, c_bool),
     "getGainRange": (Range, *_CHANNEL),
     "setGain": (c_int, *_CHANNEL, c_double),
@@ -61,8 +106,70 @@ def load_library() -> ctypes.CDLL:
     if not abi.startswith("0.8"):
         raise InputError(f"libSoapySDR has ABI {abi}; install version 0.8")
     library.SoapySDR_errToStr.restype = c_char_p
+    library.SoapySDR_loadModule.restype = c_void_p
+    library.SoapySDR_free.argtypes = (c_void_p,)
     library.SoapySDR_setLogLevel(_LOG_WARNINGS)
     for function_name, (result, *arguments) in _DEVICE_API.items():
         function = getattr(library, f"SoapySDRDevice_{function_name}")
         function.restype, function.argtypes = result, arguments
     return library
+
+
+def take_text(pointer: int | None) -> str:
+    """A string that the library allocated, which is then freed."""
+    text = ctypes.string_at(pointer).decode(errors="replace") if pointer else ""
+    load_library().SoapySDR_free(pointer)
+    return text
+
+
+def driver_of(arguments: str) -> str:
+    """The driver that `arguments` name, ready for use."""
+    pairs = (pair.partition("=") for pair in arguments.split(","))
+    driver = {key.strip(): value.strip() for key, _, value in pairs}.get("driver")
+    # Without a driver, SoapySDR asks every module to search, and some search the network.
+    if not driver:
+        raise InputError(
+            "a radio needs its driver's name, as in soapy:driver=rtlsdr; "
+            "`mabcss devices` lists them"
+        )
+    if driver == virtual.DRIVER:
+        _load_virtual_radio()
+    return driver
+
+
+@functools.cache
+def _load_virtual_radio() -> None:
+    library = load_library()
+    # Loading one module by name would switch off the loading of the others; a search loads them.
+    library.SoapySDRDevice_enumerateStrArgs(b"driver=virtual", ctypes.byref(found := c_size_t()))
+    if not found.value:
+        take_text(library.SoapySDR_loadModule(bytes(virtual.build())))
+
+
+def last_error() -> str:
+    return " ".join(load_library().SoapySDRDevice_lastError().decode(errors="replace").split())
+
+
+@contextmanager
+def opened(arguments: str) -> Iterator[int]:
+    driver, library = driver_of(arguments), load_library()
+    if not (device := library.SoapySDRDevice_makeStrArgs(os.fsencode(arguments))):
+        advice = (
+            "check its arguments"
+            if driver == virtual.DRIVER
+            else f"check that it is plugged in and free, and that SoapySDR's {driver} module "
+            "is installed"
+        )
+        raise InputError(f"no device opened for soapy:{arguments} ({last_error()}); {advice}")
+    try:
+        yield device
+    finally:
+        library.SoapySDRDevice_unmake(device)
+
+
+def antennas(device: int) -> list[str]:
+    library, count = load_library(), c_size_t()
+    names = library.SoapySDRDevice_listAntennas(device, RX, 0, ctypes.byref(count))
+    found = [name.decode(errors="replace") for name in names[: count.value]]
+    library.SoapySDRStrings_clear(ctypes.byref(names), count)
+    return found

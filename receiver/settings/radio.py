@@ -1,9 +1,32 @@
 """Settings of a live radio."""
 
+import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from receiver import parsing
 from receiver.settings.option import option
+
+
+def _ppm(value: object) -> float:
+    number = re.fullmatch(r"([-+]?\d{1,3}(?:\.\d*)?)\s*(?:ppm)?", str(value).strip().lower())
+    if not number:
+        raise ValueError("must be parts per million, like -12 or 0.5, below 1000")
+    return float(number[1])
+
+
+def _patience(value: object) -> float:
+    return 0.0 if re.fullmatch(r"0(\.0*)?\s*s?", str(value).strip()) else parsing.duration(value)
+
+
+def _pairs(value: object) -> tuple[str, ...]:
+    if isinstance(value, Mapping):
+        value = [f"{k}={str(v).lower() if isinstance(v, bool) else v}" for k, v in value.items()]
+    parts = value if isinstance(value, list | tuple) else str(value).split(",")
+    pairs = [re.fullmatch(r"\s*([\w.:-]+)\s*=\s*([^\0]*[^\0\s])\s*", str(part)) for part in parts]
+    if not all(pairs):
+        raise ValueError("must be KEY=VALUE, several with commas, like biastee=true")
+    return tuple(f"{pair[1]}={pair[2]}" for pair in pairs if pair)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -13,4 +36,12 @@ class RadioSettings:
         parsing.decibels(-200, 200),
         "DB",
         "The radio's gain. Default: the middle of its range.",
+    )
+    antenna: str | None = option(None, parsing.text, "NAME", "The radio's input, such as RX2.")
+    ppm: float | None = option(None, _ppm, "PPM", "The radio's frequency correction.")
+    driver_settings: tuple[str, ...] | None = option(
+        None, _pairs, "KEY=VALUE,…", "Settings of the radio's driver, such as biastee=true."
+    )
+    reconnect: float = option(
+        10.0, _patience, "TIME", "How long to retry a radio that is lost; 0 gives up at once."
     )
