@@ -25,8 +25,8 @@ from receiver.status import Status
 _SETTLE_S = 0.01
 # This many refusals in a row, of every window there is, end the run.
 _MOST_REFUSALS = 8
-# The slot takes the first of these that any tuner has.
-_FAULTS = (Status.LOST_SAMPLES, Status.INVALID_SAMPLES, Status.CLIPPED, Status.OK)
+# The slot takes the first of these that any tuner has. Clipping spoils only that tuner's channels.
+_FAULTS = (Status.LOST_SAMPLES, Status.INVALID_SAMPLES, Status.OK, Status.CLIPPED)
 
 
 def _require_some_tuning(device: TunableDevice, centers_hz: Floats) -> None:
@@ -84,7 +84,7 @@ class HoppingFrontEnd:
     def measure(self, plan: Plan) -> Dwell | None:
         self._started_s = self._started_s or time.monotonic()
         try:
-            captures = self._capture_all(plan.windows)
+            captures, outage_s = self._capture_all(plan.windows)
         except StoppedError:
             return None
         arrived_s, rate_hz = time.monotonic(), self.band.stream.rate_hz
@@ -104,8 +104,10 @@ class HoppingFrontEnd:
             else:
                 status, power = self._bin_powers(tuner)
                 statuses.append(status)
-                time_s = first_sample / rate_hz
-                spectra.append(Spectrum(tuner, window, capture.center_hz, time_s, channels, power))
+                time_s, clipped = first_sample / rate_hz, status is Status.CLIPPED
+                spectra.append(
+                    Spectrum(tuner, window, capture.center_hz, time_s, channels, power, clipped)
+                )
         status = min(statuses, key=_FAULTS.index, default=Status.INVALID_SAMPLES)
         measurement = Measurement(0, status=status)
         if status in (Status.OK, Status.CLIPPED):
@@ -115,11 +117,12 @@ class HoppingFrontEnd:
         if refused:
             seen = [channel for spectrum in spectra for channel in spectrum.channels]
             missing = np.setdiff1d(np.concatenate(refused), seen)
-        lost = sum(capture.lost_samples for capture in captures)
+        lost = round(outage_s * rate_hz) + sum(capture.lost_samples for capture in captures)
         return Dwell(first_sample, measurement, None, lost, arrived_s, missing)
 
-    def _capture_all(self, windows: Sequence[int]) -> list[Capture]:
-        """After a radio has come back, all dwell again: the others' samples are old by then."""
+    def _capture_all(self, windows: Sequence[int]) -> tuple[list[Capture], float]:
+        """Also the time that a radio was away. All dwell again once it is back."""
+        asked_s = began_s = time.monotonic()
         while True:
             futures = [
                 self._pool.submit(tuner.capture, float(self._centers_hz[window]), rows.reshape(-1))
@@ -136,7 +139,8 @@ class HoppingFrontEnd:
                 elif not reconnector.recover(failure, tuner.restart):
                     raise StoppedError
             if not any(failures):
-                return [future.result() for future in futures]
+                return [future.result() for future in futures], began_s - asked_s
+            began_s = time.monotonic()
 
     def _note_refusal(self, tuner: int, window: int, refusal: str | None) -> None:
         refused, name = self._refused[tuner], self._tuners[tuner].device.name

@@ -97,6 +97,7 @@ class Spectrum:
     time_s: float
     channels: Indices
     power: Floats
+    clipped: bool
 
 
 @dataclass(frozen=True, slots=True)

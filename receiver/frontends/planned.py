@@ -9,6 +9,7 @@ from receiver.frontends.channels import ChannelPlan
 from receiver.frontends.grid import Grid
 from receiver.frontends.interfaces import Band, Dwell, IqSource, Measurement, Spectrum, Stream
 from receiver.frontends.wideband import WidebandFrontEnd
+from receiver.status import Status
 
 
 def planned_band(stream: Stream, channels: ChannelPlan, grid: Grid, bin_gain: float) -> Band:
@@ -40,9 +41,8 @@ class PlannedFrontEnd:
         if dwell is None or (seen := dwell.measurement).power is None:
             return dwell
         stream = self.band.stream
-        spectrum = Spectrum(
-            0, 0, stream.center_hz, dwell.first_sample / stream.rate_hz, plan.channels, seen.power
-        )
+        time_s, clipped = dwell.first_sample / stream.rate_hz, seen.status is Status.CLIPPED
+        spectrum = Spectrum(0, 0, stream.center_hz, time_s, plan.channels, seen.power, clipped)
         measurement = Measurement(seen.snapshots, status=seen.status, spectra=(spectrum,))
         return dataclasses.replace(dwell, measurement=measurement)
 

@@ -89,8 +89,7 @@ class SpectrumDecoder:
     ) -> tuple[Floats, bool]:
         """Rows of evidence, power and noise; and whether the floor may support an idle call."""
         grid, channels = self._grid, spectrum.channels
-        clipped = measurement.status is Status.CLIPPED
-        tuning, lowering = self._floors.look(spectrum, clipped)
+        tuning, lowering = self._floors.look(spectrum)
         floor = tuning.floor * lowering
 
         low = (self._plan.low_hz[channels] - spectrum.center_hz) / grid.bin_hz
@@ -115,10 +114,10 @@ class SpectrumDecoder:
             BUSY_FROM * self._weakest,
             self._rng.random(len(channels)),
         )
-        if not clipped:
+        if not spectrum.clipped:
             self.levels.record(channels, drawn)
         trusted = tuning.trusted and not self._tries_left.any()
         skirted = (sunk > 0) | (np.maximum(-low, high) > _CLEAR_REACH * grid.bins)
-        least = np.where(spiked | skirted | (not trusted), 0, -CERTAIN)
+        least = np.where(spiked | skirted | (spectrum.clipped or not trusted), 0, -CERTAIN)
         noise *= self._widths[channels]
         return np.array([log_ratio.clip(least, CERTAIN), reading * noise, noise]), trusted

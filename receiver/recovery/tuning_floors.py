@@ -34,12 +34,12 @@ class Tuning:
     def trusted(self) -> bool:
         return self._noise.trusted
 
-    def look(self, spectrum: Spectrum, clipped: bool) -> None:
+    def look(self, spectrum: Spectrum) -> None:
         """Sets each bin's `floor` and its relative `variance`, and the passband's `level`."""
         grid, spike, power = self._grid, self._grid.spike, spectrum.power
         self._least_spike = np.minimum(self._least_spike, power[spike])
         cell_power = cell_means(power, grid.cells, spike.start, spike.stop)
-        if clipped:
+        if spectrum.clipped:
             floor = self._noise.glance(self._cells, cell_power)
         else:
             self._noise.learn(self._cells, cell_power, spectrum.time_s)
@@ -69,17 +69,17 @@ class TuningFloors:
         self._octaves = np.zeros(windows)
         self._rate_hz = grid.rate_hz
 
-    def look(self, spectrum: Spectrum, clipped: bool) -> tuple[Tuning, float]:
+    def look(self, spectrum: Spectrum) -> tuple[Tuning, float]:
         """The tuning, and the factor that brings its floor in line with the others."""
         place = spectrum.tuner, spectrum.window
         if place not in self._tunings:
             self._tunings[place] = Tuning(*self._settings)
         tuning = self._tunings[place]
-        tuning.look(spectrum, clipped)
+        tuning.look(spectrum)
         if self._measured:
             return tuning, 1.0
         log_level = math.log(tuning.level)
-        if not clipped:
+        if not spectrum.clipped:
             self._log_levels[place] = log_level
         self._octaves[spectrum.window] = octave = math.log2(max(spectrum.center_hz, self._rate_hz))
         others = self._log_levels[spectrum.tuner] + _RISE_AN_OCTAVE * np.abs(self._octaves - octave)

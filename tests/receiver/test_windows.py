@@ -56,7 +56,7 @@ def test_watch_without_a_window_puts_its_branches_on_the_busiest_channels():
     p00 = [0.3 if channel in (3, 11) else 0.999 for channel in range(16)]
     decisions, receiver = receive(channels=16, branches=2, policy="watch", p00=p00, slots=600)
     assert np.mean([d.sensed == [3, 11] for d in decisions[200:]]) > 0.7
-    assert receiver.summary.longest_gap_slots <= 2 * 8 * 8
+    assert receiver.summary.longest_gap_slots <= 8 * 8
 
 
 @pytest.mark.skipif(not EMBERS.exists(), reason="needs the shared data")

@@ -129,6 +129,15 @@ def test_nor_is_one_that_comes_on_and_stays(hop):
     assert not called(decisions[60:], "idle") & set(range(30))
 
 
+def test_a_tuner_that_clips_calls_nothing_idle_and_spoils_no_other(hop):
+    loud = Mock()
+    loud.batch = lambda: Mock.batch(loud).view(float).clip(-2, 2).view(complex)
+    assert {(d.status, len(d.idle)) for d in hop(loud, policy="sweep")[0]} == {("clipped", 0)}
+    decisions, receiver = hop(loud, Mock(), policy="sweep")
+    assert 0 < len(decisions[-1].idle) <= receiver.run.window < len(decisions[-1].sensed)
+    assert not called(decisions, "idle") & CARRIED
+
+
 def test_distant_ranges_may_have_floors_of_their_own(hop):
     mock = Mock(lambda hz: 1.0 * (hz < 5e8))
     decisions, _ = hop(mock, band="433M:434M:100k,864M:865M:100k", policy="sweep")
@@ -172,7 +181,8 @@ def test_a_radio_that_sends_nothing_ends_the_run(hop, monkeypatch, fault):
 
 
 def test_after_an_unplug_it_goes_on_with_what_it_learned(hop):
-    decisions, _ = hop(Mock(faults={150: RunError("unplugged")}), policy="sweep")
+    decisions, receiver = hop(Mock(faults={150: RunError("unplugged")}), policy="sweep")
+    assert receiver.summary.lost_samples > 0
     assert {d.status for d in decisions[8:]} == {"ok"}
     assert called(decisions, "busy") == CARRIED
 
