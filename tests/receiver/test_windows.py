@@ -109,3 +109,11 @@ def test_compare_defaults_to_the_policies_that_hop():
 def test_what_cannot_hop_is_refused(options, cause):
     with pytest.raises(InputError, match=cause):
         receive(slots=1, **options)
+
+
+@pytest.mark.parametrize("policy", ["myopic", "watch", "sweep"])
+def test_a_window_that_one_weak_transmitter_always_fills_is_not_noise(tmp_path, policy):
+    (tmp_path / "a.csv").write_text((",".join("1" * 10 + "0" * 18) + "\n") * 200)
+    options = {"idle_value": 0, "window": 7, "snr": "0:0", "policy": policy}
+    decisions, _ = receive(source=tmp_path / "a.csv", **options)
+    assert {c for d in decisions for c in d.idle} == set(range(10, 28))
