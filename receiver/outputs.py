@@ -9,7 +9,9 @@ from receiver.bus.log import Log, store_for
 from receiver.bus.messages import Message, Sink, encode
 from receiver.bus.publisher import Publisher
 from receiver.errors import InputError, RunError
+from receiver.frontends.interfaces import FrontEnd
 from receiver.parsing import expand_home
+from receiver.recorder.recorder import Recorder, free_paths, unrecordable
 from receiver.settings import Settings
 
 _POLL_S = 0.01
@@ -42,9 +44,20 @@ class Outputs:
                 self._sinks = (bus, *self._sinks)
                 self._audiences.append(bus.has_audience)
                 self.addresses |= {"endpoint": bus.endpoint, "history": bus.history_endpoint}
+            if endpoint := _native_endpoint(settings):
+                from receiver.bus.native import NativePublisher
+
+                native = NativePublisher(endpoint, settings.keys, channels)
+                self._sinks = (resources.enter_context(closing(native)), *self._sinks)
+                self._audiences.append(native.has_audience)
+                self.addresses["gnuradio"] = native.endpoint
             self._resources = resources.pop_all()
 
-    def open_files(self) -> None:
+    def open_files(self, front_end: FrontEnd) -> None:
+        # First, since it alone takes its files back if what follows is refused.
+        if self._settings.record:
+            recorder = Recorder(self._settings.record, self._settings, front_end)
+            self._sinks = (*self._sinks, self._resources.enter_context(closing(recorder)))
         if self._settings.log:
             log = self._resources.enter_context(closing(Log(expand_home(self._settings.log))))
             self._sinks = (log, *self._sinks)
@@ -78,10 +91,21 @@ def _has_bus(settings: Settings) -> bool:
     return settings.bind.lower() != "none"
 
 
+def _native_endpoint(settings: Settings) -> str | None:
+    return None if str(settings.gnuradio).lower() == "none" else settings.gnuradio
+
+
 def _check(settings: Settings) -> None:
+    protected = bool(settings.keys) or settings.insecure
+    if native := _native_endpoint(settings):
+        check_reach(native, protected, "--gnuradio")
     if _has_bus(settings):
-        check_reach(settings.bind, protected=bool(settings.keys) or settings.insecure)
-    elif settings.wait and not settings.dashboard:
+        check_reach(settings.bind, protected)
+    elif settings.wait and not (settings.dashboard or native):
         raise InputError("--wait needs a bus or --dashboard; with --bind none nobody can join")
+    if settings.record:
+        if settings.emulated:
+            raise unrecordable()
+        free_paths(settings.record)
     if settings.log:
         store_for(expand_home(settings.log))

@@ -17,10 +17,10 @@ _DOMAIN = "mabcss"
 _ROLES = ("server", "client")
 
 
-def check_reach(endpoint: str, protected: bool) -> None:
+def check_reach(endpoint: str, protected: bool, option: str = "--bind") -> None:
     if not (protected or _is_local(endpoint)):
         raise InputError(
-            f"--bind {endpoint} would let other machines read the bus; make keys with "
+            f"{option} {endpoint} would let other machines read the bus; make keys with "
             "`mabcss keys FOLDER` and give --keys FOLDER, or allow it with --insecure"
         )
 

@@ -29,9 +29,13 @@ _TOPIC_FRAMES = {kind: name.encode() for kind, name in TOPICS.items()}
 _MORE = int(zmq.SNDMORE)
 
 
-def _queue_messages(channels: int) -> int:
-    """How many are held for a slow subscriber: fewer where decisions are large."""
-    return min(10_000, max(1000, 8_000_000 // channels))
+def open_publishing_socket(context: access.Context, channels: int) -> access.Socket:
+    socket = context.socket(zmq.XPUB)
+    socket.linger = 0
+    # Fewer messages are held for a slow subscriber where decisions are large.
+    socket.sndhwm = min(10_000, max(1000, 8_000_000 // channels))
+    socket.maxmsgsize = _LARGEST_SUBSCRIPTION_BYTES
+    return socket
 
 
 class Publisher:
@@ -46,11 +50,8 @@ class Publisher:
         with ExitStack() as resources:
             keys = expand_home(settings.keys) if settings.keys else None
             context = resources.enter_context(access.server_context(keys))
-            self._socket = resources.enter_context(context.socket(zmq.XPUB))
-            self._socket.linger = 0
+            self._socket = resources.enter_context(open_publishing_socket(context, channels))
             self._socket.xpub_verbose = 1
-            self._socket.sndhwm = _queue_messages(channels)
-            self._socket.maxmsgsize = _LARGEST_SUBSCRIPTION_BYTES
             remedy = "--bind another address, like tcp://127.0.0.1:5558, or none"
             self.endpoint = access.bind(self._socket, settings.bind, remedy)
             if settings.history:

@@ -33,6 +33,23 @@ class Swapped:
         self._source.close()
 
 
+class Tapped:
+    """Shows a listener each read's samples, and how many were lost before or among them."""
+
+    def __init__(
+        self, source: IqSource, listener: Callable[[NDArray[np.complex64], int], None]
+    ) -> None:
+        self._source, self.stream, self._listener = source, source.stream, listener
+
+    def read(self, out: NDArray[np.complex64]) -> Reading:
+        reading = self._source.read(out)
+        self._listener(out[: reading.filled], reading.lost)
+        return reading
+
+    def close(self) -> None:
+        self._source.close()
+
+
 class Counted:
     """A pipe's length shows only at its end. This says then what did not fill a slot."""
 

@@ -17,6 +17,8 @@ OUTPUT_SETTINGS = (
     "history_port",
     "event_hold",
     "log",
+    "record",
+    "gnuradio",
     "dashboard",
     "dashboard_port",
 )
@@ -54,6 +56,12 @@ class RunningSettings:
     )
     log: str | None = option(
         None, parsing.text, "FILE", "Append every message to this .jsonl, .csv or .sqlite file."
+    )
+    record: str | None = option(
+        None, parsing.text, "NAME", "Save the samples and decisions as a new SigMF recording."
+    )
+    gnuradio: str | None = option(
+        None, parsing.endpoint, "ENDPOINT", "Also publish decisions there as GNU Radio messages."
     )
     dashboard: bool = option(False, parsing.switch, None, "Serve a live page to this machine.")
     dashboard_port: int | None = option(

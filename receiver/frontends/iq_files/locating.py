@@ -62,6 +62,10 @@ def _pair(path: Path) -> tuple[Path, Metadata | None]:
     return path, None
 
 
+def metadata_beside(path: Path) -> Metadata | None:
+    return _pair(path)[1]
+
+
 def describe(path: Path | None, resources: ExitStack) -> Description:
     """None is standard input."""
     if path is None:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 from io import BufferedIOBase
-from typing import IO, Annotated
+from typing import IO, Annotated, Any
 
 import msgspec
 
@@ -13,9 +13,9 @@ from receiver.frontends.iq_files.description import Capture, Description, utc_ns
 from receiver.parsing import suggestion
 
 _Count = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
-_LARGEST_METADATA_BYTES = 256 << 20
-_LARGEST_CAPTURES_BYTES = 16 << 20
-_MOST_CAPTURES = 100_000
+LARGEST_METADATA_BYTES = 256 << 20
+LARGEST_CAPTURES_BYTES = 16 << 20
+MOST_CAPTURES = 100_000
 MOST_STREAMS = 1024
 
 
@@ -30,6 +30,16 @@ class _Global(msgspec.Struct, rename=_core):
     trailing_bytes: _Count = 0
     offset: _Count = 0
     dataset: str | None = None
+    extensions: Any = None
+    settings: dict[str, Any] | None = msgspec.field(default=None, name="mabcss:settings")
+
+    @property
+    def extension_version(self) -> str:
+        """Of the `mabcss` fields. Other recorders' lists of extensions come in any shape."""
+        for extension in self.extensions if isinstance(self.extensions, list) else ():
+            if isinstance(extension, dict) and extension.get("name") == "mabcss":
+                return str(extension.get("version"))
+        return "1"
 
 
 class _Capture(msgspec.Struct, rename=_core, gc=False):
@@ -38,6 +48,17 @@ class _Capture(msgspec.Struct, rename=_core, gc=False):
     taken: datetime | None = msgspec.field(default=None, name="core:datetime")
     header_bytes: _Count = 0
     global_index: _Count | None = None
+    time_ns: Annotated[int, msgspec.Meta(ge=-(2**62), le=2**62)] | None = msgspec.field(
+        default=None, name="mabcss:time_ns"
+    )
+
+    @property
+    def taken_ns(self) -> int | None:
+        """A date is read to the microsecond. Our own field refines it, unless it was edited."""
+        dated_ns = utc_ns(self.taken) if self.taken else None
+        if dated_ns is None or self.time_ns is None or abs(self.time_ns - dated_ns) > 1000:
+            return dated_ns
+        return self.time_ns
 
 
 class _Document(msgspec.Struct):
@@ -63,20 +84,20 @@ class Metadata:
 
 
 def read_metadata(name: str, file: IO[bytes], size: int) -> Metadata:
-    if size > _LARGEST_METADATA_BYTES:
-        raise InputError(f"{name} is over {_LARGEST_METADATA_BYTES >> 20} MB; drop its annotations")
+    if size > LARGEST_METADATA_BYTES:
+        raise InputError(f"{name} is over {LARGEST_METADATA_BYTES >> 20} MB; drop its annotations")
     too_many = InputError(
-        f"{name} has over {_MOST_CAPTURES:,} captures, or {_LARGEST_CAPTURES_BYTES >> 20} MB of "
+        f"{name} has over {MOST_CAPTURES:,} captures, or {LARGEST_CAPTURES_BYTES >> 20} MB of "
         "them; split the recording"
     )
     try:
         document = msgspec.json.decode(file.read(size).decode("utf-8-sig"), type=_Document)
-        if len(document.captures) > _LARGEST_CAPTURES_BYTES:
+        if len(document.captures) > LARGEST_CAPTURES_BYTES:
             raise too_many
         listed = msgspec.json.decode(document.captures, type=list[_Capture])
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise InputError(f"{name} is not valid SigMF metadata: {error}") from None
-    if len(listed) > _MOST_CAPTURES:
+    if len(listed) > MOST_CAPTURES:
         raise too_many
 
     overall = document.overall
@@ -94,7 +115,7 @@ def read_metadata(name: str, file: IO[bytes], size: int) -> Metadata:
             c.sample_start - offset,
             c.header_bytes,
             c.frequency,
-            utc_ns(c.taken) if c.taken else None,
+            c.taken_ns,
             c.global_index,
         )
         for c in listed

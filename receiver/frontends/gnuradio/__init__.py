@@ -1,0 +1,1 @@
+"""Samples from the ZMQ stream sinks of GNU Radio."""

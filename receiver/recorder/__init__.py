@@ -1,0 +1,1 @@
+"""Records a run as SigMF, and recalls its settings for a replay."""

@@ -1,0 +1,195 @@
+"""Writes the samples that a front end reads as SigMF, with the decisions as annotations."""
+
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, Protocol, runtime_checkable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from receiver.bus.messages import Decision, Message, Run
+from receiver.errors import InputError, ReceiverError, RunError
+from receiver.frontends.interfaces import Band
+from receiver.frontends.iq_files.sigmf_meta import MOST_CAPTURES
+from receiver.notices import notice
+from receiver.parsing import expand_home
+from receiver.recorder.meta_file import MetaFile
+from receiver.recorder.replay_settings import START_MODEL_SUFFIX, VERSION, to_store
+from receiver.settings import Settings
+
+_META, _DATA = ".sigmf-meta", ".sigmf-data"
+_SAMPLE_BYTES = 8
+# Room for the first capture's date, and for a burst's length to grow.
+_DATE_BYTES, _COUNT_BYTES = 100, 16
+
+
+@runtime_checkable
+class Recordable(Protocol):
+    """A front end that reads one wideband stream."""
+
+    band: Band
+
+    def tap(self, listener: Callable[[NDArray[np.complex64], int], None]) -> None: ...
+
+
+def unrecordable() -> InputError:
+    return InputError(
+        "--record needs one wideband stream, from a radio, zmq:, a pipe or an IQ file; "
+        "for the emulator, a survey, hopping or the mixer, use --log"
+    )
+
+
+def free_paths(name: str) -> tuple[Path, Path, Path]:
+    """Of the metadata, the data and the starting model."""
+    path = expand_home(name)
+    stem = path.with_suffix("") if path.suffix in (_META, _DATA, ".sigmf") else path
+    with _failing_as(InputError, name):
+        if name.endswith("/") or path.is_dir():
+            raise InputError(f"--record {name} is a folder; add a name, as in {path / 'capture'}")
+        meta, data, model = (Path(f"{stem}{end}") for end in (_META, _DATA, START_MODEL_SUFFIX))
+        for taken in filter(Path.exists, (meta, data, model)):
+            raise InputError(f"{taken} exists, and is never overwritten; give --record a new name")
+    return meta, data, model
+
+
+@contextmanager
+def _failing_as(kind: type[ReceiverError], name: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise kind(f"cannot record to {name}: {error.strerror}; check --record") from None
+
+
+class Recorder:
+    """A gap is written before the samples after it, and a decision after its samples.
+
+    So the files agree whenever the process is killed.
+    """
+
+    def __init__(self, name: str, settings: Settings, front_end: object) -> None:
+        if not isinstance(front_end, Recordable):
+            raise unrecordable()
+        self._name, self._band = name, front_end.band
+        self._samples = self._lost = self._gaps = 0
+        # Samples, lost samples and bytes of captures, as of the last decision.
+        self._decided = (0, 0, 0)
+        self._bursts: dict[int, tuple[int, dict[str, Any]]] = {}
+        self._annotating = True
+        meta, data, model = free_paths(name)
+        with _failing_as(InputError, name), ExitStack() as files, ExitStack() as undo:
+            self._data = files.enter_context(data.open("xb", buffering=0))
+            undo.callback(data.unlink, missing_ok=True)
+            stored = to_store(vars(settings))
+            self._meta = MetaFile(meta, self._overall(stored))
+            files.callback(self._meta.close)
+            undo.callback(meta.unlink, missing_ok=True)
+            self._first_place = self._meta.append(self._meta.captures, self._at(0), _DATE_BYTES)
+            if settings.model and stored["model"]:
+                with expand_home(settings.model).open("rb") as start, model.open("xb") as copy:
+                    undo.callback(model.unlink, missing_ok=True)
+                    shutil.copyfileobj(start, copy)
+            self._files, self._remove_files = files.pop_all(), undo.pop_all().close
+        front_end.tap(self._write)
+
+    def _overall(self, stored: dict[str, Any]) -> dict[str, Any]:
+        stream = self._band.stream
+        return {
+            "core:version": "1.2.0",
+            "core:datatype": "cf32_le",
+            "core:sample_rate": stream.rate_hz,
+            "core:recorder": f"mabcss {version('mabcss')}",
+            "core:extensions": [{"name": "mabcss", "version": VERSION, "optional": True}],
+            "mabcss:settings": stored,
+        } | ({} if stream.gain_db is None else {"mabcss:gain_db": stream.gain_db})
+
+    def _at(self, sample: int, lost: int = 0) -> dict[str, Any]:
+        return {
+            "core:sample_start": sample,
+            "core:global_index": sample + lost,
+            "core:frequency": self._band.stream.center_hz,
+        }
+
+    def _write(self, samples: NDArray[np.complex64], lost: int) -> None:
+        with _failing_as(RunError, self._name):
+            if lost and len(samples):
+                self._lost, self._gaps = self._lost + lost, self._gaps + 1
+                # Its place within the read is unknown; before the file's start it would not show.
+                capture = self._at(max(self._samples, 1), self._lost)
+                if self._gaps >= MOST_CAPTURES or not self._meta.append(
+                    self._meta.captures, capture
+                ):
+                    raise RunError(f"{self._name} can hold no more gaps; lower the sample rate")
+            unwritten = samples.astype("<c8", copy=False).view(np.uint8).data
+            while unwritten:
+                unwritten = unwritten[self._data.write(unwritten) :]
+        self._samples += len(samples)
+
+    def send(self, message: Message, encoded: bytes) -> None:
+        if isinstance(message, Run):
+            self._frequencies_hz = message.frequencies_hz
+        elif isinstance(message, Decision):
+            start = round(message.offset_s * self._band.stream.rate_hz) - self._decided[1]
+            self._decided = self._samples, self._lost, self._meta.captures.used
+            with _failing_as(RunError, self._name):
+                if message.slot == 0:
+                    self._date(message.time_ns)
+                if self._annotating and not self._annotate(message, start):
+                    self._annotating = False
+                    notice(f"{self._name} is full of annotations; only samples are added from now")
+
+    def _date(self, time_ns: int) -> None:
+        assert self._first_place
+        seconds, nanoseconds = divmod(time_ns, 10**9)
+        day_and_time = datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%S")
+        date = {
+            "core:datetime": f"{day_and_time}.{nanoseconds // 1000:06}Z",
+            "mabcss:time_ns": time_ns,
+        }
+        self._meta.amend(self._meta.captures, self._first_place, self._at(0) | date)
+
+    def _annotate(self, decision: Decision, start: int) -> bool:
+        """One entry for the slot, and a box that viewers draw for each channel's busy spell."""
+        meta, band = self._meta, self._band
+        span = {"core:sample_start": start, "core:sample_count": band.slot_samples}
+        calls = {
+            "mabcss:slot": decision.slot,
+            "mabcss:status": decision.status,
+            "mabcss:idle": decision.idle,
+            "mabcss:busy": decision.busy,
+        }
+        if not meta.append(meta.annotations, span | calls):
+            return False
+        half_hz = band.stream.rate_hz / band.channels / 2
+        earlier, self._bursts = self._bursts, {}
+        for channel in decision.busy:
+            place: int | None
+            if channel in earlier:
+                place, box = earlier[channel]
+                box["core:sample_count"] = start + band.slot_samples - box["core:sample_start"]
+                meta.amend(meta.annotations, place, box)
+            else:
+                box = span | {
+                    "core:freq_lower_edge": self._frequencies_hz[channel] - half_hz,
+                    "core:freq_upper_edge": self._frequencies_hz[channel] + half_hz,
+                    "core:label": "busy",
+                    "mabcss:channel": channel,
+                }
+                if not (place := meta.append(meta.annotations, box, _COUNT_BYTES)):
+                    return False
+            self._bursts[channel] = place, box
+        return True
+
+    def close(self) -> None:
+        """Keeps the samples that were decided on; without any, it leaves no files."""
+        samples, _, self._meta.captures.used = self._decided
+        # Untrimmed files are as good as those of a killed run.
+        with self._files, suppress(OSError):
+            self._data.truncate(samples * _SAMPLE_BYTES)
+            if samples:
+                self._meta.trim()
+        if not samples:
+            self._remove_files()

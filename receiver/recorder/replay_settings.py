@@ -1,0 +1,70 @@
+"""The settings that a recording carries, so that its replay makes the same decisions."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+from receiver.errors import InputError
+from receiver.frontends.iq_files.locating import metadata_beside
+from receiver.notices import notice
+from receiver.parsing import expand_home
+from receiver.settings.option import flag
+from receiver.settings.sensing import POLICIES, SensingSettings, policy_name
+
+#: Of the `mabcss` extension to SigMF.
+VERSION = "1.0.0"
+START_MODEL_SUFFIX = ".start-model"
+_STORED = (
+    *("channels", "branches", "snapshots", "slot_time", "band", "ignore"),
+    *("seed", "p00", "p10", "gamma"),
+    *(field.name for field in dataclasses.fields(SensingSettings)),
+)
+# Change a setting on the left, and those on the right no longer hold as recorded.
+_DEPENDENTS = {
+    ("snapshots", "slot_time"): ("snapshots", "slot_time"),
+    ("channels", "band"): ("channels", "band", "branches", "noise_floor", "p00", "p10", "gamma"),
+    ("branches",): ("gamma",),
+    ("policy",): ("rollout", "gamma"),
+}
+
+
+def to_store(values: Mapping[str, Any]) -> dict[str, Any]:
+    stored = {name: values[name] for name in _STORED if values.get(name) is not None}
+    if "model" in stored:
+        stored["model"] = expand_home(stored["model"]).exists()
+    return stored | {"policy": policy_name(stored["policy"])}
+
+
+def with_recorded(given: dict[str, Any], defaults: Mapping[str, Any]) -> dict[str, Any]:
+    """`given`, and the recording's settings for the rest. None of them names code or a file."""
+    source = str(given.get("source", "emulator"))
+    if source in ("emulator", "-") or source.startswith(("soapy:", "zmq:")) or "\0" in source:
+        return given
+    try:
+        metadata = metadata_beside(expand_home(source))
+    except (OSError, ValueError):
+        # Opening the source says what is wrong with it.
+        return given
+    if metadata is None or metadata.overall.settings is None:
+        return given
+    if metadata.overall.extension_version.partition(".")[0] != VERSION.partition(".")[0]:
+        raise InputError(f"{source} was recorded by a later mabcss; upgrade to replay it")
+    stored, stated = metadata.overall.settings, set(given)
+    for causes, dependents in _DEPENDENTS.items():
+        if any(name in given and str(given[name]) != str(stored.get(name)) for name in causes):
+            stated.update(dependents)
+    taken = {n: stored[n] for n in _STORED if n in stored and n in defaults and n not in stated}
+    if taken.pop("model", False):
+        notice(
+            f"{source} was recorded with a model; for the same decisions, "
+            f"give --model a copy of its {START_MODEL_SUFFIX} file"
+        )
+    if "policy" in taken and str(taken["policy"]) not in POLICIES:
+        notice(
+            f"{source} was recorded with the policy {taken.pop('policy')!r:.80}, "
+            "which runs only if you give it as --policy"
+        )
+    taken = {name: tuple(v) if isinstance(v, list) else v for name, v in taken.items()}
+    if unusual := [f"{flag(n)} {v!r:.30}" for n, v in taken.items() if v != defaults[n]]:
+        notice(f"as recorded: {' '.join(unusual)}")
+    return taken | given
