@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 # The scheduler's default buffers hold too few rows of a wide band to run at full speed.
-BUFFER_SAMPLES = 1 << 15
+BUFFER_SAMPLES = 1 << 17
 
 
 def gnuradio_power(rows, repeats):

@@ -85,7 +85,8 @@ class MetaFile:
             draft.replace(self._path)
         finally:
             draft.unlink(missing_ok=True)
-        self._file = self._path.open("r+b", buffering=0)
+            if self._file.closed:
+                self._file = self._path.open("r+b", buffering=0)
         for section, start in zip(sections, starts, strict=True):
             section.start = start
 

@@ -32,6 +32,8 @@ def to_store(values: Mapping[str, Any]) -> dict[str, Any]:
     stored = {name: values[name] for name in _STORED if values.get(name) is not None}
     if "model" in stored:
         stored["model"] = expand_home(stored["model"]).exists()
+    if values["swap_iq"]:
+        stored["swap_iq"] = True
     return stored | {"policy": policy_name(stored["policy"])}
 
 
@@ -53,6 +55,9 @@ def with_recorded(given: dict[str, Any], defaults: Mapping[str, Any]) -> dict[st
     for causes, dependents in _DEPENDENTS.items():
         if any(name in given and str(given[name]) != str(stored.get(name)) for name in causes):
             stated.update(dependents)
+    if stored.get("swap_iq") and given.get("swap_iq") is True:
+        notice(f"{source} was recorded with --swap-iq, which is not applied again")
+        given = given | {"swap_iq": False}
     taken = {n: stored[n] for n in _STORED if n in stored and n in defaults and n not in stated}
     if taken.pop("model", False):
         notice(

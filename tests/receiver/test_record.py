@@ -71,6 +71,7 @@ def test_a_replay_makes_the_same_decisions(scene, tmp_path, monkeypatch, options
     assert any(d.idle for d in live)
     assert any(d.status == "lost-samples" for d in live) == bool(losses)
     assert anonymous(replay(name)) == anonymous(live)
+    assert anonymous(replay(name, **SCENE | options)) == anonymous(live)
     slots = [a for a in opened(name).get_annotations() if "mabcss:slot" in a]
     assert [(a["mabcss:idle"], a["mabcss:busy"], a["mabcss:status"]) for a in slots] == [
         (d.idle, d.busy, d.status) for d in live

@@ -48,7 +48,7 @@ class _Capture(msgspec.Struct, rename=_core, gc=False):
     taken: datetime | None = msgspec.field(default=None, name="core:datetime")
     header_bytes: _Count = 0
     global_index: _Count | None = None
-    time_ns: Annotated[int, msgspec.Meta(ge=-(2**62), le=2**62)] | None = msgspec.field(
+    time_ns: Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)] | None = msgspec.field(
         default=None, name="mabcss:time_ns"
     )
 

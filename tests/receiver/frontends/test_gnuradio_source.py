@@ -91,6 +91,19 @@ def test_a_dropped_message_makes_its_slot_unknown(rng):
     assert [(d.slot, d.idle) for d in decisions if d.status == "lost-samples"] == [(8, [])]
 
 
+def test_times_count_from_the_first_sample_and_not_from_the_wait_for_it(rng):
+    sent_ns = []
+
+    def late():
+        time.sleep(0.3)
+        sent_ns.append(time.time_ns())
+        yield noise(rng, 4096).astype(np.complex64).tobytes()
+
+    with sink(zmq.XPUB, late()) as address:
+        decisions, _ = receive(source=address, rate="1M", channels=16, snapshots=128)
+    assert decisions[0].time_ns >= sent_ns[0] - 2048 * 1000
+
+
 @pytest.mark.parametrize("tags", [False, True])
 def test_a_reader_that_falls_behind_a_pub_sink_says_so_and_resumes_fresh(tags, monkeypatch):
     monkeypatch.setattr(source_module, "_STALE_S", 0.1)
