@@ -29,11 +29,15 @@ _TOPIC_FRAMES = {kind: name.encode() for kind, name in TOPICS.items()}
 _MORE = int(zmq.SNDMORE)
 
 
+def _queue_messages(channels: int) -> int:
+    """How many are held for a slow subscriber: fewer where decisions are large."""
+    return min(10_000, max(1000, 8_000_000 // channels))
+
+
 def open_publishing_socket(context: access.Context, channels: int) -> access.Socket:
     socket = context.socket(zmq.XPUB)
     socket.linger = 0
-    # Fewer messages are held for a slow subscriber where decisions are large.
-    socket.sndhwm = min(10_000, max(1000, 8_000_000 // channels))
+    socket.sndhwm = _queue_messages(channels)
     socket.maxmsgsize = _LARGEST_SUBSCRIPTION_BYTES
     return socket
 
