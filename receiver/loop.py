@@ -30,6 +30,7 @@ from receiver.settings import Settings
 from receiver.settings.sensing import policy_name
 from receiver.tally import Tally
 from receiver.timing import SlotClock
+from receiver.visits import Visits
 
 _HEALTH_INTERVAL_S = 1.0
 
@@ -66,6 +67,8 @@ class Receiver:
             resources.callback(self._front_end.close)
             band = self._front_end.band
             self.settings = settings = dataclasses.replace(settings, channels=band.channels)
+            reports_gaps = band.windows or settings.policy == "watch"
+            self._visits = Visits(band.channels) if reports_gaps else None
             self._outputs = Outputs(settings, band.channels, sinks, self._stopping)
             resources.callback(self._outputs.close)
             decoder = assembly.make_decoder(settings, band, decoder_rng)
@@ -155,6 +158,8 @@ class Receiver:
                 self._lost_samples += dwell.lost_samples
             decision = self._pipeline.decide(self._tally.slots, start_time_ns)
             self._tally.add(decision)
+            if self._visits:
+                self._visits.add(decision)
             events = self._events.follow(decision)
             emit(decision)
             for event in events:
@@ -183,7 +188,8 @@ class Receiver:
             settings={name: _printable(value) for name, value in in_force.items()},
             source=_printable(settings.source),
             channels=band.channels,
-            branches=settings.branch_count,
+            branches=band.windows.widest if band.windows else settings.branch_count,
+            window=band.windows.widest if band.windows else None,
             snapshots=band.snapshots,
             rate_hz=stream.rate_hz,
             center_hz=stream.center_hz,
@@ -228,6 +234,8 @@ class Receiver:
             score=tally.score,
             model=Model(chain.p00.round(4).tolist(), chain.p10.round(4).tolist()),
             sequence=self._events.next_sequence,
+            longest_gap_slots=self._visits.longest_gap_slots if self._visits else None,
+            longest_gap_s=self._visits.longest_gap_s if self._visits else None,
         )
 
 

@@ -58,6 +58,8 @@ class Pipeline:
         self._run, self._band, self._policy, self._decoder = run, band, policy, decoder
         self._judge = Judge(max_false_idle)
         self._dwells_done = 0
+        self._sensed: Indices | None = None
+        self._missing: Indices | None = None
 
     def plan(self, slots_left: int | None) -> Plan:
         belief, settled = self.tracker.belief, _NO_CHANNELS
@@ -65,10 +67,12 @@ class Pipeline:
             settled = np.concatenate(self._calls()[1:])
             belief = posterior_idle(belief, self._found.channels, self._found.learned)
         self._belief = belief
-        outlook = Outlook(belief, settled, self._band.dwells - self._dwells_done, slots_left)
+        dwells_left = self._band.dwells - self._dwells_done
+        outlook = Outlook(belief, settled, dwells_left, slots_left, self._sensed, self._missing)
         return self._decoder.adjust(self._policy.plan(outlook))
 
     def absorb(self, plan: Plan, dwell: Dwell) -> None:
+        self._sensed, self._missing = plan.channels, dwell.missing
         belief = self._belief[plan.channels]
         recovery = self._decoder.decode(plan, dwell.measurement, belief)
         unknown, once, never = _constants(len(belief))

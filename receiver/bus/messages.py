@@ -36,6 +36,7 @@ class Run(_Message, frozen=True):
     endpoint: str | None
     history: str | None = None
     dashboard: str | None = None
+    window: int | None = None
 
 
 class Decision(_Message, frozen=True):
@@ -112,6 +113,8 @@ class Summary(_Message, frozen=True):
     score: Score | None
     model: Model
     sequence: int | None = None
+    longest_gap_slots: int | None = None
+    longest_gap_s: float | None = None
 
 
 class Gap(_Message, frozen=True):

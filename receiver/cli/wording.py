@@ -15,9 +15,13 @@ def run_lines(run: Run) -> list[str]:
         "detected directly" if run.branches == run.channels else f"through {run.branches} branches"
     )
     width = quantity(run.rate_hz / run.channels, "Hz")
+    place = f"of {width} around {quantity(run.center_hz, 'Hz')}"
+    if run.settings.get("band"):
+        place = "from " + " to ".join(quantity(run.frequencies_hz[i], "Hz") for i in (0, -1))
+    if run.window:
+        sensing = f"hopping with up to {run.window} in view"
     lines = [
-        f"{run.source}: {run.channels} channels of {width} around {quantity(run.center_hz, 'Hz')}, "
-        f"{sensing}",
+        f"{run.source}: {run.channels} channels {place}, {sensing}",
         f"policy {run.settings['policy']}, slots of {quantity(run.slot_s, 's')}, "
         f"seed {run.settings['seed']}, bus {run.endpoint or 'off'}",
     ]
@@ -76,6 +80,11 @@ def summary_lines(summary: Summary) -> list[str]:
         f"  health         {summary.late_slots:,} late slots, "
         f"{summary.lost_samples:,} lost samples",
     ]
+    if summary.longest_gap_s is not None:
+        lines.append(
+            f"  longest gap    {summary.longest_gap_s:.3f} s between visits to a channel "
+            f"({summary.longest_gap_slots:,} slots)"
+        )
     if summary.unread_samples:
         lines.append(f"  not used       the file's last {summary.unread_samples:,} samples")
     if summary.statuses.get(Status.CLIPPED, 0) > summary.slots / 2:

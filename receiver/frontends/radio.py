@@ -17,7 +17,7 @@ _CHUNK_S = 0.005
 # Samples that have waited this long, beyond a batch and two reads, are stale and dropped.
 _STALE_S = 0.25
 # How long a radio may send nothing, beyond its own batch time, before it counts as gone.
-_SILENCE_S = 3.0
+SILENCE_S = 3.0
 _POLL_S = 0.05
 _STAMP_ROUNDING_SAMPLES = 2
 
@@ -40,7 +40,7 @@ class _Chunk:
     arrived_s: float
 
 
-class _GapMeter:
+class GapMeter:
     """Sizes the gap before each read: by timestamps where they hold, else by the clock.
 
     Timestamps count only once two batches have lined up. Those of SoapyRTLSDR 0.3.3 never do:
@@ -91,14 +91,14 @@ class Radio:
         chunk_samples = max(256, round(_CHUNK_S * self.stream.rate_hz))
         batch_s = self.stream.batch_s or 0.0
         most_chunks = self._stale_s * self.stream.rate_hz / chunk_samples
-        meter = _GapMeter(self.stream.rate_hz)
+        meter = GapMeter(self.stream.rate_hz)
         buffer, filled, position = np.empty(chunk_samples, np.complex64), 0, 0
         try:
             while not self._closing:
                 count, time_ns = self._device.read(buffer[filled:])
                 if not count:
                     meter.overflowed |= count is None
-                    if time.monotonic() - meter.last_arrival_s > _SILENCE_S + batch_s:
+                    if time.monotonic() - meter.last_arrival_s > SILENCE_S + batch_s:
                         raise RunError(
                             f"{self._device.name} stopped sending samples; check its connection"
                         )
@@ -162,7 +162,7 @@ class Radio:
     def close(self) -> None:
         self._closing = True
         if self._thread.is_alive():
-            self._thread.join(_SILENCE_S)
+            self._thread.join(SILENCE_S)
         # A driver that ignores its timeout is still inside the stream; freeing it would crash.
         if not self._thread.is_alive():
             self._device.close()

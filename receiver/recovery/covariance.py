@@ -17,7 +17,7 @@ from receiver.status import Status
 # Surveys come closer together at first, while each still improves the floor.
 _FIRST_SURVEY_GAP, _LAST_SURVEY_GAP = 4, 64
 # When only strong signals count as busy, idle includes those half as loud.
-_BUSY_FROM = 0.7
+BUSY_FROM = 0.7
 
 
 class CovarianceDecoder:
@@ -38,7 +38,7 @@ class CovarianceDecoder:
         # Signals too weak to count as busy are still there, and must be modelled.
         self.levels = LevelPrior(band.channels, min(weakest, 1))
         self._solver = MixedSolver(
-            self.levels.snrs, _BUSY_FROM * weakest, spare_s(band), rng, classic
+            self.levels.snrs, BUSY_FROM * weakest, spare_s(band), rng, classic
         )
         self._noise = noise
         self._yield = YieldModel(band, branches, self.levels, max_false_idle)

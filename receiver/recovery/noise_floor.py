@@ -155,8 +155,10 @@ def _mean_below(edge: float, snapshots: int) -> float:
 
 
 class _Estimate:
-    def __init__(self, band: Band, step: float, given: float | None, wary: bool) -> None:
-        self._step, self._given, self._wary = step, given, wary
+    def __init__(
+        self, band: Band, step: float, given: float | None, wary: bool, shelves: bool
+    ) -> None:
+        self._step, self._given, self._wary, self._shelves = step, given, wary, shelves
         self._skirt = skirt_channels(band.channels, band.tuned)
         snapshots = band.dwell_snapshots
         self._sigma = snapshots**-0.5
@@ -217,7 +219,7 @@ class _Estimate:
                 trend = envelope(fill_dents(ceiling, step), skirt, step, _BLURRED_SLACK)
             else:
                 trend = envelope(ceiling, skirt, step, _BLURRED_SLACK if crowded else 1.0)
-            shelf = shelf_level(ceiling, trend, skirt)
+            shelf = shelf_level(ceiling, trend, skirt) if self._shelves else np.inf
             convincing = self._trust.weigh(channels, power, before, trend)
             self.trusted = self.complete and (convincing or shelf < np.inf)
         else:
@@ -252,12 +254,18 @@ class NoiseFloor:
 
     `given` is a measured floor. It replaces the trend, so a band that is always full shows.
     `wary` says that the signals are made up, even if the band has a real tuner's shape.
+    `shelves` lets skirts that level out count as the floor under a signal.
     """
 
     def __init__(
-        self, band: Band, min_snr: float, given: float | None = None, wary: bool = True
+        self,
+        band: Band,
+        min_snr: float,
+        given: float | None = None,
+        wary: bool = True,
+        shelves: bool = True,
     ) -> None:
-        self._band, self._given, self._wary = band, given, wary
+        self._band, self._given, self._wary, self._shelves = band, given, wary, shelves
         # The rise in log power that makes a channel busy, but no more than a floor may ripple.
         self._step = math.log1p(min(min_snr, 1))
         self._estimate = self._start_afresh()
@@ -307,4 +315,4 @@ class NoiseFloor:
             self._rival = None
 
     def _start_afresh(self) -> _Estimate:
-        return _Estimate(self._band, self._step, self._given, self._wary)
+        return _Estimate(self._band, self._step, self._given, self._wary, self._shelves)

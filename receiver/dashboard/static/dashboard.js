@@ -6,7 +6,8 @@ let watch = null;
 
 function showAbout({ run, axis }) {
   const channels = run.frequencies_hz.length;
-  const sensing = run.branches < channels ? `${count(run.branches)} branches` : "direct detection";
+  const sensing = run.window ? `hopping, up to ${count(run.window)} in view`
+    : run.branches < channels ? `${count(run.branches)} branches` : "direct detection";
   byId("about").textContent = [
     run.source, `${plural(channels, "channel")}, ${axis.extent}`, sensing,
     `policy ${run.settings.policy}`, `${duration(run.slot_s)} slots`,

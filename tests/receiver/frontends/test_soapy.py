@@ -104,7 +104,8 @@ def test_an_unplugged_radio_ends_the_run_with_its_log_whole(stand_in, tmp_path):
     ],
 )
 def test_refusals_name_their_cause(stand_in, arguments, faults, cause):
-    result = mabcss(*RADIO, "--slots", 1, *arguments, env=stand_in | faults)
+    radio = ["run", *RADIO[3:]] if "--source" in arguments else RADIO
+    result = mabcss(*radio, "--slots", 1, *arguments, env=stand_in | faults)
     assert result.returncode == 2
     assert cause in result.stderr
     assert len(result.stderr.splitlines()) == 1
