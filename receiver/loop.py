@@ -78,7 +78,7 @@ class Receiver:
 
             self._pipeline = Pipeline(self._id, band, policy, decoder, settings.max_false_idle)
             self._model = assembly.open_model(settings, band, policy, decoder)
-            self._outputs.open_files()
+            self._outputs.open_files(self._front_end)
             self.run = self._describe()
             self._events = EventDetector(self.run.frequencies_hz, settings.event_hold)
             self._resources = resources.pop_all()
@@ -154,6 +154,10 @@ class Receiver:
                     return "stopped"
                 if dwell is None:
                     return "end-of-source"
+                if dwell.arrived_s is not None and not dwell.first_sample:
+                    # A flowgraph may send its first sample long after the run has started.
+                    taken_s = (band.dwell_samples + dwell.lost_samples) / band.stream.rate_hz
+                    start_time_ns = max(start_time_ns, time.time_ns() - round(taken_s * 1e9))
                 self._pipeline.absorb(plan, dwell)
                 self._lost_samples += dwell.lost_samples
             decision = self._pipeline.decide(self._tally.slots, start_time_ns)

@@ -37,6 +37,7 @@ class Run(_Message, frozen=True):
     history: str | None = None
     dashboard: str | None = None
     window: int | None = None
+    gnuradio: str | None = None
 
 
 class Decision(_Message, frozen=True):

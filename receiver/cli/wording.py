@@ -27,6 +27,8 @@ def run_lines(run: Run) -> list[str]:
     ]
     if run.dashboard:
         lines.append(dashboard_line(run.dashboard))
+    if run.gnuradio:
+        lines.append(f"GNU Radio messages at {run.gnuradio}")
     if run.settings.get("wait"):
         lines.append("the first slot waits for a subscriber")
     return [_printable(line) for line in lines]

@@ -66,12 +66,12 @@ def grid(
         chosen: dict[str, Any] = {**options, **dict(zip(axes, values, strict=True))}
         occupancy, rollout = chosen.pop("occupancy", None), chosen.pop("rollout", None)
         revisit = chosen.pop("revisit", None)
-        cell = Settings.load(config, **chosen, bind="none", log=None, fast=True)
+        cell = Settings.load(config, **chosen, bind="none", log=None, record=None, gnuradio=None, fast=True)
         if rollout is not None and cell.policy == "adaptive":
             cell = dataclasses.replace(cell, rollout=rollout)
         if revisit is not None and cell.policy in ("watch", "myopic" if cell.window else None):
             cell = dataclasses.replace(cell, revisit=revisit)
-        if cell.radio_arguments is not None:
+        if cell.radio_arguments is not None or cell.source.startswith("zmq:"):
             raise InputError("a radio cannot repeat its signals; compare on a recording")
         if _is_pipe(cell.source):
             raise InputError("a pipe cannot be read twice; compare on a file")

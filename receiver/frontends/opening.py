@@ -190,6 +190,10 @@ def _emulated_band(settings: Settings, plan: ChannelPlan | None) -> Band:
 def _open_source(
     settings: Settings, stopping: Callable[[], bool], admit: Callable[[Stream], object]
 ) -> IqSource:
+    if settings.source.startswith("zmq:"):
+        from receiver.frontends.gnuradio.source import FlowgraphSource
+
+        return FlowgraphSource(settings, stopping)
     if settings.radio_arguments is not None:
         from receiver.frontends.live import open_live_source
 

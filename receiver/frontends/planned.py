@@ -1,8 +1,10 @@
 """A channel plan on one tuning: a recording, a stream, or a radio that holds the whole band."""
 
 import dataclasses
+from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import NDArray
 
 from policy.interfaces import Plan
 from receiver.frontends.channels import ChannelPlan
@@ -45,6 +47,9 @@ class PlannedFrontEnd:
         spectrum = Spectrum(0, 0, stream.center_hz, time_s, plan.channels, seen.power, clipped)
         measurement = Measurement(seen.snapshots, status=seen.status, spectra=(spectrum,))
         return dataclasses.replace(dwell, measurement=measurement)
+
+    def tap(self, listener: Callable[[NDArray[np.complex64], int], None]) -> None:
+        self._bins.tap(listener)
 
     def close(self) -> None:
         self._bins.close()

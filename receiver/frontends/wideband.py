@@ -1,5 +1,7 @@
 """Any IQ stream as a front end: channelize the whole band, then mix digitally."""
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -7,6 +9,7 @@ from policy.interfaces import Plan
 from receiver.dsp.channelizer import TAPS, Channelizer
 from receiver.dsp.mixer import DigitalMixer
 from receiver.dsp.screening import screen
+from receiver.frontends.adapters import Tapped
 from receiver.frontends.interfaces import Band, Dwell, IqSource, Measurement
 from receiver.status import Status
 
@@ -70,6 +73,9 @@ class WidebandFrontEnd:
         if not power.all():
             return Measurement(0, status=Status.INVALID_SAMPLES)
         return Measurement(snapshots, power=power, status=status)
+
+    def tap(self, listener: Callable[[NDArray[np.complex64], int], None]) -> None:
+        self._source = Tapped(self._source, listener)
 
     def close(self) -> None:
         self._source.close()

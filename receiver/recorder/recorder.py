@@ -163,7 +163,6 @@ class Recorder:
         }
         if not meta.append(meta.annotations, span | calls):
             return False
-        half_hz = band.stream.rate_hz / band.channels / 2
         earlier, self._bursts = self._bursts, {}
         for channel in decision.busy:
             place: int | None
@@ -172,6 +171,8 @@ class Recorder:
                 box["core:sample_count"] = start + band.slot_samples - box["core:sample_start"]
                 meta.amend(meta.annotations, place, box)
             else:
+                even_hz = band.stream.rate_hz / band.channels
+                half_hz = float(band.plan.widths_hz[channel] if band.plan else even_hz) / 2
                 box = span | {
                     "core:freq_lower_edge": self._frequencies_hz[channel] - half_hz,
                     "core:freq_upper_edge": self._frequencies_hz[channel] + half_hz,

@@ -59,8 +59,11 @@ class Settings(RunningSettings, WorldSettings, SensingSettings, RadioSettings, B
             if any(overrides.get(name) for name in pair):
                 values = {key: value for key, value in values.items() if key not in pair}
         _check_names(overrides, "")
+        from receiver.recorder.replay_settings import with_recorded
+
+        defaults = {field.name: field.default for field in dataclasses.fields(cls)}
         try:
-            return cls(**(values | overrides))
+            return cls(**with_recorded(values | overrides, defaults))
         except InputError as error:
             mentioned = re.findall(r"--[\w-]+", str(error))
             if keys := [key for key in values if flag(key) in mentioned and key not in overrides]:

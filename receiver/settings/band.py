@@ -51,7 +51,8 @@ class BandSettings:
         joined_sources,
         "SOURCE",
         "emulator, the path of an IQ recording or a survey, - for IQ on standard input, "
-        "or soapy:driver=NAME[,KEY=VALUE...]. Repeat it for several hopping radios.",
+        "zmq:ENDPOINT for GNU Radio, or soapy:driver=NAME[,KEY=VALUE...]. "
+        "Repeat it for several hopping radios.",
         repeats=True,
     )
     frontend: str | None = option(

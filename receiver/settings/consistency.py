@@ -170,10 +170,6 @@ def _check_source(settings: "Settings") -> None:
     emulated, live = settings.emulated, settings.radio_arguments is not None
     conflicts = [
         (
-            settings.source.startswith("zmq:"),
-            "zmq: sources are not supported; record the stream to a file",
-        ),
-        (
             settings.frontend == "emulator" and not emulated,
             "--frontend emulator takes no --source but a survey",
         ),

@@ -105,6 +105,18 @@ def test_annotations_count_in_the_files_samples_after_a_gap(scene, tmp_path, mon
     assert gap["core:global_index"] - gap["core:sample_start"] == 1_000_000
 
 
+def test_a_channel_plan_is_recorded_and_replayed(scene, tmp_path, monkeypatch):
+    name, plan = tmp_path / "take", {"band": "432.6M:433.4M:50k", "ignore": "432.8M:432.9M"}
+    with monkeypatch.context() as patch:
+        lose(patch, {3: 777})
+        live, _ = receive(
+            source=scene, record=name, rate="1M", center="433M", snapshots=128, **plan
+        )
+    assert anonymous(replay(name)) == anonymous(live)
+    boxes = [a for a in opened(name).get_annotations() if "core:label" in a]
+    assert {round(a["core:freq_upper_edge"] - a["core:freq_lower_edge"]) for a in boxes} == {50_000}
+
+
 def test_a_stopped_run_replays_no_slot_more(scene, tmp_path):
     with Receiver(source=scene, record=tmp_path / "take", bind="none", **SCENE) as receiver:
         for decision in receiver:
