@@ -1,5 +1,6 @@
 """Opens the places that a run's messages go to, and hands each message to all of them."""
 
+import os
 import time
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack, closing
@@ -35,7 +36,8 @@ class Outputs:
             if settings.dashboard:
                 from receiver.dashboard.server import Dashboard
 
-                dashboard = resources.enter_context(closing(Dashboard(settings.dashboard_port)))
+                dashboard = Dashboard(settings.dashboard_port, private=bool(settings.keys))
+                resources.callback(dashboard.close)
                 self._sinks = (dashboard, *self._sinks)
                 self._audiences.append(dashboard.has_audience)
                 self.addresses["dashboard"] = dashboard.url
@@ -108,4 +110,8 @@ def _check(settings: Settings) -> None:
             raise unrecordable()
         free_paths(settings.record)
     if settings.log:
-        store_for(expand_home(settings.log))
+        store_for(log := expand_home(settings.log))
+        if settings.model and os.path.realpath(expand_home(settings.model)) == os.path.realpath(
+            log
+        ):
+            raise InputError("--model would overwrite --log; give each a file of its own")

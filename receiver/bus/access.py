@@ -1,9 +1,11 @@
 """Who may read the bus: this machine, or the holders of its CURVE keys."""
 
+import errno
 import ipaddress
 import os
+import socket as sockets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import zmq
@@ -116,9 +118,22 @@ def client_context(keys: Path | None) -> Context:
     return context
 
 
+def _is_taken(path: Path) -> bool:
+    """libzmq deletes whatever is at an ipc path. Only a dead program's socket may go."""
+    with suppress(OSError):
+        if not path.is_socket():
+            return path.exists()
+        with sockets.socket(sockets.AF_UNIX) as probe:
+            probe.setblocking(False)
+            return probe.connect_ex(str(path)) != errno.ECONNREFUSED
+    return False
+
+
 def bind(socket: Socket, endpoint: str, remedy: str) -> str:
     """Returns the address as bound, with any `*` filled in."""
     socket.ipv6 = endpoint.startswith("tcp://[")
+    if endpoint.startswith("ipc://") and _is_taken(Path(endpoint.removeprefix("ipc://"))):
+        raise InputError(f"cannot publish on {endpoint}: that path is in use; give {remedy}")
     try:
         # libzmq resolves no names when it binds.
         socket.bind(endpoint.replace("//localhost:", "//127.0.0.1:"))

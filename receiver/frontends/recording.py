@@ -106,8 +106,12 @@ class Recording:
 
         if not settings.rate and not described.rate_hz:
             notice(f"the rate of {rate_hz:,.0f} samples a second is read from the file's name")
-        if settings.center is None and timeline.center_hz is None and len(centers_hz) > 1:
-            notice(f"the name {file_name} has several frequencies; give the centre with --center")
+        if settings.center is None and timeline.center_hz is None and centers_hz:
+            notice(
+                f"the name {file_name} has several frequencies; give the centre with --center"
+                if len(centers_hz) > 1
+                else f"the centre of {center_hz:,.0f} Hz is read from the file's name"
+            )
         if settings.stream is None and described.streams > 1:
             notice(
                 f"{name} interleaves {described.streams} streams; "

@@ -1,5 +1,7 @@
 """Notices raw samples that are plainly not in the format that they were said to be."""
 
+import re
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -7,6 +9,7 @@ from receiver.frontends.formats import SampleFormat
 from receiver.frontends.iq_files.wav import WAV_START
 
 _LEAST_VALUES = 512
+_TEXT = re.compile(rb"[\t\r\n -~]{512,}")
 
 
 def _unevenness(values: NDArray[np.float64]) -> float:
@@ -33,6 +36,10 @@ def misfit(head: bytes, format: SampleFormat) -> str | None:
     """What is wrong with a file that starts with `head`, if anything."""
     if WAV_START.match(head):
         return "it is a WAV file, which must be given unpacked and by its path"
+    if head.startswith(b"\x1f\x8b\x08"):
+        return "it is gzipped, so its name must end in .gz"
+    if b"\n" in head and _TEXT.fullmatch(head):
+        return "it is text"
     count = len(head) // format.value_bytes
     if count < _LEAST_VALUES or format.value_bytes == 3:
         return None

@@ -21,6 +21,8 @@ _SUBTYPES = {
     "DOUBLE": "cf64",
 }
 _NOTES_BYTES = 1 << 16
+# 8-bit samples can spell a chunk's name, and the next four a length of about 2 GB.
+_LARGEST_CHUNK_BYTES = 1 << 26
 # SpectraVue's chunk, which HDSDR and SDRuno write too: two Windows SYSTEMTIMEs and the centre.
 _AUXI = re.compile(rb"auxi...\0(.{36})", re.DOTALL)
 _CHUNK = re.compile(rb"\0{0,3}[A-Za-z_][\w ]{3}(....)", re.DOTALL)
@@ -58,9 +60,8 @@ def describe_wav(name: str, file: BufferedIOBase, size: int) -> Description:
     file.seek(end)
     after = file.read(_NOTES_BYTES)
     chunk = _CHUNK.match(after)
-    chunk_follows = (
-        chunk and int.from_bytes(chunk[1], "big" if big_endian else "little") <= size - end
-    )
+    room = min(size - end, _LARGEST_CHUNK_BYTES)
+    chunk_follows = chunk and int.from_bytes(chunk[1], "big" if big_endian else "little") <= room
     # A recorder that was killed leaves the length at 0, and past 4 GB the length wraps around.
     if len(after.strip(b"\0")) > 256 and not chunk_follows and not after.startswith(b"ID3"):
         notice(f"{name} is longer than its header says; all of it is used")

@@ -1,4 +1,5 @@
 import json
+import socket
 import stat
 import threading
 import time
@@ -307,3 +308,21 @@ def test_only_the_key_opens_a_keyed_bus_and_its_history(tmp_path, keys, client):
             with pytest.raises(RunError, match="--keys"):
                 refused.result(20)
         assert (plain.poll(50), asking.poll(0)) == (0, 0)
+
+
+def test_an_ipc_path_is_taken_only_from_a_dead_program(tmp_path):
+    (path := tmp_path / "bus").write_text("mine")
+    options = {"bind": f"ipc://{path}", "noiseless": True}
+    with pytest.raises(InputError, match="in use"):
+        Receiver(**options)
+    assert path.read_text() == "mine"
+    path.unlink()
+    with socket.socket(socket.AF_UNIX) as dead:
+        dead.bind(str(path))
+    with Receiver(**options), pytest.raises(InputError, match="in use"):
+        Receiver(**options)
+
+
+def test_keys_make_the_dashboard_private(keys):
+    with Receiver(bind="none", keys=keys, dashboard=True, dashboard_port=0, noiseless=True) as run:
+        assert len(run.run.dashboard.split("/")[3]) > 20

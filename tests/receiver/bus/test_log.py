@@ -280,3 +280,8 @@ def test_a_resaved_table_keeps_a_last_row_that_has_no_line_break(tmp_path):
     log.write_text(decisions_in(log).to_csv(index=False).rstrip())
     receive(slots=2, noiseless=True, log=log)
     assert decisions_in(log).slot.tolist() == [0, 1, 2, 0, 1]
+
+
+def test_a_model_is_never_saved_over_the_log(tmp_path):
+    with pytest.raises(InputError, match="overwrite --log"):
+        receive(slots=1, log=tmp_path / "a.jsonl", model=tmp_path / "a.jsonl")

@@ -304,6 +304,33 @@ def test_wav_with_a_wrong_length_is_read_whole(tmp_path, values, length):
     assert_finds_the_carrier(receive(source=tmp_path / "a.wav", **SMALL)[0])
 
 
+def test_samples_that_spell_a_chunk_do_not_end_a_wav_of_over_4_gb(tmp_path, caplog):
+    (path := tmp_path / "a.wav").write_bytes(
+        wav(chunk(b"data", bytes(4000) + b"zyxz" + b"\x80\x7f" * 500, 4000))
+    )
+    with path.open("r+b") as file:
+        file.truncate(3 << 30)
+    receive(source=path, slots=1, **SMALL)
+    assert "all of it is used" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [(gzip.compress(bytes(range(256)) * 40), "gzipped"), (b"-90.1, -91.2\n" * 900, "text")],
+    ids=["gzip", "text"],
+)
+def test_text_and_packed_bytes_are_no_samples(tmp_path, content, cause):
+    (tmp_path / "a.cu8").write_bytes(content)
+    with pytest.raises(InputError, match=f"it is {cause}"):
+        receive(source=tmp_path / "a.cu8", rate="1M", **SMALL)
+
+
+def test_a_centre_from_the_name_is_announced(tmp_path, values, caplog):
+    STORED["cu8"](values).tofile(path := tmp_path / "a_433_92M_250k.cu8")
+    receive(source=path, slots=1, **SMALL)
+    assert "centre of 92,000,000 Hz is read" in caplog.text
+
+
 def test_audio_is_not_taken_for_iq(tmp_path, values):
     soundfile.write(tmp_path / "a.wav", values, 48000)
     with pytest.raises(InputError, match="1-channel"):
