@@ -66,7 +66,9 @@ def grid(
         chosen: dict[str, Any] = {**options, **dict(zip(axes, values, strict=True))}
         occupancy, rollout = chosen.pop("occupancy", None), chosen.pop("rollout", None)
         revisit = chosen.pop("revisit", None)
-        cell = Settings.load(config, **chosen, bind="none", log=None, record=None, gnuradio=None, fast=True)
+        cell = Settings.load(
+            config, **chosen, bind="none", log=None, record=None, gnuradio=None, fast=True
+        )
         if rollout is not None and cell.policy == "adaptive":
             cell = dataclasses.replace(cell, rollout=rollout)
         if revisit is not None and cell.policy in ("watch", "myopic" if cell.window else None):

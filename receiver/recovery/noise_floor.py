@@ -9,11 +9,11 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 from scipy.special import gammainc, gammaincinv
 
 from policy.interfaces import Floats, Indices
 from receiver.frontends.interfaces import Band
+from receiver.recovery import floor_levels
 from receiver.recovery.floor_shape import (
     envelope,
     fill_dents,
@@ -23,11 +23,8 @@ from receiver.recovery.floor_shape import (
 )
 from receiver.recovery.floor_trust import RIVAL_IDLE_SHARE, FloorTrust
 
-_MOST_LOOKS, _SETTLED_LOOKS = 64, 8
 # A look is a dip when noise alone would be that low this seldom.
 _DIP_CHANCE = 1e-6
-# Standard errors by which a level must be clear of the weakest signal to pass for a floor.
-_SURE_SIGMAS = 3.0
 # A settled level may drift up by 0.05 dB a second; anything faster is a signal fading in.
 _DRIFT_A_SECOND = 0.005 * math.log(10)
 # The looks, and the mixed dwells, over which the whole band's gain is followed.
@@ -47,10 +44,7 @@ _BLURRED_SLACK = 0.3
 _BLURRED_ERROR = 0.09
 # The relative error of a floor that averaging does not remove.
 _LEAST_ERROR = 0.02
-# Beyond this share of a step above the trend, a channel's own level is a signal's.
-_OWN_REACH = 0.7
-# The relative error of the trend, for a channel that has shown no floor of its own.
-_TREND_ERROR = 0.1
+# How far below the passband a real tuner leaves the channel on its edges.
 _EDGE_DROOP = np.log([1.4, 5.0])
 # How long the whole band must stand evenly higher before that is taken for a change of gain.
 RISE_S = 10.0
@@ -64,89 +58,6 @@ class Floor:
 
     level: Floats
     variance: Floats
-
-
-@njit("void(f8[:, ::1], i8[::1], f8[::1], f8, f8, f8, f8, b1)", cache=True)
-def _absorb(
-    state: Floats,
-    channels: Indices,
-    power: Floats,
-    sigma: float,
-    dip: float,
-    step: float,
-    drift: float,
-    crowded: bool,
-) -> None:
-    """Fold looks into each channel's quiet level. `drift` is all that is allowed since the start.
-
-    The rows of `state`: the level; its count of looks; its log, or that of a dip; that plus a
-    standard error; and the lowest that it has settled at, less the drift allowed until then.
-    """
-    level, looks, lowest, ceiling, anchor = state[0], state[1], state[2], state[3], state[4]
-    for i in range(len(channels)):
-        c = channels[i]
-        rise = math.log(power[i] / level[c]) if looks[c] else -np.inf
-        dipped = rise < dip
-        if dipped and (looks[c] < _SETTLED_LOOKS or rise < dip - step):
-            level[c], looks[c] = power[i], 1
-        elif dipped:
-            # It counts for now, but a settled level gives way only if the next look agrees.
-            looks[c] = _SETTLED_LOOKS - 1
-        elif rise < step / 2 and not (crowded and looks[c] >= _SETTLED_LOOKS):
-            looks[c] = min(looks[c] + 1, _MOST_LOOKS)
-            level[c] += (power[i] - level[c]) / looks[c]
-        error = sigma / math.sqrt(looks[c])
-        lowest[c] = math.log(power[i] if dipped else level[c])
-        if looks[c] >= _SETTLED_LOOKS:
-            anchor[c] = min(anchor[c], lowest[c] + 2 * error - drift)
-        if lowest[c] > anchor[c] + drift + step / 6:
-            lowest[c] = anchor[c] + drift + step / 6
-            level[c] = math.exp(lowest[c])
-        # The lowest of many noisy levels is too low; a standard error on each makes up for it.
-        ceiling[c] = lowest[c] + error
-
-
-@njit("void(f8[:, ::1], f8[::1], f8)", cache=True)
-def _shift(state: Floats, floor: Floats, rise: float) -> None:
-    state[0] *= math.exp(rise)
-    state[2:] += rise
-    floor *= math.exp(rise)
-
-
-@njit("void(f8[::1], f8[::1], f8[::1], f8, f8[::1])", cache=True)
-def _settle(lowest: Floats, ceiling: Floats, trend: Floats, step: float, floor: Floats) -> None:
-    """A channel's own level counts in full near the trend, and not at all well above it."""
-    for c in range(len(floor)):
-        reach = trend[c] + _OWN_REACH * step
-        highest = lowest[c] + _SURE_SIGMAS * (ceiling[c] - lowest[c])
-        allowance = 2 * (reach - highest) if highest < reach else 0.0
-        floor[c] = math.exp(min(lowest[c], trend[c] + allowance))
-
-
-@njit("f8(f8[::1], f8[::1], f8, f8, f8, f8)", cache=True)
-def _pull(
-    power: Floats, level: Floats, low: float, high: float, mean: float, memory: float
-) -> float:
-    """How far looks from `low` to `high` times their level move it, if `mean` is expected."""
-    total, count = 0.0, 0
-    for i in range(len(power)):
-        if low * level[i] < power[i] < high * level[i]:
-            total += power[i] / level[i] / mean - 1
-            count += 1
-    return total / (count + memory)
-
-
-@njit("f8[:, ::1](f8[:, ::1], f8[::1], i8[::1], f8, f8, f8)", cache=True)
-def _look_up(
-    state: Floats, floor: Floats, channels: Indices, sigma: float, least: float, step: float
-) -> Floats:
-    """Two rows: the channels' floors and their relative variances."""
-    rows, far_above = np.empty((2, len(channels))), math.exp(step / 2)
-    for i, c in enumerate(channels):
-        borrowed = state[0, c] > floor[c] * far_above
-        rows[0, i] = floor[c]
-        rows[1, i] = sigma**2 / max(state[1, c], 1) + least**2 + borrowed * _TREND_ERROR**2
-    return rows
 
 
 def _mean_below(edge: float, snapshots: int) -> float:
@@ -189,15 +100,19 @@ class _Estimate:
         before, own = self.levels[channels], self._own[channels]
         # A channel that is never idle has a level far above its floor, and says nothing of gain.
         own *= (own < before * math.exp(step / 2)) & (self._looks[channels] > 1)
-        pull = _pull(power, own, math.exp(self._dip), math.exp(step / 2), 1.0, self._memory)
+        pull = floor_levels.pull(
+            power, own, math.exp(self._dip), math.exp(step / 2), 1.0, self._memory
+        )
         self.shift(pull, now_s)
         if self._blurred:
-            pull = _pull(power, before, 0.0, self._clean, self._clean_mean, self._memory / 2)
+            pull = floor_levels.pull(
+                power, before, 0.0, self._clean, self._clean_mean, self._memory / 2
+            )
             self._excess = min(max(self._excess - pull, 0.0), step)
             # The trend errs low in short looks, and would hide a floor that is lower still.
             before = np.where(own * (self._looks[channels] > 2), own / self._shortfall, np.inf)
         crowded = not self._sharp and self._quiet_share < _CROWDED_SHARE
-        _absorb(
+        floor_levels.absorb(
             self._state,
             channels,
             power,
@@ -226,7 +141,7 @@ class _Estimate:
             trend, self.trusted = np.full(len(ceiling), math.log(self._given)), True
             shelf = np.inf
         mirror_skirts(ceiling, trend, skirt, step)
-        _settle(
+        floor_levels.settle(
             self._lowest, ceiling, np.minimum(trend, shelf), 0.0 if crowded else step, self.levels
         )
         if self._blurred:
@@ -242,11 +157,15 @@ class _Estimate:
         headroom = min(self._headroom + drift, self._step / 4)
         rise = min(rise, headroom) if self._sharp or self._quiet_share > _CALM_SHARE else 0.0
         self._headroom, self._shifted_s = headroom - rise, now_s
-        _shift(self._state, self.levels, rise)
+        floor_levels.shift(self._state, self.levels, rise)
 
     def floor(self, channels: Indices) -> Floor:
         least = max(_BLURRED_ERROR * self._step * self._blurred, _LEAST_ERROR)
-        return Floor(*_look_up(self._state, self.levels, channels, self._sigma, least, self._step))
+        return Floor(
+            *floor_levels.look_up(
+                self._state, self.levels, channels, self._sigma, least, self._step
+            )
+        )
 
 
 class NoiseFloor:
