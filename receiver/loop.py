@@ -13,7 +13,7 @@ from typing import Any, Self
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from receiver import assembly
+from receiver import assembly, hardware
 from receiver.bus.events import EventDetector
 from receiver.bus.messages import (
     SCHEMA_VERSION,
@@ -24,6 +24,7 @@ from receiver.bus.messages import (
     Sink,
     Summary,
 )
+from receiver.frontends import reconnect
 from receiver.frontends.opening import open_front_end
 from receiver.outputs import Outputs
 from receiver.settings import Settings
@@ -68,8 +69,13 @@ class Receiver:
             self.settings = settings = dataclasses.replace(settings, channels=band.channels)
             self._outputs = Outputs(settings, band.channels, sinks, self._stopping)
             resources.callback(self._outputs.close)
-            decoder = assembly.make_decoder(settings, band, decoder_rng)
-            policy = assembly.make_policy(settings, band, decoder, policy_rng)
+            if branches := getattr(self._front_end, "branch_count", None):
+                settings = dataclasses.replace(settings, branches=branches)
+            self.settings = settings
+            settings, self._floor_source = hardware.with_measured_floor(settings, self._front_end)
+            decoder, policy = hardware.make_decoder_and_policy(
+                settings, self._front_end, decoder_rng, policy_rng
+            )
             # Imported last, so that bad input is reported without waiting for numba.
             from receiver.pipeline import Pipeline
 
@@ -141,12 +147,14 @@ class Receiver:
             start_time_ns = time.time_ns()
         next_health_s = _HEALTH_INTERVAL_S
         emit = self._outputs.emit
+        watcher = reconnect.Watcher(lambda state: emit(self._health(clock, state)))
         while self._tally.slots != self.settings.slots:
             clock.begin_slot()
             slots_left = self.run.slots and self.run.slots - self._tally.slots
             for _ in range(band.dwells):
                 plan = self._pipeline.plan(slots_left)
-                dwell = self._front_end.measure(plan)
+                with watcher:
+                    dwell = self._front_end.measure(plan)
                 if self._stop_requested or (dwell and not clock.wait_for(dwell)):
                     return "stopped"
                 if dwell is None:
@@ -174,7 +182,6 @@ class Receiver:
         stream, slots = band.stream, settings.slots
         if stream.samples is not None:
             slots = min(slots or stream.samples, stream.samples // band.slot_samples)
-        floor_source = "estimated" if settings.noise_floor is None else "given"
         in_force = vars(settings) | stream.in_force
         return Run(
             version=SCHEMA_VERSION,
@@ -191,11 +198,11 @@ class Receiver:
             dwells=band.dwells,
             slot_s=band.slot_s,
             slots=slots,
-            noise_floor="none" if settings.noiseless else floor_source,
+            noise_floor=self._floor_source,
             **self._outputs.addresses,
         )
 
-    def _health(self, clock: SlotClock) -> Health:
+    def _health(self, clock: SlotClock, state: str = "streaming") -> Health:
         latency_ms, max_latency_ms = clock.take_latency_ms()
         return Health(
             version=SCHEMA_VERSION,
@@ -206,7 +213,7 @@ class Receiver:
             max_latency_ms=max_latency_ms,
             lost_samples=self._lost_samples,
             late_slots=clock.late_slots,
-            device="none" if self.settings.radio_arguments is None else "streaming",
+            device="none" if self.settings.radio_arguments is None else state,
         )
 
     def _summarise(self, ended: str, error: str | None, clock: SlotClock) -> Summary:

@@ -78,6 +78,8 @@ class LiveView:
                 self._run = message
             case Health():
                 self._health = message
+                if message.device in ("reconnecting", "lost"):
+                    self._live.update(wording.health_line(message), refresh=True)
             case Gap():
                 self._missed_slots += message.last_slot - message.first_slot + 1
             case Summary():

@@ -7,6 +7,7 @@ import sys
 import click
 
 from receiver.cli.experiments import compare, reproduce
+from receiver.cli.hardware import calibrate, devices, virtual_radio
 from receiver.cli.messages import keys, listen, report, schema
 from receiver.cli.run import run
 from receiver.errors import ReceiverError
@@ -19,6 +20,9 @@ def cli() -> None:
 
 
 cli.add_command(run)
+cli.add_command(devices)
+cli.add_command(calibrate)
+cli.add_command(virtual_radio)
 cli.add_command(listen)
 cli.add_command(report)
 cli.add_command(keys)

@@ -51,6 +51,7 @@ def health_line(health: Health) -> str:
     return (
         f"latency {health.latency_ms:.2f} ms (worst {health.max_latency_ms:.2f}), "
         f"{health.late_slots:,} late slots, {health.lost_samples:,} lost samples"
+        + ("" if health.device in ("none", "streaming") else f", radio {_printable(health.device)}")
     )
 
 
@@ -82,4 +83,6 @@ def summary_lines(summary: Summary) -> list[str]:
         lines.append("  advice         most slots clipped; lower the gain")
     if summary.statuses.get(Status.CALIBRATING, 0) > summary.slots / 2:
         lines.append("  advice         no noise floor showed in most slots; give --noise-floor")
+    if summary.statuses.get(Status.MODEL_MISMATCH, 0) > summary.slots / 2:
+        lines.append("  advice         the model does not fit; check the floor and any calibration")
     return lines

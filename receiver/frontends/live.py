@@ -1,8 +1,10 @@
 """Opens a source that keeps its own time."""
 
 from collections.abc import Callable
+from contextlib import ExitStack, closing
+from dataclasses import replace
 
-from receiver.frontends.interfaces import IqSource
+from receiver.frontends.interfaces import FrontEnd, IqSource, Stream
 from receiver.frontends.radio import Radio
 from receiver.frontends.soapy_device import Setup, SoapyDevice
 from receiver.settings import Settings
@@ -26,4 +28,22 @@ def open_device(
 
 def open_live_source(settings: Settings, stopping: Callable[[], bool]) -> IqSource:
     assert settings.radio_arguments is not None
-    return Radio(open_device(settings, settings.radio_arguments), stopping)
+    device = open_device(settings, settings.radio_arguments)
+    return Radio(device, stopping, device.reopen, settings.reconnect, device.paced)
+
+
+def open_mixer(
+    settings: Settings, stopping: Callable[[], bool], snapshots: Callable[[Settings, Stream], int]
+) -> FrontEnd:
+    from receiver.frontends.sampler.branches import Branches
+    from receiver.frontends.sampler.front_end import MixerFrontEnd
+
+    with ExitStack() as undo:
+        branches = undo.enter_context(closing(Branches(settings, stopping)))
+        count, channels = branches.shape
+        settings = replace(settings, branches=count, channels=channels)
+        stream = branches.device.stream
+        band = replace(stream, rate_hz=stream.rate_hz * channels)
+        front_end = MixerFrontEnd(settings, branches, snapshots(settings, band), stopping)
+        undo.pop_all()
+    return front_end

@@ -12,12 +12,13 @@ from numpy.typing import NDArray
 
 from receiver.errors import RunError
 from receiver.frontends.interfaces import Reading, Stream
+from receiver.frontends.reconnect import Reconnector
 
 _CHUNK_S = 0.005
 # Samples that have waited this long, beyond a batch and two reads, are stale and dropped.
 _STALE_S = 0.25
 # How long a radio may send nothing, beyond its own batch time, before it counts as gone.
-_SILENCE_S = 3.0
+SILENCE_S = 3.0
 _POLL_S = 0.05
 _STAMP_ROUNDING_SAMPLES = 2
 
@@ -40,7 +41,7 @@ class _Chunk:
     arrived_s: float
 
 
-class _GapMeter:
+class GapMeter:
     """Sizes the gap before each read: by timestamps where they hold, else by the clock.
 
     Timestamps count only once two batches have lined up. Those of SoapyRTLSDR 0.3.3 never do:
@@ -73,32 +74,45 @@ class _GapMeter:
 
 
 class Radio:
-    """An IQ source over a device. Streaming starts at the first read, and ends at `stopping`."""
+    """An IQ source over a device. Streaming starts at the first read, and ends at `stopping`.
 
-    def __init__(self, device: Device, stopping: Callable[[], bool]) -> None:
+    With `reopen`, a radio that fails is retried for `patience_s`. A device that is not `paced`
+    waits for the loop, and so loses nothing.
+    """
+
+    def __init__(
+        self,
+        device: Device,
+        stopping: Callable[[], bool],
+        reopen: Callable[[], None] | None = None,
+        patience_s: float = 0.0,
+        paced: bool = True,
+    ) -> None:
+        self._reopen, self._paced = reopen, paced
+        self._reconnector = Reconnector(patience_s if reopen else 0.0, stopping)
         self.stream = device.stream
         self._device = device
         self._stopping = stopping
         self._chunks: queue.SimpleQueue[_Chunk] = queue.SimpleQueue()
-        self._thread = threading.Thread(target=self._pump, name="radio", daemon=True)
+        self._thread = threading.Thread(target=self._pump, args=(0,), name="radio", daemon=True)
         self._closing = False
         self._failure: RunError | None = None
         self._current = _Chunk(0, np.empty(0, np.complex64), 0.0)
         self._position = 0
         self._stale_s = _STALE_S
 
-    def _pump(self) -> None:
+    def _pump(self, position: int) -> None:
         chunk_samples = max(256, round(_CHUNK_S * self.stream.rate_hz))
         batch_s = self.stream.batch_s or 0.0
         most_chunks = self._stale_s * self.stream.rate_hz / chunk_samples
-        meter = _GapMeter(self.stream.rate_hz)
-        buffer, filled, position = np.empty(chunk_samples, np.complex64), 0, 0
+        meter = GapMeter(self.stream.rate_hz)
+        buffer, filled = np.empty(chunk_samples, np.complex64), 0
         try:
             while not self._closing:
                 count, time_ns = self._device.read(buffer[filled:])
                 if not count:
                     meter.overflowed |= count is None
-                    if time.monotonic() - meter.last_arrival_s > _SILENCE_S + batch_s:
+                    if time.monotonic() - meter.last_arrival_s > SILENCE_S + batch_s:
                         raise RunError(
                             f"{self._device.name} stopped sending samples; check its connection"
                         )
@@ -109,6 +123,8 @@ class Radio:
                     buffer[:count], filled = buffer[filled : filled + count], 0
                 filled += count
                 if filled == chunk_samples:
+                    while not (self._paced or self._closing) and self._chunks.qsize() > most_chunks:
+                        time.sleep(_CHUNK_S)
                     if self._chunks.qsize() > most_chunks:
                         self._drop_backlog()
                     self._chunks.put(_Chunk(position, buffer, meter.last_arrival_s))
@@ -128,13 +144,27 @@ class Radio:
         while not self._stopping():
             running = self._thread.is_alive()
             try:
-                return self._chunks.get(timeout=_POLL_S)
+                chunk = self._chunks.get(timeout=_POLL_S)
             except queue.Empty:
-                if not running:
-                    raise self._failure or RunError(
-                        f"the reader of {self._device.name} died"
-                    ) from None
+                if running:
+                    continue
+            else:
+                self._reconnector.delivered()
+                self._last_arrival_s = chunk.arrived_s
+                return chunk
+            failure = self._failure or RunError(f"the reader of {self._device.name} died")
+            self._reconnector.recover(failure, self._restart)
         return None
+
+    def _restart(self) -> None:
+        assert self._reopen is not None
+        self._reopen()
+        self._device.start()
+        missing = max(1, round((time.monotonic() - self._last_arrival_s) * self.stream.rate_hz))
+        self._thread = threading.Thread(
+            target=self._pump, args=(self._position + missing,), name="radio", daemon=True
+        )
+        self._thread.start()
 
     def read(self, out: NDArray[np.complex64]) -> Reading:
         if self._thread.ident is None:
@@ -142,9 +172,10 @@ class Radio:
                 _STALE_S + (self.stream.batch_s or 0) + 2 * len(out) / self.stream.rate_hz
             )
             self._device.start()
+            self._last_arrival_s = time.monotonic()
             self._thread.start()
         filled = lost = 0
-        if time.monotonic() - self._current.arrived_s > self._stale_s:
+        if self._paced and time.monotonic() - self._current.arrived_s > self._stale_s:
             self._current = _Chunk(self._position, np.empty(0, np.complex64), 0.0)
         while filled < len(out):
             used = self._position - self._current.position
@@ -162,7 +193,7 @@ class Radio:
     def close(self) -> None:
         self._closing = True
         if self._thread.is_alive():
-            self._thread.join(_SILENCE_S)
+            self._thread.join(SILENCE_S)
         # A driver that ignores its timeout is still inside the stream; freeing it would crash.
         if not self._thread.is_alive():
             self._device.close()

@@ -1,8 +1,7 @@
 """Brings a lost radio back, and lets the run say so meanwhile."""
 
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from contextvars import ContextVar
 
 from receiver.errors import ReceiverError, RunError
@@ -12,14 +11,17 @@ _RETRY_S, _NAP_S = 0.5, 0.05
 _WATCHER: ContextVar[Callable[[str], None]] = ContextVar("watcher", default=lambda state: None)
 
 
-@contextmanager
-def watched(report: Callable[[str], None]) -> Iterator[None]:
-    """`report` hears "reconnecting" before each attempt, then "streaming" or "lost"."""
-    token = _WATCHER.set(report)
-    try:
-        yield
-    finally:
-        _WATCHER.reset(token)
+class Watcher:
+    """While entered, `report` hears "reconnecting" at each attempt, then "streaming" or "lost"."""
+
+    def __init__(self, report: Callable[[str], None]) -> None:
+        self._report = report
+
+    def __enter__(self) -> None:
+        self._token = _WATCHER.set(self._report)
+
+    def __exit__(self, *_: object) -> None:
+        _WATCHER.reset(self._token)
 
 
 class Reconnector:

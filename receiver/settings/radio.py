@@ -1,11 +1,16 @@
 """Settings of a live radio."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 from receiver import parsing
-from receiver.settings.option import option
+from receiver.errors import InputError
+from receiver.settings.option import flag, option
+
+if TYPE_CHECKING:
+    from receiver.settings import Settings
 
 
 def _ppm(value: object) -> float:
@@ -29,6 +34,12 @@ def _pairs(value: object) -> tuple[str, ...]:
     return tuple(f"{pair[1]}={pair[2]}" for pair in pairs if pair)
 
 
+def _own_class(value: object) -> str | Callable[..., object]:
+    if not callable(value) and ":" not in str(value):
+        raise ValueError("must be module:Class, such as my_mixer:Board for my_mixer.py")
+    return parsing.name_or_class(())(value)
+
+
 @dataclass(frozen=True, kw_only=True)
 class RadioSettings:
     gain: float | None = option(
@@ -45,3 +56,26 @@ class RadioSettings:
     reconnect: float = option(
         10.0, _patience, "TIME", "How long to retry a radio that is lost; 0 gives up at once."
     )
+    calibration: str | None = option(
+        None, parsing.text, "FILE", "The mixer's matrix or noise floor, from `mabcss calibrate`."
+    )
+    mixer: str | Callable[..., Any] | None = option(  # noqa: RUF009
+        None, _own_class, "module:Class", "Your own mixer control. Default: the radio's settings."
+    )
+    mixer_settle: float = option(
+        0.001, _patience, "TIME", "How long the mixer takes to settle after a change."
+    )
+
+
+def check_radio(settings: "Settings") -> None:
+    mixes = settings.frontend == "mixer"
+    if settings.radio_arguments is None:
+        if mixes:
+            raise InputError("--frontend mixer needs a radio, as in --source soapy:driver=NAME")
+        for name in ("antenna", "ppm", "driver_settings", "calibration"):
+            if getattr(settings, name) is not None:
+                raise InputError(f"{flag(name)} needs a radio as --source")
+    if settings.mixer and not mixes:
+        raise InputError("--mixer needs --frontend mixer")
+    if mixes and settings.swap_iq:
+        raise InputError("a mixer's channels cannot be mirrored; drop --swap-iq")

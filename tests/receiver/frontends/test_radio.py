@@ -98,7 +98,7 @@ def test_a_loop_that_falls_behind_skips_to_fresh_samples():
 
 
 def test_a_silent_radio_is_an_error_after_its_last_samples(monkeypatch):
-    monkeypatch.setattr(radio, "_SILENCE_S", 0.2)
+    monkeypatch.setattr(radio, "SILENCE_S", 0.2)
     with closing(radio.Radio(ScriptedDevice([1000]), lambda: False)) as source:
         assert read(source, 1000)[0].filled == 1000
         with pytest.raises(RunError, match="stopped sending"):

@@ -84,7 +84,7 @@ def test_an_overflow_is_counted_and_survived(stand_in, tmp_path):
 
 def test_an_unplugged_radio_ends_the_run_with_its_log_whole(stand_in, tmp_path):
     result, _, decisions, summary = listen_in(
-        stand_in, tmp_path, *TUNING, STAND_IN_UNPLUG_AFTER="4"
+        stand_in, tmp_path, *TUNING, "--reconnect", 0, STAND_IN_UNPLUG_AFTER="4"
     )
     assert result.returncode == 1
     assert "stopped sending" in result.stderr

@@ -1,0 +1,1 @@
+"""The analog compressive sampler: K coherent branches behind a mixer."""
