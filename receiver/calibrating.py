@@ -86,7 +86,7 @@ def _of_mixer(
 
     def ask_for_tone(channel: int | None) -> None:
         if channel is not None:
-            ask(f"Feed the tone into channel {channel}, a little off its centre, at the same level")
+            ask(f"Feed the tone into channel {channel}, at the same level as the others")
 
     branches.ensure_started()
     if mixer.has_load:

@@ -13,11 +13,14 @@ from receiver.calibration import Calibration
 from receiver.errors import InputError
 from receiver.frontends.interfaces import FrontEnd, Measurement
 from receiver.settings import Settings
+from receiver.status import Status
 
 if TYPE_CHECKING:
     from receiver.recovery.interfaces import Decoder, Recovery
 
 _PRIMING_LOOKS = 64
+# Above this share of recent misfits, a dwell that does fit may do so by chance.
+_MOST_MISFITS, _REMEMBERED_DWELLS = 0.25, 32
 
 
 def with_measured_floor(settings: Settings, front_end: FrontEnd) -> tuple[Settings, str]:
@@ -43,6 +46,7 @@ class _WithoutSurveys:
 
     def __init__(self, decoder: "Decoder", channels: int, snapshots: int, floor: float) -> None:
         self._decoder, self.levels = decoder, getattr(decoder, "levels", None)
+        self._misfits, self._doubt = 2 * _MOST_MISFITS, Status.CALIBRATING
         look = Measurement(snapshots, power=np.full(channels, floor))
         for _ in range(_PRIMING_LOOKS):
             decoder.decode(Plan(np.arange(channels)), look, np.full(channels, 1 - 1e-6))
@@ -59,7 +63,13 @@ class _WithoutSurveys:
         return plan
 
     def decode(self, plan: Plan, measurement: Measurement, belief: Floats) -> "Recovery":
-        return self._decoder.decode(plan, measurement, belief)
+        recovery = self._decoder.decode(plan, measurement, belief)
+        if misfit := recovery.status is Status.MODEL_MISMATCH:
+            self._doubt = Status.MODEL_MISMATCH
+        elif recovery.status is not Status.OK:
+            return recovery
+        self._misfits += (misfit - self._misfits) / _REMEMBERED_DWELLS
+        return recovery if self._misfits < _MOST_MISFITS else recovery.nothing(plan, self._doubt)
 
 
 def make_decoder_and_policy(

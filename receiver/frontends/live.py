@@ -11,7 +11,11 @@ from receiver.settings import Settings
 
 
 def open_device(
-    settings: Settings, arguments: str, center_hz: float | None = None, branches: int | None = 1
+    settings: Settings,
+    arguments: str,
+    center_hz: float | None = None,
+    branches: int | None = 1,
+    hops: bool = False,
 ) -> SoapyDevice:
     """A radio set as the settings say, not yet started. `center_hz` replaces --center."""
     setup = Setup(
@@ -22,6 +26,7 @@ def open_device(
         settings.ppm,
         settings.driver_settings or (),
         branches,
+        hops,
     )
     return SoapyDevice(arguments, setup)
 

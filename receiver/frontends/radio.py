@@ -188,7 +188,7 @@ class Radio:
             out[filled : filled + len(part)] = part
             filled += len(part)
             self._position += len(part)
-        return Reading(filled, lost, self._current.arrived_s)
+        return Reading(filled, lost, self._current.arrived_s if self._paced else None)
 
     def close(self) -> None:
         self._closing = True

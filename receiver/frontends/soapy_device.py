@@ -17,7 +17,9 @@ from receiver.frontends.soapy_library import (
     OVERFLOW,
     RX,
     TIMEOUT,
+    Kwargs,
     antennas,
+    driver_of,
     last_error,
     load_library,
     opened,
@@ -42,6 +44,8 @@ class Setup:
     driver_settings: tuple[str, ...] = ()
     #: How many receive channels stream together, all set alike; None takes all that there are.
     branches: int | None = 1
+    #: Whether to ask for short batches, of which a retune wastes several.
+    hops: bool = False
 
 
 class SoapyDevice:
@@ -78,17 +82,27 @@ class SoapyDevice:
             gain_db = self._fix_gain(setup.gain_db)
             indices = (ctypes.c_size_t * self.branches)(*range(self.branches))
             self._stream = api.SoapySDRDevice_setupStream(
-                self._device, RX, b"CF32", indices, self.branches, None
+                self._device, RX, b"CF32", indices, self.branches, self._stream_arguments()
             )
             self._require(self._stream, "to stream")
             undo.callback(api.SoapySDRDevice_closeStream, self._device, self._stream)
             batch_s = api.SoapySDRDevice_getStreamMTU(self._device, self._stream) / self._rate_hz
             #: False for a device that waits for its reader, as an unpaced virtual radio does.
-            self.paced = self.read_setting("paced") != "false"
+            self.paced = (
+                driver_of(self._arguments) != "virtual" or self.read_setting("paced") != "false"
+            )
             self._undo = undo.pop_all()
         self._buffers = (ctypes.c_void_p * self.branches)()
         self._flags.value = 0
         return Stream(self._rate_hz, center_hz, batch_s=batch_s, gain_db=gain_db, settings=in_force)
+
+    def _stream_arguments(self) -> object:
+        if not (self._setup.hops and driver_of(self._arguments) == "rtlsdr"):
+            return None
+        # Bytes, two a sample, in the multiples that USB transfers need: about 4 ms.
+        length = max(1, round(0.008 * self._rate_hz / 4096)) * 4096
+        texts = ctypes.c_char_p * 2
+        return ctypes.byref(Kwargs(2, texts(b"bufflen", b"buffers"), texts(b"%d" % length, b"32")))
 
     def reopen(self) -> None:
         """Open the radio afresh, set as before and not yet started. Raises ReceiverError."""

@@ -144,9 +144,8 @@ class Branches:
         wide = (np.zeros_like(samples) if status is Status.INVALID_SAMPLES else samples).astype(
             np.complex128
         )
-        # Each converter has its own DC offset, which no channel explains.
-        wide -= wide.mean(axis=1, keepdims=True)
-        return Capture(position, wide @ wide.conj().T / (snapshots - 1), status)
+        # The mean stays in: it may be a carrier at a channel's centre.
+        return Capture(position, wide @ wide.conj().T / snapshots, status)
 
     def alone(self, channel: int) -> Complexes:
         """The weights that send one channel to every branch."""

@@ -110,6 +110,13 @@ def test_refusals_name_their_cause(stand_in, arguments, faults, cause):
     assert len(result.stderr.splitlines()) == 1
 
 
+def test_devices_lists_and_probes_the_radio(stand_in):
+    result = mabcss("devices", "soapy:driver=rtlsdr", env=stand_in)
+    assert result.returncode == 0
+    for fact in ("--source soapy:driver=rtlsdr,serial=", "0 to 49.6 dB", "offset_tune=false"):
+        assert fact in result.stdout
+
+
 def test_without_the_library_it_says_what_to_install():
     env = os.environ | {"MABCSS_SOAPY_LIBRARY": "/nonexistent/libSoapySDR.so"}
     result = mabcss(*RADIO, env=env)

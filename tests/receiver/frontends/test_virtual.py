@@ -131,6 +131,20 @@ def test_fixed_patterns_find_a_sparse_band(tmp_path):
     assert_safe(decisions, 8)
 
 
+def test_wrong_patterns_without_a_tone_to_check_them_call_nothing(tmp_path):
+    class Board:
+        channels, patterns = 32, 8
+
+        def __init__(self, device):
+            self.set_pattern = SettingsMixer(device).set_pattern
+
+    library = f"{SAMPLER},patterns=8"
+    options = calibrated(tmp_path, library, noise=True)
+    _, scene = emulated(1200, p00=0.98, p10=0.38)
+    decisions = sampled(tmp_path, scene, f"{library},seed=2", mixer=Board, **options)
+    assert {decision.status for decision in decisions} == {Status.MODEL_MISMATCH}
+
+
 def test_own_control_takes_the_weights(tmp_path):
     seen = []
 
