@@ -55,7 +55,8 @@ def probe(arguments: str) -> Iterator[tuple[str, str]]:
             return soapy.take_text(library.SoapySDRDevice_readSetting(device, key))
 
         yield "hardware", soapy.take_text(library.SoapySDRDevice_getHardwareKey(device))
-        yield "receive channels", str(library.SoapySDRDevice_getNumChannels(device, soapy.RX))
+        branches = library.SoapySDRDevice_getNumChannels(device, soapy.RX)
+        yield "receive channels", str(branches)
         yield "--center", _ranges(device, "Frequency", "Hz")
         yield "--rate", _ranges(device, "SampleRate", "S/s")
         gain = library.SoapySDRDevice_getGainRange(device, soapy.RX, 0)
@@ -68,7 +69,8 @@ def probe(arguments: str) -> Iterator[tuple[str, str]]:
             state = f"{_text(info.key)}={setting(info.key)}"
             yield "--driver-settings", f"{state}  {_text(info.description)}"
         library.SoapySDRArgInfoList_clear(infos, count)
-        if channels := setting(b"mixer_channels"):
+        # Some drivers log a warning for a key that they do not know.
+        if branches > 1 and (channels := setting(b"mixer_channels")):
             patterns = setting(b"mixer_patterns")
             kind = "any weights" if patterns in ("", "0") else f"{patterns} fixed patterns"
             yield "--frontend mixer", f"{channels} channels, {kind}"

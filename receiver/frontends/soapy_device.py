@@ -174,7 +174,8 @@ class SoapyDevice:
         self._set("FrequencyCorrection", f"--ppm {ppm:g}", ppm)
         actual = self._get("FrequencyCorrection")
         # An RTL-SDR takes whole numbers.
-        self._require(abs(actual - ppm) < 1, f"--ppm {ppm:g}")
+        if abs(actual - ppm) >= 1:
+            raise InputError(f"{self.name} did not take --ppm {ppm:g} (it reads back {actual:g})")
         return actual
 
     def _set_rate(self, rate_hz: float | None) -> float:
