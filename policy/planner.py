@@ -11,8 +11,9 @@ from policy.interfaces import Floats, Indices
 TIE = 1e-9
 # The chance that a slot fails for a reason other than too many busy channels.
 _STRAY_FAILURE = 0.01
-# The share of a slot's reward that may go on sensing one channel more.
+# The share of a slot's reward that may go on sensing one channel more, beyond what that promises.
 _CURIOSITY = 0.04
+_EXPLORERS = 3
 
 
 def sparsity_limit_table(channels: int, branches: int, gamma: int) -> Floats:
@@ -35,7 +36,7 @@ def busy_counts(belief: Floats, most: int) -> Floats:
     return counts
 
 
-@njit("f8[::1](f8[::1], i8, f8[:, ::1])", cache=True)
+@njit(cache=True)
 def expected_rewards(belief: Floats, branches: int, yield_table: Floats) -> Floats:
     """Entry L: the idle channels won by sensing the first L (eq. 5, weighted by the yield)."""
     largest = min(len(belief), len(yield_table) - 1)
@@ -78,7 +79,7 @@ def threshold_size(falling_belief: Floats, branches: int, yield_table: Floats) -
     return len(falling_belief)
 
 
-@njit("i8[::1](f8[::1], i8)", cache=True)
+@njit(cache=True)
 def likeliest(belief: Floats, count: int) -> Indices:
     """The `count` channels likeliest to be idle, falling; ties go to the lower channel."""
     among = np.arange(len(belief))
@@ -105,13 +106,17 @@ def choose_curiously(
     """As `choose_channels`, but ranked by `promise`, and with each channel's `load` counted.
 
     A loud channel weighs on a mixture as one that is busy more often would. Curiosity may reorder
-    the channels, but adds only one: more would overload the slot.
+    the channels, but adds only a few: more would overload the slot.
     """
     weighted = belief / (belief + (1 - belief) * load)
     falling = weighted[likeliest(weighted, len(yield_table) - 1)]
     most = best_size(falling, branches, yield_table)
-    rewards = expected_rewards(falling[: most + 1], branches, yield_table)
-    most += rewards[-1] > (1 - _CURIOSITY) * rewards[most]
+    rewards = expected_rewards(falling[: most + _EXPLORERS], branches, yield_table)
+    least, gain = rewards[most], (promise - belief).max() / 2
+    for extra, reward in enumerate(rewards[most + 1 :], 1):
+        if reward + extra * gain <= least * (1 - _CURIOSITY * (extra == 1)):
+            break
+        most += 1
     weighted = promise / (promise + (1 - promise) * load)
     chosen = choose_channels(weighted, branches, yield_table[: most + 1], False)
     return chosen if len(chosen) > branches else np.sort(likeliest(promise, branches))

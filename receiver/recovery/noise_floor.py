@@ -14,7 +14,13 @@ from scipy.special import gammainc, gammaincinv
 
 from policy.interfaces import Floats, Indices
 from receiver.frontends.interfaces import Band
-from receiver.recovery.floor_shape import envelope, mirror_skirts, shelf_level, skirt_channels
+from receiver.recovery.floor_shape import (
+    envelope,
+    fill_dents,
+    mirror_skirts,
+    shelf_level,
+    skirt_channels,
+)
 from receiver.recovery.floor_trust import RIVAL_IDLE_SHARE, FloorTrust
 
 _MOST_LOOKS, _SETTLED_LOOKS = 64, 8
@@ -26,6 +32,11 @@ _SURE_SIGMAS = 3.0
 _DRIFT_A_SECOND = 0.005 * math.log(10)
 # The looks, and the mixed dwells, over which the whole band's gain is followed.
 _GAIN_LOOKS, _GAIN_DWELLS = 16, 16
+# Unless the weakest signal is this many standard errors clear of the quiet looks, a crowd of them
+# would drag the gain up. It is then followed only while this share of the low looks is quiet.
+_SHARP_SIGMAS, _CALM_SHARE = 4.0, 0.7
+# Below this share, they would drag single channels up too, so levels are held, and to the trend.
+_CROWDED_SHARE = 0.4
 # Looks as short as this many snapshots need more of them.
 _SHORT_SNAPSHOTS = 2048
 # The share of the weakest signals that may pass for noise when short looks check the floor.
@@ -40,6 +51,7 @@ _LEAST_ERROR = 0.02
 _OWN_REACH = 0.7
 # The relative error of the trend, for a channel that has shown no floor of its own.
 _TREND_ERROR = 0.1
+_EDGE_DROOP = np.log([1.4, 5.0])
 # How long the whole band must stand evenly higher before that is taken for a change of gain.
 RISE_S = 10.0
 # Shares of looks that are quiet: below the first a floor is failing, above the second it fits.
@@ -54,7 +66,7 @@ class Floor:
     variance: Floats
 
 
-@njit("void(f8[:, ::1], i8[::1], f8[::1], f8, f8, f8, f8)", cache=True)
+@njit("void(f8[:, ::1], i8[::1], f8[::1], f8, f8, f8, f8, b1)", cache=True)
 def _absorb(
     state: Floats,
     channels: Indices,
@@ -63,6 +75,7 @@ def _absorb(
     dip: float,
     step: float,
     drift: float,
+    crowded: bool,
 ) -> None:
     """Fold looks into each channel's quiet level. `drift` is all that is allowed since the start.
 
@@ -79,7 +92,7 @@ def _absorb(
         elif dipped:
             # It counts for now, but a settled level gives way only if the next look agrees.
             looks[c] = _SETTLED_LOOKS - 1
-        elif rise < step / 2:
+        elif rise < step / 2 and not (crowded and looks[c] >= _SETTLED_LOOKS):
             looks[c] = min(looks[c] + 1, _MOST_LOOKS)
             level[c] += (power[i] - level[c]) / looks[c]
         error = sigma / math.sqrt(looks[c])
@@ -142,8 +155,10 @@ def _mean_below(edge: float, snapshots: int) -> float:
 
 
 class _Estimate:
-    def __init__(self, band: Band, step: float, given: float | None, wary: bool) -> None:
-        self._step, self._given = step, given
+    def __init__(
+        self, band: Band, step: float, given: float | None, wary: bool, shelves: bool
+    ) -> None:
+        self._step, self._given, self._wary, self._shelves = step, given, wary, shelves
         self._skirt = skirt_channels(band.channels, band.tuned)
         snapshots = band.dwell_snapshots
         self._sigma = snapshots**-0.5
@@ -152,7 +167,8 @@ class _Estimate:
         self._state[:2] = 0
         self._own, self._looks, self._lowest, self._ceiling, _ = self._state
         self._memory = max(_GAIN_LOOKS, _SHORT_SNAPSHOTS / snapshots)
-        self._headroom, self._shifted_s = step / 4, 0.0
+        self._headroom, self._shifted_s, self._quiet_share = step / 4, 0.0, 0.5
+        self._sharp = step / 2 > _SHARP_SIGMAS * self._sigma
         # Weak signals pass for quiet in short looks, and lift the levels. The lowest looks, which
         # hold almost none of them, tell by how much.
         self._clean = math.exp(step) * float(gammaincinv(snapshots, _CONTAMINATION)) / snapshots
@@ -163,7 +179,7 @@ class _Estimate:
         self._quiet_mean = _mean_below(math.exp(step / 2), snapshots)
         self._shortfall = self._quiet_mean * (1 + RIVAL_IDLE_SHARE * math.expm1(-step))
         self._excess = 0.0
-        self._trust = FloorTrust(self._skirt, step, snapshots, self._blurred, wary)
+        self._trust = FloorTrust(self._skirt, step, snapshots, self._blurred)
         self.levels = np.full(band.channels, np.inf)
         self.complete = self.trusted = False
 
@@ -173,35 +189,58 @@ class _Estimate:
         before, own = self.levels[channels], self._own[channels]
         # A channel that is never idle has a level far above its floor, and says nothing of gain.
         own *= (own < before * math.exp(step / 2)) & (self._looks[channels] > 1)
-        self.shift(
-            _pull(power, own, math.exp(self._dip), math.exp(step / 2), 1.0, self._memory), now_s
-        )
+        pull = _pull(power, own, math.exp(self._dip), math.exp(step / 2), 1.0, self._memory)
+        self.shift(pull, now_s)
         if self._blurred:
             pull = _pull(power, before, 0.0, self._clean, self._clean_mean, self._memory / 2)
             self._excess = min(max(self._excess - pull, 0.0), step)
             # The trend errs low in short looks, and would hide a floor that is lower still.
             before = np.where(own * (self._looks[channels] > 2), own / self._shortfall, np.inf)
-        _absorb(self._state, channels, power, self._sigma, self._dip, step, _DRIFT_A_SECOND * now_s)
-        self.complete = self.complete or bool(self._looks.all())
+        crowded = not self._sharp and self._quiet_share < _CROWDED_SHARE
+        _absorb(
+            self._state,
+            channels,
+            power,
+            self._sigma,
+            self._dip,
+            step,
+            _DRIFT_A_SECOND * now_s,
+            crowded,
+        )
+        if not self.complete and self._looks.all():
+            self.complete = True
+            # A real tuner falls away at the band's edge; so may a crowd, but by any amount.
+            droop = np.median(self._lowest) - self._lowest[0]
+            if skirt and not self._wary and _EDGE_DROOP[0] < droop < _EDGE_DROOP[1]:
+                self._trust.dismiss_rival()
         if self._given is None:
-            trend = envelope(ceiling, skirt, step, _BLURRED_SLACK if self._blurred else 1.0)
-            shelf = shelf_level(ceiling, trend, skirt)
+            if self._blurred:
+                # One unlucky first look must not hold the whole band down.
+                trend = envelope(fill_dents(ceiling, step), skirt, step, _BLURRED_SLACK)
+            else:
+                trend = envelope(ceiling, skirt, step, _BLURRED_SLACK if crowded else 1.0)
+            shelf = shelf_level(ceiling, trend, skirt) if self._shelves else np.inf
             convincing = self._trust.weigh(channels, power, before, trend)
             self.trusted = self.complete and (convincing or shelf < np.inf)
         else:
             trend, self.trusted = np.full(len(ceiling), math.log(self._given)), True
             shelf = np.inf
         mirror_skirts(ceiling, trend, skirt, step)
-        _settle(self._lowest, ceiling, np.minimum(trend, shelf), step, self.levels)
+        _settle(
+            self._lowest, ceiling, np.minimum(trend, shelf), 0.0 if crowded else step, self.levels
+        )
         if self._blurred:
             self.levels *= math.exp(-self._excess) / self._quiet_mean
-        return np.count_nonzero(power < self.levels[channels] * math.exp(step / 2)) / len(power)
+        rises = power / self.levels[channels]
+        quiet, near = (int(np.count_nonzero(rises < math.exp(x * step))) for x in (0.5, 1.5))
+        self._quiet_share += (quiet - near * self._quiet_share) / (near + _GAIN_LOOKS)
+        return quiet / len(power)
 
     def shift(self, rise: float, now_s: float) -> None:
         """Move every level together. Beyond a little headroom, they rise only as a drift may."""
         drift = _DRIFT_A_SECOND * (now_s - self._shifted_s)
         headroom = min(self._headroom + drift, self._step / 4)
-        rise = min(rise, headroom)
+        rise = min(rise, headroom) if self._sharp or self._quiet_share > _CALM_SHARE else 0.0
         self._headroom, self._shifted_s = headroom - rise, now_s
         _shift(self._state, self.levels, rise)
 
@@ -214,13 +253,19 @@ class NoiseFloor:
     """Follows a fall at once and a slow drift as it goes; a step up only after `RISE_S`.
 
     `given` is a measured floor. It replaces the trend, so a band that is always full shows.
-    `wary` says that many transmitters may arrive at one level, as only emulated ones do.
+    `wary` says that the signals are made up, even if the band has a real tuner's shape.
+    `shelves` lets skirts that level out count as the floor under a signal.
     """
 
     def __init__(
-        self, band: Band, min_snr: float, given: float | None = None, wary: bool = True
+        self,
+        band: Band,
+        min_snr: float,
+        given: float | None = None,
+        wary: bool = True,
+        shelves: bool = True,
     ) -> None:
-        self._band, self._given, self._wary = band, given, wary
+        self._band, self._given, self._wary, self._shelves = band, given, wary, shelves
         # The rise in log power that makes a channel busy, but no more than a floor may ripple.
         self._step = math.log1p(min(min_snr, 1))
         self._estimate = self._start_afresh()
@@ -262,7 +307,7 @@ class NoiseFloor:
         if self._rival is None:
             self._rival, self._rival_since_s, self._rival_share = self._start_afresh(), now_s, 0.0
         self._rival_share += (self._rival.absorb(channels, power, now_s) - self._rival_share) / 16
-        if now_s - self._rival_since_s >= RISE_S and self._rival.complete:
+        if now_s - self._rival_since_s >= RISE_S and self._rival.trusted:
             # A change of gain lifts every channel; a signal leaves some behind.
             rise = np.log(self._rival.levels / self._estimate.levels)
             if self._rival_share >= _FITTING_SHARE and rise.min() >= np.median(rise) / 2:
@@ -270,4 +315,4 @@ class NoiseFloor:
             self._rival = None
 
     def _start_afresh(self) -> _Estimate:
-        return _Estimate(self._band, self._step, self._given, self._wary)
+        return _Estimate(self._band, self._step, self._given, self._wary, self._shelves)

@@ -6,14 +6,14 @@ the diagonal, and its score in the last row. Changing one site is a rank-one upd
 looks like an energy detector with some gain and reading, whose exact likelihood is summed over the
 prior of levels.
 
-These kernels share a file because numba's cache misses a change to a callee in another.
+These kernels share a file because numba's cache misses a change to a callee in another. Those
+that only other kernels call have no signature, so that start-up does not load them twice.
 """
 
 # numba seeds and draws only through the legacy names.
 # ruff: noqa: NPY002
 
 import math
-from typing import Any
 
 import numpy as np
 from numba import njit
@@ -35,14 +35,10 @@ _SWEEPS_A_DOUBT = 40
 # More signals than expected raise the odds of yet more, as if this many had been seen before.
 _COUNT_STRENGTH = 4.0
 
-_kernel: dict[str, Any] = {
-    "cache": True,
-    "error_model": "numpy",
-    "fastmath": {"contract", "reassoc", "arcp"},
-}
+_FAST = {"contract", "reassoc", "arcp"}
 
 
-@njit("f8(f8, f8, f8)", **_kernel)
+@njit(cache=True, error_model="numpy", fastmath=_FAST)
 def variance_log_ratio(scale: float, reading: float, snapshots: float) -> float:
     """The log-likelihood that Gaussian samples have `scale` times a variance, against once.
 
@@ -51,7 +47,7 @@ def variance_log_ratio(scale: float, reading: float, snapshots: float) -> float:
     return snapshots * (reading * (1 - 1 / scale) - math.log(scale))
 
 
-@njit("UniTuple(f8, 3)(f8, f8, f8, f8[::1], f8[:, ::1], i8, f8, f8)", **_kernel)
+@njit(cache=True, error_model="numpy", fastmath=_FAST)
 def _weigh_levels(
     gain: float,
     reading: float,
@@ -94,7 +90,12 @@ def _weigh_levels(
     return peak + math.log(total), counted / total, drawn
 
 
-@njit("f8[:, ::1](f8[::1], f8[::1], f8[::1], f8[::1], f8[:, ::1], f8, f8[::1])", **_kernel)
+@njit(
+    "f8[:, ::1](f8[::1], f8[::1], f8[::1], f8[::1], f8[:, ::1], f8, f8[::1])",
+    cache=True,
+    error_model="numpy",
+    fastmath=_FAST,
+)
 def weigh_unmixed(
     reading: Floats,
     snapshots: Floats,
@@ -126,7 +127,7 @@ def weigh_unmixed(
     return result
 
 
-@njit("f8(f8[:, ::1], f8[:, ::1], i8, f8, f8)", **_kernel)
+@njit(cache=True, error_model="numpy", fastmath=_FAST)
 def _set_site(model: Floats, sites: Floats, i: int, mean: float, variance: float) -> float:
     """Returns the change in the log marginal likelihood. `sites` is rows of means and variances."""
     size = model.shape[1]
@@ -147,7 +148,7 @@ def _set_site(model: Floats, sites: Floats, i: int, mean: float, variance: float
     return float(change + (step * score**2 - math.log(stretch)) / 2)
 
 
-@njit("UniTuple(f8, 2)(f8[:, ::1], f8[:, ::1], i8, i8)", inline="always", **_kernel)
+@njit(inline="always", cache=True, error_model="numpy", fastmath=_FAST)
 def _without(model: Floats, sites: Floats, i: int, gone: int) -> tuple[float, float]:
     """Channel i's information and score if channel `gone` had no signal."""
     score = model[model.shape[1]]
@@ -157,7 +158,7 @@ def _without(model: Floats, sites: Floats, i: int, gone: int) -> tuple[float, fl
     return information, score[i] + model[i, gone] * pull
 
 
-@njit("f8[::1](f8[:, ::1], f8, f8, f8[::1])", **_kernel)
+@njit("f8[::1](f8[:, ::1], f8, f8, f8[::1])", cache=True, error_model="numpy", fastmath=_FAST)
 def fit_snrs(model: Floats, snapshots: float, gain_variance: float, allowed: Floats) -> Floats:
     """Least squares over SNRs that are not negative. It is convex, so no start can mislead it.
 
@@ -187,7 +188,7 @@ def fit_snrs(model: Floats, snapshots: float, gain_variance: float, allowed: Flo
     return snr
 
 
-@njit("UniTuple(f8, 4)(f8, f8, f8, f8, f8[::1], f8[:, ::1], i8, f8)", **_kernel)
+@njit(cache=True, error_model="numpy", fastmath=_FAST)
 def _weigh_channel(
     information: float,
     score: float,
@@ -212,7 +213,9 @@ def _weigh_channel(
 @njit(
     "Tuple((f8[:, ::1], f8, f8))"
     "(f8[:, ::1], f8, f8, f8[::1], f8[::1], f8[::1], f8[:, ::1], f8, i8, i8)",
-    **_kernel,
+    cache=True,
+    error_model="numpy",
+    fastmath=_FAST,
 )
 def sample_posterior(
     model: Floats,
