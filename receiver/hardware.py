@@ -27,10 +27,6 @@ def with_measured_floor(settings: Settings, front_end: FrontEnd) -> tuple[Settin
     """The settings with the floor to use, and where it came from. --noise-floor wins."""
     band, noise = front_end.band, getattr(front_end, "noise", None)
     if settings.calibration and settings.frontend != "mixer":
-        if band.centers_hz is not None:
-            raise InputError(
-                "--calibration holds one tuning's floor; with a plan, give --noise-floor"
-            )
         noise = (Calibration.for_run(settings, band.stream).noise or 0) / band.channels
     if settings.noiseless:
         return settings, "none"

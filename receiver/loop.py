@@ -70,12 +70,12 @@ class Receiver:
             self.settings = settings = dataclasses.replace(settings, channels=band.channels)
             reports_gaps = band.windows or settings.policy == "watch"
             self._visits = Visits(band.channels) if reports_gaps else None
-            self._outputs = Outputs(settings, band.channels, sinks, self._stopping)
-            resources.callback(self._outputs.close)
             if branches := getattr(self._front_end, "branch_count", None):
                 settings = dataclasses.replace(settings, branches=branches)
-            self.settings = settings
             settings, self._floor_source = hardware.with_measured_floor(settings, self._front_end)
+            self.settings = settings
+            self._outputs = Outputs(settings, band.channels, sinks, self._stopping)
+            resources.callback(self._outputs.close)
             decoder, policy = hardware.make_decoder_and_policy(
                 settings, self._front_end, decoder_rng, policy_rng
             )

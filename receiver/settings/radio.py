@@ -77,5 +77,8 @@ def check_radio(settings: "Settings") -> None:
                 raise InputError(f"{flag(name)} needs a radio as --source")
     if settings.mixer and not mixes:
         raise InputError("--mixer needs --frontend mixer")
-    if mixes and settings.swap_iq:
-        raise InputError("a mixer's channels cannot be mirrored; drop --swap-iq")
+    for name in ("swap_iq", "band", "record"):
+        if mixes and getattr(settings, name):
+            raise InputError(f"{flag(name)} needs the whole band's samples; a mixer has none")
+    if settings.calibration and settings.band:
+        raise InputError("--calibration holds one tuning's floor; with --band, give --noise-floor")

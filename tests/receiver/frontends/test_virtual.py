@@ -257,6 +257,15 @@ def test_with_a_measured_floor_an_evenly_full_band_is_busy(tmp_path, mixed):
     assert_safe(receive(source=source(tmp_path, arguments), slots=100, **options)[0])
 
 
+def test_a_recording_replays_with_its_measured_floor(tmp_path):
+    options = {"calibration": tmp_path / "cal.json", "channels": 32}
+    calibrate(Settings(source=source(tmp_path), antenna="load", **options), True, len)
+    path, name = tmp_path / "full.sigmf-data", source(tmp_path, scene=[[3] * 32])
+    live, _ = receive(source=name, slots=20, record=path, **options)
+    replayed, _ = receive(source=path.with_suffix(".sigmf-meta"))
+    assert [d.busy for d in replayed] == [d.busy for d in live] == [list(range(32))] * 20
+
+
 def test_a_retune_arrives_after_its_stale_samples(tmp_path):
     name = source(tmp_path, "start=100e6,spacing=1e6,stale=0.001", [[0, 0, 0, 100]])
     out = np.empty((4, 500), np.complex64)
