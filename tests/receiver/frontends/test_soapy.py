@@ -84,7 +84,7 @@ def test_an_overflow_is_counted_and_survived(stand_in, tmp_path):
 
 def test_an_unplugged_radio_ends_the_run_with_its_log_whole(stand_in, tmp_path):
     result, _, decisions, summary = listen_in(
-        stand_in, tmp_path, *TUNING, STAND_IN_UNPLUG_AFTER="4"
+        stand_in, tmp_path, *TUNING, "--reconnect", 0, STAND_IN_UNPLUG_AFTER="4"
     )
     assert result.returncode == 1
     assert "stopped sending" in result.stderr
@@ -109,6 +109,13 @@ def test_refusals_name_their_cause(stand_in, arguments, faults, cause):
     assert result.returncode == 2
     assert cause in result.stderr
     assert len(result.stderr.splitlines()) == 1
+
+
+def test_devices_lists_and_probes_the_radio(stand_in):
+    result = mabcss("devices", "soapy:driver=rtlsdr", env=stand_in)
+    assert result.returncode == 0
+    for fact in ("--source soapy:driver=rtlsdr,serial=", "0 to 49.6 dB", "offset_tune=false"):
+        assert fact in result.stdout
 
 
 def test_without_the_library_it_says_what_to_install():
