@@ -42,7 +42,7 @@ def make_decoder(settings: Settings, band: Band, rng: np.random.Generator) -> "D
     from receiver.recovery.covariance import CovarianceDecoder
     from receiver.recovery.noise_floor import NoiseFloor
 
-    noise = NoiseFloor(band, min_snr, given_floor, wary=settings.emulated)
+    noise = NoiseFloor(band, min_snr, given_floor, wary=settings.emulated or None)
     return CovarianceDecoder(band, branches, min_snr, settings.max_false_idle, noise, rng, classic)
 
 

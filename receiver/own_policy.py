@@ -21,7 +21,7 @@ from receiver.settings.sensing import policy_name
 _WORST_CONDITION = 1e6
 
 
-def _cause(error: Exception) -> str:
+def cause_of(error: Exception) -> str:
     place = traceback.extract_tb(error.__traceback__)[-1]
     where = (
         ""
@@ -31,7 +31,7 @@ def _cause(error: Exception) -> str:
     return f"{type(error).__name__}{where}: {' '.join(str(error).split())}"
 
 
-def _load(name: str) -> Any:
+def load_class(name: str) -> Any:
     module_name, class_name = name.split(":")
     # An installed command does not look in the working directory, as `python` would.
     if str(Path.cwd()) not in sys.path:
@@ -47,7 +47,7 @@ def _blame(name: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        raise RunError(f"--policy {name} failed: {_cause(error)}") from error
+        raise RunError(f"--policy {name} failed: {cause_of(error)}") from error
 
 
 def _vector(values: Any, length: int) -> Floats:
@@ -94,12 +94,12 @@ class OwnPolicy:
         self._held: tuple[int, ...] = ()
         self.tracker: Tracker = self._defaults.tracker
         try:
-            policy = (_load(kind) if isinstance(kind, str) else kind)(problem)
+            policy = (load_class(kind) if isinstance(kind, str) else kind)(problem)
             self._plan = policy.plan
             if (tracker := getattr(policy, "tracker", None)) is not None:
                 self.tracker = _OwnTracker(self._name, tracker, problem.channels)
         except Exception as error:
-            raise InputError(f"cannot start --policy {self._name}: {_cause(error)}") from error
+            raise InputError(f"cannot start --policy {self._name}: {cause_of(error)}") from error
 
     def plan(self, outlook: Outlook) -> Plan:
         # A copy, so that sorting or masking the beliefs in place cannot change the calls.

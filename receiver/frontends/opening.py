@@ -31,6 +31,10 @@ _EMULATOR_SLOT_S = 0.01
 def open_front_end(
     settings: Settings, stopping: Callable[[], bool], rng: np.random.Generator
 ) -> FrontEnd:
+    if settings.frontend == "mixer":
+        from receiver.frontends.live import open_mixer
+
+        return open_mixer(settings, stopping, _iq_snapshots)
     if settings.surveyed:
         return _survey(settings, rng)
     if settings.emulated:

@@ -67,7 +67,7 @@ def _mean_below(edge: float, snapshots: int) -> float:
 
 class _Estimate:
     def __init__(
-        self, band: Band, step: float, given: float | None, wary: bool, shelves: bool
+        self, band: Band, step: float, given: float | None, wary: bool | None, shelves: bool
     ) -> None:
         self._step, self._given, self._wary, self._shelves = step, given, wary, shelves
         self._skirt = skirt_channels(band.channels, band.tuned)
@@ -126,7 +126,8 @@ class _Estimate:
             self.complete = True
             # A real tuner falls away at the band's edge; so may a crowd, but by any amount.
             droop = np.median(self._lowest) - self._lowest[0]
-            if skirt and not self._wary and _EDGE_DROOP[0] < droop < _EDGE_DROOP[1]:
+            off_air = skirt and _EDGE_DROOP[0] < droop < _EDGE_DROOP[1]
+            if off_air if self._wary is None else not self._wary:
                 self._trust.dismiss_rival()
         if self._given is None:
             if self._blurred:
@@ -172,7 +173,7 @@ class NoiseFloor:
     """Follows a fall at once and a slow drift as it goes; a step up only after `RISE_S`.
 
     `given` is a measured floor. It replaces the trend, so a band that is always full shows.
-    `wary` says that the signals are made up, even if the band has a real tuner's shape.
+    `wary` waits until a crowd of equal signals is ruled out; None does, except on a real tuner.
     `shelves` lets skirts that level out count as the floor under a signal.
     """
 
@@ -181,7 +182,7 @@ class NoiseFloor:
         band: Band,
         min_snr: float,
         given: float | None = None,
-        wary: bool = True,
+        wary: bool | None = True,
         shelves: bool = True,
     ) -> None:
         self._band, self._given, self._wary, self._shelves = band, given, wary, shelves

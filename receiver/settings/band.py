@@ -57,9 +57,9 @@ class BandSettings:
     )
     frontend: str | None = option(
         None,
-        parsing.one_of(("emulator", "wideband", "hopping")),
+        parsing.one_of(("emulator", "wideband", "hopping", "mixer")),
         "NAME",
-        "emulator, wideband or hopping. Default: to suit the source.",
+        "emulator, wideband, hopping or mixer. Default: to suit the source.",
     )
     band: str | None = option(
         None,

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from receiver.errors import InputError
+from receiver.settings.radio import check_radio
 from receiver.settings.sensing import HOPPING_POLICIES, POLICIES
 
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ def check_consistency(settings: "Settings") -> None:
         _check_chains(settings)
     _check_source(settings)
     _check_policy(settings)
+    check_radio(settings)
 
 
 def check_hopping_policy(settings: "Settings") -> None:

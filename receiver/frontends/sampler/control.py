@@ -8,7 +8,7 @@ import numpy as np
 from policy.interfaces import Complexes
 from receiver.errors import InputError, RunError
 from receiver.frontends.soapy_device import SoapyDevice
-from receiver.own_policy import _cause, _load
+from receiver.own_policy import cause_of, load_class
 from receiver.settings.sensing import policy_name
 
 # A device may round the weights this much; more would spoil the decoder's model.
@@ -83,18 +83,18 @@ class OwnMixer:
     def __init__(self, kind: str | Callable[..., Any], device: SoapyDevice) -> None:
         self._name = policy_name(kind)
         try:
-            self._own = own = (_load(kind) if isinstance(kind, str) else kind)(device)
+            self._own = own = (load_class(kind) if isinstance(kind, str) else kind)(device)
             self.channels, self.patterns = int(own.channels), int(getattr(own, "patterns", 0))
             getattr(own, "set_pattern" if self.patterns else "set_weights")
         except Exception as error:
-            raise InputError(f"cannot start --mixer {self._name}: {_cause(error)}") from error
+            raise InputError(f"cannot start --mixer {self._name}: {cause_of(error)}") from error
         self.has_tone, self.has_load = hasattr(own, "set_tone"), hasattr(own, "set_load")
 
     def _call(self, method: str, value: object) -> None:
         try:
             getattr(self._own, method)(value)
         except Exception as error:
-            raise RunError(f"--mixer {self._name} failed: {_cause(error)}") from error
+            raise RunError(f"--mixer {self._name} failed: {cause_of(error)}") from error
 
     def set_weights(self, weights: Complexes) -> None:
         self._call("set_weights", weights)
