@@ -38,6 +38,15 @@ def predict(idle_now: Floats, p00: Floats, p10: Floats) -> None:
         idle_now[i] = p10[i] + idle_now[i] * (p00[i] - p10[i])
 
 
+@njit("f8[::1](f8[::1], i8[::1], f8[::1], f8[::1], f8[::1])", cache=True)
+def _next_belief(
+    belief: Floats, channels: Indices, log_ratio: Floats, p00: Floats, p10: Floats
+) -> Floats:
+    idle: Floats = posterior_idle(belief, channels, log_ratio)
+    predict(idle, p00, p10)
+    return idle
+
+
 class KnownChainBelief:
     """Eq. 7, widened to uncertain looks: exact evidence gives p00 or p10, none gives tau."""
 
@@ -49,6 +58,4 @@ class KnownChainBelief:
         return evidence.log_ratio
 
     def update(self, channels: Indices, log_ratio: Floats) -> None:
-        idle_now = posterior_idle(self.belief, channels, log_ratio)
-        predict(idle_now, self.chain.p00, self.chain.p10)
-        self.belief = idle_now
+        self.belief = _next_belief(self.belief, channels, log_ratio, self.chain.p00, self.chain.p10)

@@ -20,18 +20,16 @@ _NO_CHANNELS = np.empty(0, np.int64)
 _ALL_SEEN = np.empty(0)
 
 
-@njit("f8[:, ::1](f8[::1], f8[::1], f8[::1], f8[::1])", cache=True)
-def _round(p_busy: Floats, power: Floats, noise: Floats, belief: Floats) -> Floats:
-    """Rounds `belief` in place, and returns the others as rows, with the levels in dB."""
-    rows = np.full((3, len(p_busy)), np.nan)
-    for i in range(len(p_busy)):
-        rows[0, i] = np.rint(p_busy[i] * 1e6) / 1e6
+@njit("void(f8[::1], f8[::1], f8[::1], f8[::1], f8[::1])", cache=True)
+def _round(p_busy: Floats, power: Floats, noise: Floats, belief: Floats, out: Floats) -> None:
+    """All four as they are published, one after another, with the levels in dB."""
+    size = len(p_busy)
+    for i in range(size):
+        out[i] = np.rint(p_busy[i] * 1e6) / 1e6
         for row, level in enumerate((power[i], noise[i]), 1):
-            if level > 0:
-                rows[row, i] = np.rint(1000 * math.log10(level)) / 100
+            out[row * size + i] = np.rint(1000 * math.log10(level)) / 100 if level > 0 else np.nan
     for c in range(len(belief)):
-        belief[c] = np.rint(belief[c] * 1e6) / 1e6
-    return rows
+        out[3 * size + c] = np.rint(belief[c] * 1e6) / 1e6
 
 
 def _known(levels: list[Any]) -> list[float | None]:
@@ -58,6 +56,7 @@ class Pipeline:
         self._run, self._band, self._policy, self._decoder = run, band, policy, decoder
         self._judge = Judge(max_false_idle)
         self._dwells_done = 0
+        self._rounded = np.empty(4 * band.channels)
         self._sensed: Indices | None = None
         self._missing: Indices | None = None
 
@@ -109,8 +108,10 @@ class Pipeline:
         self.tracker.update(found.channels, found.learned)
         self._dwells_done = 0
         offset_s = self._first_dwell.first_sample / self._band.stream.rate_hz
-        belief = self.tracker.belief.copy()
-        rounded, power_db, noise_db = _round(p_busy, found.power, found.noise, belief).tolist()
+        size = len(p_busy)
+        rounded = self._rounded[: 3 * size + self._band.channels]
+        _round(p_busy, found.power, found.noise, self.tracker.belief, rounded)
+        numbers = rounded.tolist()
         return Decision(
             version=SCHEMA_VERSION,
             run=self._run,
@@ -121,10 +122,10 @@ class Pipeline:
             sensed=found.channels.tolist(),
             idle=idle.tolist(),
             busy=busy.tolist(),
-            p_busy=rounded,
-            power_db=_known(power_db),
-            noise_db=_known(noise_db),
-            belief=belief.tolist(),
+            p_busy=numbers[:size],
+            power_db=_known(numbers[size : 2 * size]),
+            noise_db=_known(numbers[2 * size : 3 * size]),
+            belief=numbers[3 * size :],
             status=found.status,
             truth=None if truth is None else truth.tolist(),
         )

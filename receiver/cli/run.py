@@ -1,5 +1,6 @@
 """The `run` command."""
 
+import gc
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -24,6 +25,17 @@ def _announce_slow_start() -> Iterator[None]:
         timer.cancel()
 
 
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """What start-up makes is kept for good. Scanning it slows the start, then stalls slots."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 @setting_options()
 @click.command()
 @quiet_option
@@ -35,7 +47,7 @@ def run(config: str | None, quiet: bool, print_config: bool, **flags: Any) -> No
         click.echo(settings.to_toml().encode(), nl=False)
         return
     with open_view(quiet) as view:
-        with _announce_slow_start():
+        with _announce_slow_start(), _without_collecting():
             from receiver.loop import Receiver
 
             receiver = Receiver(settings, sinks=[view])

@@ -27,7 +27,8 @@ def pool(earlier: Floats, later: Floats) -> Floats:
 
 
 @njit(
-    "Tuple((f8[::1], i8[::1], i8[::1]))(i8[::1], f8[::1], f8[::1], f8[::1], f8, f8[::1])",
+    "UniTuple(i8, 2)(i8[::1], f8[::1], f8[::1], f8[::1], f8, f8, f8[::1], f8[::1], f8[::1], "
+    "i8[::1])",
     cache=True,
     error_model="numpy",
 )
@@ -37,9 +38,18 @@ def _judge(
     log_ratio: Floats,
     unseen: Floats,
     max_false_idle: float,
+    change: float,
+    before: Floats,
     weights: Floats,
-) -> tuple[Floats, Indices, Indices]:
-    """`weights`, one for each of `_CEILINGS`, go in as a prior and come out as a posterior."""
+    p_busy: Floats,
+    calls: Indices,
+) -> tuple[int, int]:
+    """Fills the last three, and returns how many of `calls` are idle and how many then busy.
+
+    `before` and `weights` are the last slot's posterior over `_CEILINGS`, and this one's.
+    """
+    for r in range(len(weights)):
+        weights[r] = before[r] + change
     busy_under = np.empty((len(channels), len(weights)))
     for i, c in enumerate(channels):
         ratio = math.exp(min(max(log_ratio[i], -CERTAIN), CERTAIN))
@@ -52,20 +62,21 @@ def _judge(
             total += weights[r]
         for r in range(len(weights)):
             weights[r] = max(weights[r] / total, 1e-200)
-    p_busy = np.zeros(len(channels))
-    idle_calls, busy_calls = np.empty_like(channels), np.empty_like(channels)
-    idles = busies = 0
+    idles = 0
     for i, c in enumerate(channels):
+        chance = 0.0
         for r in range(len(weights)):
-            p_busy[i] += weights[r] * busy_under[i, r]
-        p_busy[i] = min(p_busy[i] + (1 - p_busy[i]) * (unseen[i] if len(unseen) else 0), 1.0)
+            chance += weights[r] * busy_under[i, r]
+        p_busy[i] = min(chance + (1 - chance) * (unseen[i] if len(unseen) else 0), 1.0)
         if p_busy[i] <= max_false_idle and log_ratio[i] <= -LEAST_EVIDENCE:
-            idle_calls[idles] = c
+            calls[idles] = c
             idles += 1
-        elif p_busy[i] >= _BUSY_PROBABILITY and log_ratio[i] >= LEAST_EVIDENCE:
-            busy_calls[busies] = c
-            busies += 1
-    return p_busy, idle_calls[:idles], busy_calls[:busies]
+    end = idles
+    for i, c in enumerate(channels):
+        if p_busy[i] >= _BUSY_PROBABILITY and log_ratio[i] >= LEAST_EVIDENCE:
+            calls[end] = c
+            end += 1
+    return idles, end - idles
 
 
 class Judge:
@@ -73,8 +84,8 @@ class Judge:
 
     def __init__(self, max_false_idle: float) -> None:
         self._max_false_idle = max_false_idle
-        self._weighed = np.array([1.0, 0.0, 0.0])
-        self.end_slot(overloaded=True)
+        self._before, self._weights = np.array([[1.0, 0.0, 0.0]] * 2)
+        self._change = _CHANGE_AFTER_OVERLOAD
 
     def calls(
         self, channels: Indices, belief: Floats, log_ratio: Floats, unseen: Floats
@@ -84,8 +95,21 @@ class Judge:
         `belief` covers the whole band. `unseen`, if not empty, is the chance of a transmission
         in the part of the slot that was not sensed.
         """
-        self._weighed = self._weights.copy()
-        return _judge(channels, belief, log_ratio, unseen, self._max_false_idle, self._weighed)
+        p_busy, calls = np.empty(len(channels)), np.empty(len(channels), np.int64)
+        idles, busies = _judge(
+            channels,
+            belief,
+            log_ratio,
+            unseen,
+            self._max_false_idle,
+            self._change,
+            self._before,
+            self._weights,
+            p_busy,
+            calls,
+        )
+        return p_busy, calls[:idles], calls[idles : idles + busies]
 
     def end_slot(self, overloaded: bool) -> None:
-        self._weights = self._weighed + (_CHANGE_AFTER_OVERLOAD if overloaded else _CHANGE)
+        self._before, self._weights = self._weights, self._before
+        self._change = _CHANGE_AFTER_OVERLOAD if overloaded else _CHANGE
