@@ -1,5 +1,6 @@
 """Measures latency to a subscriber, start-up, and memory over a long run."""
 
+import compileall
 import json
 import subprocess
 import sys
@@ -11,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import zmq
 
-from tests.support import MABCSS, free_endpoint
+from tests.support import MABCSS, ROOT, free_endpoint
 
 NOISELESS = ["--noiseless", "--policy", "paper", "--channels", "20", "--branches", "4"]
 SLEEP_AND_SEND = """
@@ -77,6 +78,9 @@ def _seconds_to_first_slot(*command):
 
 def warm_start_s(repeats=9):
     """Median seconds to the first decision, and to a first cached call of numba."""
+    # As pip does when it installs.
+    for package in ("receiver", "policy", "channel_emulator"):
+        compileall.compile_dir(ROOT / package, quiet=1)
     with tempfile.TemporaryDirectory() as folder:
         script = Path(folder, "bare.py")
         script.write_text(FIRST_CACHED_CALL)
@@ -106,3 +110,22 @@ def resident_mb(slots=10_000_000):
             time.sleep(0.5)
     assert process.returncode == 0
     return sizes[len(sizes) // 10], max(sizes)
+
+
+def radio_summary(seconds=600):
+    """The summary that a listener logs of the virtual radio at 56 MS/s, mixed into 8 branches."""
+    slots, endpoint = round(seconds * 56e6 / (64 * 1024)), free_endpoint()
+    radio = ["--source", "soapy:driver=virtual", "--rate", "56M", "--branches", 8, "--slots", slots]
+    with tempfile.TemporaryDirectory() as folder:
+        log = Path(folder, "log.jsonl")
+        with (
+            running(MABCSS, "listen", endpoint, "-q", "--log", log) as listener,
+            running(MABCSS, "run", *radio, "-q", "--wait", "--bind", endpoint) as receiver,
+        ):
+            assert (receiver.wait(), listener.wait()) == (0, 0)
+        with log.open() as lines:
+            logged = 0
+            for line in lines:
+                logged += line.startswith('{"type":"decision"')
+        assert logged == slots
+        return json.loads(line)

@@ -32,7 +32,9 @@ def slot_us(slots, repeats=3, **options):
     def run_s(count):
         with tempfile.TemporaryDirectory() as folder:
             outputs = ("--bind", ANY_PORT, "--log", Path(folder, "log.jsonl"))
-            return command_s("run", *flags, *outputs, "-q", "--fast", "--seed=1", f"--slots={count}")
+            return command_s(
+                "run", *flags, *outputs, "-q", "--fast", "--seed=1", f"--slots={count}"
+            )
 
     short_s, long_s = np.median([(run_s(1), run_s(slots)) for _ in range(repeats)], axis=0)
     return (long_s - short_s) / (slots - 1) * 1e6
@@ -48,7 +50,7 @@ def api_slot_us(slots, **options):
 
 
 def write_scene(path, channels=CHANNELS, snapshots=SNAPSHOTS, slots=FILE_SLOTS):
-    """The default world as IQ, in the format of the path's extension. It repeats after 200 slots."""
+    """The default world as IQ, in the format of the path's extension, repeating every 200 slots."""
     rng = np.random.default_rng(0)
     occupancy, once = MarkovOccupancy(Scene(channels), rng), min(slots, 200)
     iq = np.concatenate([render_iq(occupancy.advance(), snapshots, rng) for _ in range(once)])

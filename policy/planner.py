@@ -88,7 +88,7 @@ def likeliest(belief: Floats, count: int) -> Indices:
     return among[np.argsort(-belief[among], kind="mergesort")[:count]]
 
 
-@njit("i8[::1](f8[::1], i8, f8[:, ::1], b1)", cache=True)
+@njit(cache=True)
 def choose_channels(
     belief: Floats, branches: int, yield_table: Floats, by_threshold: bool
 ) -> Indices:

@@ -41,6 +41,8 @@ class Paper:
         self._branches = problem.branches
         self._mixture = functools.partial(random_mixture, problem.branches, rng=problem.rng)
         self._yield_table = sparsity_limit_table(problem.channels, problem.branches, problem.gamma)
+        # Compiled now, and not in the first slot.
+        choose_channels(self.tracker.belief, self._branches, self._yield_table, False)
 
     def plan(self, outlook: Outlook) -> Plan:
         return mix_if_needed(self._choose(outlook), self._branches, self._mixture)

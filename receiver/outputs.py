@@ -12,7 +12,6 @@ from receiver.bus.publisher import Publisher
 from receiver.errors import InputError, RunError
 from receiver.frontends.interfaces import FrontEnd
 from receiver.parsing import expand_home
-from receiver.recorder.recorder import Recorder, free_paths, unrecordable
 from receiver.settings import Settings
 
 _POLL_S = 0.01
@@ -58,6 +57,8 @@ class Outputs:
     def open_files(self, front_end: FrontEnd) -> None:
         # First, since it alone takes its files back if what follows is refused.
         if self._settings.record:
+            from receiver.recorder.recorder import Recorder
+
             recorder = Recorder(self._settings.record, self._settings, front_end)
             self._sinks = (*self._sinks, self._resources.enter_context(closing(recorder)))
         if self._settings.log:
@@ -106,6 +107,8 @@ def _check(settings: Settings) -> None:
     elif settings.wait and not (settings.dashboard or native):
         raise InputError("--wait needs a bus or --dashboard; with --bind none nobody can join")
     if settings.record:
+        from receiver.recorder.recorder import free_paths, unrecordable
+
         if settings.emulated:
             raise unrecordable()
         free_paths(settings.record)

@@ -58,9 +58,12 @@ def absorb(
 
 @njit("void(f8[:, ::1], f8[::1], f8)", cache=True)
 def shift(state: Floats, floor: Floats, rise: float) -> None:
-    state[0] *= math.exp(rise)
-    state[2:] += rise
-    floor *= math.exp(rise)
+    scale = math.exp(rise)
+    for c in range(len(floor)):
+        state[0, c] *= scale
+        floor[c] *= scale
+        for row in range(2, len(state)):
+            state[row, c] += rise
 
 
 @njit("void(f8[::1], f8[::1], f8[::1], f8, f8[::1])", cache=True)
