@@ -2,13 +2,13 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: run test lint bench
+.PHONY: run test lint bench figures
 
 run: $(READY)
 	$(BIN)/mabcss run $(ARGS)
 
 test: $(READY)-dev
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile $(ARGS)
 
 lint: $(READY)-dev
 	$(BIN)/ruff check .
@@ -16,13 +16,12 @@ lint: $(READY)-dev
 	$(BIN)/mypy
 
 bench: $(READY)-dev
-	$(BIN)/python -m benchmarks.channelizer
-	$(BIN)/python -m benchmarks.whole_run
+	$(BIN)/python -m benchmarks.speed $(ARGS)
+
+figures: $(READY)-dev
+	$(BIN)/python -m benchmarks.headline
 	$(BIN)/python -m benchmarks.decisions
-	$(BIN)/python -m benchmarks.outputs
-	$(BIN)/python -m benchmarks.report
-	$(BIN)/python -m benchmarks.reproduce
-	$(BIN)/python -m benchmarks.files
+	$(BIN)/python -m benchmarks.safety --out build/safety
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv .venv
