@@ -21,6 +21,7 @@ from receiver.settings import Settings
 from receiver.status import Status
 
 _CHANNELS, _SNAPSHOTS, _LOOKS = 64, 1024, 16
+_ANTENNA_BACK = "put the antenna back before a run; with the load, every channel reads idle"
 
 
 def calibrate(settings: Settings, noise: bool, ask: Callable[[str], object]) -> str:
@@ -66,13 +67,14 @@ def _of_tuner(settings: Settings, ask: Callable[[str], object]) -> Calibration:
         ask("Put a matched load in place of the antenna")
         front_end = WidebandFrontEnd(source, _CHANNELS, _SNAPSHOTS, 1, np.random.default_rng(0))
         dwells = [front_end.measure(Plan(np.arange(_CHANNELS))) for _ in range(_LOOKS)]
+    notice(_ANTENNA_BACK)
     looks = [dwell.measurement for dwell in dwells if dwell]
     powers = [look.power for look in looks if look.status is Status.OK]
     if len(powers) < _LOOKS / 2:
         spoiled = next(look.status for look in looks if look.status is not Status.OK)
         raise RunError(f"cannot calibrate: most captures were {spoiled}; lower --gain or --rate")
     floor = _floor(np.median(np.array(powers), axis=0))
-    return replace(Calibration.blank(source.stream), noise=floor * _CHANNELS)
+    return replace(Calibration.blank(settings, source.stream), noise=floor * _CHANNELS)
 
 
 def _of_mixer(
@@ -102,10 +104,12 @@ def _of_mixer(
             branches, mixer.set_tone if mixer.has_tone else ask_for_tone
         )
         return replace(
-            Calibration.blank(stream),
+            Calibration.blank(settings, stream),
             mixer=np.stack([found.real, found.imag], axis=-1).round(6).tolist(),
             fixed_patterns=mixer.patterns > 0,
             branch_noise=own.tolist() or None,
         )
     finally:
+        if not mixer.has_load:
+            notice(_ANTENNA_BACK)
         branches.use_antenna()

@@ -11,6 +11,7 @@ import numpy as np
 from policy.interfaces import Complexes
 from receiver.errors import InputError, RunError
 from receiver.frontends.interfaces import Stream
+from receiver.frontends.soapy_library import driver_of
 from receiver.parsing import expand_home
 from receiver.settings import Settings
 
@@ -20,6 +21,12 @@ _LARGEST_BYTES = 1 << 26
 _SAME_CENTER = 0.01
 _Power = Annotated[float, msgspec.Meta(ge=0, le=1e25)]
 _Part = Annotated[float, msgspec.Meta(ge=-1e6, le=1e6)]
+
+
+def _radio(settings: Settings) -> str:
+    """The driver and its settings. The antenna is left out, since the load may be on another."""
+    pairs = sorted(pair.lower() for pair in settings.driver_settings or ())
+    return ",".join([driver_of(settings.radio_arguments or ""), *pairs])
 
 
 class _Versioned(msgspec.Struct, frozen=True):
@@ -36,10 +43,14 @@ class Calibration(_Versioned, frozen=True):
     branch_noise: list[_Power] | None = None
     #: One channel's noise power. Without a mixer, the whole band's: a channel has 1 / N of it.
     noise: _Power | None = None
+    #: See `_radio`. An amplifier that a driver's setting switches on moves the floor too.
+    radio: str | None = None
 
     @classmethod
-    def blank(cls, stream: Stream) -> Self:
-        return cls(FORMAT_VERSION, stream.rate_hz, stream.center_hz, stream.gain_db)
+    def blank(cls, settings: Settings, stream: Stream) -> Self:
+        return cls(
+            FORMAT_VERSION, stream.rate_hz, stream.center_hz, stream.gain_db, radio=_radio(settings)
+        )
 
     @classmethod
     def read(cls, name: str) -> Self:
@@ -65,7 +76,7 @@ class Calibration(_Versioned, frozen=True):
     ) -> Self:
         """The file, if it was measured on this set-up. `mixer`: its patterns, K and N."""
         if (name := settings.calibration) is None:
-            return cls.blank(stream)
+            return cls.blank(settings, stream)
         stored = cls.read(name)
         if (
             not math.isclose(stored.rate_hz, stream.rate_hz, rel_tol=1e-6)
@@ -75,6 +86,11 @@ class Calibration(_Versioned, frozen=True):
             raise InputError(
                 f"{name} was measured at --rate {stored.rate_hz:.10g} --center "
                 f"{stored.center_hz:.10g} --gain {stored.gain_db}; use those, or calibrate again"
+            )
+        if stored.radio not in (None, ours := _radio(settings)):
+            raise InputError(
+                f"{name} was measured with {stored.radio!r:.200}, not {ours!r}; "
+                "use that driver and those --driver-settings, or calibrate again"
             )
         if not stored._describes(mixer):
             raise InputError(f"{name} is for another mixer or --frontend; calibrate again")

@@ -109,7 +109,8 @@ def test_synthetic_band(built, tmp_path):
     for d in decisions:
         idle[d.slot, d.idle], busy[d.slot, d.busy] = True, True
     assert not idle[snr > 1].any()
-    assert busy[snr > 10].mean() > 0.9
+    # Until it first pauses, the carrier at the centre could be a DC spike.
+    assert busy[(snr > 10) & (np.arange(16) != 8)].mean() > 0.9
     assert idle[snr < 0.1].mean() > 0.9
     assert (busy.any(axis=0) & idle.any(axis=0)).sum() >= 4
     assert [d.p_busy for d in Receiver(source=name, bind="none")] == [d.p_busy for d in decisions]

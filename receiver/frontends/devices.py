@@ -3,6 +3,7 @@
 import ctypes
 import os
 from collections.abc import Iterator
+from functools import partial
 
 from receiver.cli.wording import quantity
 from receiver.frontends import soapy_library as soapy
@@ -50,10 +51,7 @@ def probe(arguments: str) -> Iterator[tuple[str, str]]:
     """Facts about a radio, each under the option that it bears on."""
     library, count = soapy.load_library(), ctypes.c_size_t()
     with soapy.opened(arguments) as device:
-
-        def setting(key: bytes) -> str:
-            return soapy.take_text(library.SoapySDRDevice_readSetting(device, key))
-
+        setting = partial(soapy.read_setting, device)
         yield "hardware", soapy.take_text(library.SoapySDRDevice_getHardwareKey(device))
         branches = library.SoapySDRDevice_getNumChannels(device, soapy.RX)
         yield "receive channels", str(branches)
@@ -69,8 +67,7 @@ def probe(arguments: str) -> Iterator[tuple[str, str]]:
             state = f"{_text(info.key)}={setting(info.key)}"
             yield "--driver-settings", f"{state}  {_text(info.description)}"
         library.SoapySDRArgInfoList_clear(infos, count)
-        # Some drivers log a warning for a key that they do not know.
-        if branches > 1 and (channels := setting(b"mixer_channels")):
-            patterns = setting(b"mixer_patterns")
+        if soapy.has_mixer(device):
+            channels, patterns = setting(b"mixer_channels"), setting(b"mixer_patterns")
             kind = "any weights" if patterns in ("", "0") else f"{patterns} fixed patterns"
             yield "--frontend mixer", f"{channels} channels, {kind}"

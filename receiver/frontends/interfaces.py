@@ -126,7 +126,7 @@ class Dwell:
     lost_samples: int = 0
     #: When a radio handed over the dwell's last sample, on the monotonic clock.
     arrived_s: float | None = None
-    #: Channels that the source has no data for. They measure as empty, and stay unknown.
+    #: Channels that the source has no usable data for. They stay unknown, whatever they measure.
     missing: Indices | None = None
 
 

@@ -27,6 +27,7 @@ def open_device(
         settings.driver_settings or (),
         branches,
         hops,
+        mixes=settings.frontend == "mixer",
     )
     return SoapyDevice(arguments, setup)
 

@@ -55,7 +55,12 @@ def open_front_end(
         from receiver.frontends.wideband import WidebandFrontEnd
 
         front_end = WidebandFrontEnd(
-            source, settings.channels, snapshots, settings.dwell_count, rng
+            source,
+            settings.channels,
+            snapshots,
+            settings.dwell_count,
+            rng,
+            10 ** (settings.min_snr / 10),
         )
         undo.pop_all()
     return front_end

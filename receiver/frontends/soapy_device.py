@@ -20,9 +20,11 @@ from receiver.frontends.soapy_library import (
     Kwargs,
     antennas,
     driver_of,
+    has_mixer,
     last_error,
     load_library,
     opened,
+    read_setting,
     take_text,
 )
 
@@ -46,6 +48,8 @@ class Setup:
     branches: int | None = 1
     #: Whether to ask for short batches, of which a retune wastes several.
     hops: bool = False
+    #: Whether the caller sets the mixer. Left alone, one may shut a busy channel out.
+    mixes: bool = False
 
 
 class SoapyDevice:
@@ -63,6 +67,8 @@ class SoapyDevice:
         api, setup = self._api, self._setup
         with ExitStack() as undo:
             self._device = undo.enter_context(opened(self._arguments))
+            if not setup.mixes and has_mixer(self._device):
+                raise InputError(f"{self.name} is behind a mixer; add --frontend mixer")
             present = api.SoapySDRDevice_getNumChannels(self._device, RX)
             self.branches: int = setup.branches or present
             if not 0 < self.branches <= present:
@@ -132,8 +138,7 @@ class SoapyDevice:
         return values[0]
 
     def read_setting(self, key: str) -> str:
-        """Empty if the driver has no such setting."""
-        return take_text(self._api.SoapySDRDevice_readSetting(self._device, key.encode()))
+        return read_setting(self._device, key.encode())
 
     def write_setting(self, key: str, value: str) -> str:
         """Returns what reads back, since a driver reports success for keys that it ignores."""

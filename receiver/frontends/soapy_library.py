@@ -4,6 +4,7 @@ import ctypes
 import ctypes.util
 import functools
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from ctypes import (
@@ -125,13 +126,22 @@ def take_text(pointer: int | None) -> str:
 def driver_of(arguments: str) -> str:
     """The driver that `arguments` name, ready for use."""
     pairs = (pair.partition("=") for pair in arguments.split(","))
-    driver = {key.strip(): value.strip() for key, _, value in pairs}.get("driver")
+    values = {key.strip(): value.strip() for key, _, value in pairs}
+    driver = values.get("driver")
     # Without a driver, SoapySDR asks every module to search, and some search the network.
     if not driver:
         raise InputError(
             "a radio needs its driver's name, as in soapy:driver=rtlsdr; "
             "`mabcss devices` lists them"
         )
+    if driver == "multi":
+        # It searches for each member up to the highest that any key names.
+        members = {match[1] for key in values if (match := re.search(r"\[(.*)\]$", key))}
+        if not all(values.get(f"driver[{i}]") for i in range(len(members) or 1)):
+            raise InputError(
+                "each radio of driver=multi needs its driver's name, "
+                "as in driver[0]=rtlsdr,driver[1]=rtlsdr"
+            )
     if driver == virtual.DRIVER:
         _load_virtual_radio()
     return driver
@@ -165,6 +175,17 @@ def opened(arguments: str) -> Iterator[int]:
         yield device
     finally:
         library.SoapySDRDevice_unmake(device)
+
+
+def read_setting(device: int, key: bytes) -> str:
+    """Empty if the driver has no such setting."""
+    return take_text(load_library().SoapySDRDevice_readSetting(device, key))
+
+
+def has_mixer(device: int) -> bool:
+    # Some drivers log a warning for a key that they do not know.
+    several = load_library().SoapySDRDevice_getNumChannels(device, RX) > 1
+    return bool(several and read_setting(device, b"mixer_channels").isdecimal())
 
 
 def antennas(device: int) -> list[str]:

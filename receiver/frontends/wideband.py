@@ -5,12 +5,13 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from policy.interfaces import Plan
+from policy.interfaces import Indices, Plan
 from receiver.dsp.channelizer import TAPS, Channelizer
 from receiver.dsp.mixer import DigitalMixer
 from receiver.dsp.screening import screen
 from receiver.frontends.adapters import Tapped
 from receiver.frontends.interfaces import Band, Dwell, IqSource, Measurement
+from receiver.frontends.spike import Spike
 from receiver.status import Status
 
 # The filter is centred on the dwell, so it reaches this many rows into the dwells on either side.
@@ -22,11 +23,20 @@ class WidebandFrontEnd:
     """Where the stream starts, ends or breaks, a dwell has fewer snapshots.
 
     Padding instead would switch strong signals on at once and splash them over the band.
+    With `min_snr`, the centre channel is unknown while it holds only a DC offset.
     """
 
     def __init__(
-        self, source: IqSource, channels: int, snapshots: int, dwells: int, rng: np.random.Generator
+        self,
+        source: IqSource,
+        channels: int,
+        snapshots: int,
+        dwells: int,
+        rng: np.random.Generator,
+        min_snr: float | None = None,
     ) -> None:
+        # Among several dwells, one that is withheld would leave another's idle call standing.
+        self._spike = Spike(channels, min_snr) if min_snr and dwells == 1 else None
         self._source = source
         self._channelizer = Channelizer(channels)
         self._mixer = DigitalMixer(self._channelizer, snapshots // dwells, rng)
@@ -55,24 +65,33 @@ class WidebandFrontEnd:
             # The break may lie in the rows read ahead, so the next dwell starts without them.
             self._position += reading.lost + _AHEAD * band.channels
             self._overlap_rows = 0
-            measurement = Measurement(0, status=Status.LOST_SAMPLES)
+            measurement, missing = Measurement(0, status=Status.LOST_SAMPLES), None
         else:
             self._overlap_rows = end - snapshots
-            measurement = self._carry_out(plan, rows[first:end])
-        return Dwell(first_sample, measurement, None, reading.lost, reading.arrived_s)
+            measurement, missing = self._carry_out(plan, rows[first:end])
+        return Dwell(first_sample, measurement, None, reading.lost, reading.arrived_s, missing)
 
-    def _carry_out(self, plan: Plan, rows: NDArray[np.complex64]) -> Measurement:
+    def _carry_out(
+        self, plan: Plan, rows: NDArray[np.complex64]
+    ) -> tuple[Measurement, Indices | None]:
+        """Also the channels to make no call on."""
         status = screen(rows)
         if status is Status.INVALID_SAMPLES:
-            return Measurement(0, status=status)
-        snapshots = len(rows) - TAPS + 1
+            return Measurement(0, status=status), None
+        snapshots, power, spike = len(rows) - TAPS + 1, None, self._spike
         if plan.mixture is not None:
             samples = self._mixer.mix(rows, plan.channels, plan.mixture)
-            return Measurement(snapshots, samples=samples, status=status)
-        power = self._channelizer.power(rows)[plan.channels]
-        if not power.all():
-            return Measurement(0, status=Status.INVALID_SAMPLES)
-        return Measurement(snapshots, power=power, status=status)
+            measurement = Measurement(snapshots, samples=samples, status=status)
+        else:
+            power = self._channelizer.power(rows)
+            measurement = Measurement(
+                snapshots, power=(sensed := power[plan.channels]), status=status
+            )
+            if not sensed.all():
+                return Measurement(0, status=Status.INVALID_SAMPLES), None
+        if spike and status is Status.OK and spike.is_alone(rows, power):
+            return measurement, spike.channel
+        return measurement, None
 
     def tap(self, listener: Callable[[NDArray[np.complex64], int], None]) -> None:
         self._source = Tapped(self._source, listener)

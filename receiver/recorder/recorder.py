@@ -18,10 +18,10 @@ from receiver.frontends.iq_files.sigmf_meta import MOST_CAPTURES
 from receiver.notices import notice
 from receiver.parsing import expand_home
 from receiver.recorder.meta_file import MetaFile
-from receiver.recorder.replay_settings import START_MODEL_SUFFIX, VERSION, to_store
+from receiver.recorder.replay_settings import VERSION, to_store
 from receiver.settings import Settings
+from receiver.settings.consistency import RECORDING_SUFFIXES
 
-_META, _DATA = ".sigmf-meta", ".sigmf-data"
 _SAMPLE_BYTES = 8
 # Room for the first capture's date, and for a burst's length to grow.
 _DATE_BYTES, _COUNT_BYTES = 100, 16
@@ -46,11 +46,11 @@ def unrecordable() -> InputError:
 def free_paths(name: str) -> tuple[Path, Path, Path]:
     """Of the metadata, the data and the starting model."""
     path = expand_home(name)
-    stem = path.with_suffix("") if path.suffix in (_META, _DATA, ".sigmf") else path
+    stem = path.with_suffix("") if path.suffix in (*RECORDING_SUFFIXES, ".sigmf") else path
     with _failing_as(InputError, name):
         if name.endswith("/") or path.is_dir():
             raise InputError(f"--record {name} is a folder; add a name, as in {path / 'capture'}")
-        meta, data, model = (Path(f"{stem}{end}") for end in (_META, _DATA, START_MODEL_SUFFIX))
+        meta, data, model = (Path(f"{stem}{end}") for end in RECORDING_SUFFIXES)
         for taken in filter(Path.exists, (meta, data, model)):
             raise InputError(f"{taken} exists, and is never overwritten; give --record a new name")
     return meta, data, model

@@ -8,12 +8,13 @@ from receiver.errors import InputError
 from receiver.frontends.iq_files.locating import metadata_beside
 from receiver.notices import notice
 from receiver.parsing import expand_home
+from receiver.settings.consistency import RECORDING_SUFFIXES
 from receiver.settings.option import flag
 from receiver.settings.sensing import POLICIES, SensingSettings, policy_name
 
 #: Of the `mabcss` extension to SigMF.
 VERSION = "1.0.0"
-START_MODEL_SUFFIX = ".start-model"
+START_MODEL_SUFFIX = RECORDING_SUFFIXES[-1]
 _STORED = (
     *("channels", "branches", "snapshots", "slot_time", "band", "ignore"),
     *("seed", "p00", "p10", "gamma"),
@@ -22,9 +23,19 @@ _STORED = (
 # Change a setting on the left, and those on the right no longer hold as recorded.
 _DEPENDENTS = {
     ("snapshots", "slot_time"): ("snapshots", "slot_time"),
-    ("channels", "band"): ("channels", "band", "branches", "noise_floor", "p00", "p10", "gamma"),
+    ("ignore",): ("channels", "p00", "p10"),
+    ("channels", "band"): (
+        "channels",
+        "band",
+        "ignore",
+        "branches",
+        "noise_floor",
+        "p00",
+        "p10",
+        "gamma",
+    ),
     ("branches",): ("gamma",),
-    ("policy",): ("rollout", "gamma"),
+    ("policy",): ("rollout", "revisit", "gamma"),
 }
 
 

@@ -9,13 +9,12 @@ from receiver.dsp.bins import bin_levels, cell_means
 from receiver.frontends.channels import USABLE_SHARE
 from receiver.frontends.grid import Grid
 from receiver.frontends.interfaces import Band, Spectrum, Stream
+from receiver.frontends.spike import SPIKE_WANDER
 from receiver.recovery.noise_floor import NoiseFloor
 
 _DECIBEL = math.log(10) / 10
 # How much higher one tuning's floor may be than another's: at once, and for each octave between.
 _ALLOWED_RISE, _RISE_AN_OCTAVE = 1 * _DECIBEL, 3 * _DECIBEL
-# Power at the centre up to this many times the least seen there may be the tuner's own.
-_SPIKE_WANDER = 4.0
 
 
 class Tuning:
@@ -52,7 +51,7 @@ class Tuning:
     def own_power(self, power: Floats, floor: Floats) -> Floats:
         """How much of each bin's power over the floor may be the tuner's spike."""
         spike, own = self._grid.spike, np.zeros(len(power))
-        own[spike] = np.minimum(power[spike] - floor[spike], _SPIKE_WANDER * self._least_spike)
+        own[spike] = np.minimum(power[spike] - floor[spike], SPIKE_WANDER * self._least_spike)
         return np.maximum(own, 0)
 
 

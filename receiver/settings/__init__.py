@@ -41,7 +41,8 @@ class Settings(RunningSettings, WorldSettings, SensingSettings, RadioSettings, B
                 object.__setattr__(
                     self, field.name, parse_setting(field.name, value, flag(field.name))
                 )
-        if (self.surveyed or self.band) and isinstance(channels, UnstatedChannels):
+        has_its_own = self.surveyed or self.band or self.frontend == "mixer"
+        if has_its_own and isinstance(channels, UnstatedChannels):
             object.__setattr__(self, "channels", channels)
         check_consistency(self)
 
@@ -85,7 +86,7 @@ class Settings(RunningSettings, WorldSettings, SensingSettings, RadioSettings, B
 
     @property
     def channels_given(self) -> bool:
-        """False while N is left to a survey or a channel plan that has not been opened."""
+        """False while N is left to a survey, a channel plan or a mixer that has not been opened."""
         return not isinstance(self.channels, UnstatedChannels)
 
     @property

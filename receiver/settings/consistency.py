@@ -9,6 +9,8 @@ from receiver.settings.sensing import HOPPING_POLICIES, POLICIES
 if TYPE_CHECKING:
     from receiver.settings import Settings
 
+#: What --record writes: the metadata, the samples, and the model that the run started from.
+RECORDING_SUFFIXES = (".sigmf-meta", ".sigmf-data", ".start-model")
 _MOST_MIXED_BRANCHES = 128
 # A mixed dwell holds all its samples at once, and the emulator those of each busy channel too.
 _MOST_MIXED_SAMPLES = 1 << 23
@@ -18,13 +20,18 @@ _MOST_OPTIMAL_CHANNELS, _MOST_OPTIMAL_CELLS = 8, 48
 
 def check_consistency(settings: "Settings") -> None:
     _check_hopping(settings)
-    # The N of a survey or a channel plan is checked once the source is open.
+    # The N of a survey, a channel plan or a mixer is checked once the source is open.
     if settings.channels_given:
         _check_sizes(settings)
         _check_chains(settings)
     _check_source(settings)
     _check_policy(settings)
     check_radio(settings)
+    if settings.model and settings.model.endswith(RECORDING_SUFFIXES):
+        raise InputError(
+            f"--model is overwritten, and {settings.model} belongs to a recording; "
+            "give a copy, under a name that ends otherwise"
+        )
 
 
 def check_hopping_policy(settings: "Settings") -> None:

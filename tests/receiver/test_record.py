@@ -1,6 +1,7 @@
 """--record: SigMF by the sigmf package's judgement, and a replay that decides the same."""
 
 import json
+import shutil
 import signal
 import subprocess
 import time
@@ -230,5 +231,19 @@ def test_the_model_that_a_run_started_from_is_kept(scene, tmp_path):
     receive(**options)
     live, _ = receive(record=tmp_path / "take", **options)
     assert anonymous(replay(tmp_path / "take")) != anonymous(live)
-    again = replay(tmp_path / "take", model=tmp_path / "take.start-model")
+    for part in tmp_path.glob("take.*"):
+        with pytest.raises(InputError, match="belongs to a recording"):
+            replay(tmp_path / "take", model=part)
+    copy = shutil.copy(tmp_path / "take.start-model", tmp_path / "copy")
+    again = replay(tmp_path / "take", model=copy)
     assert anonymous(again) == anonymous(live)
+
+
+@pytest.mark.parametrize(
+    ("change", "channels"),
+    [({"policy": "myopic"}, 4), ({"channels": 16}, 16), ({"ignore": "432.8M:433M"}, 3)],
+)
+def test_a_replay_drops_the_settings_that_a_change_undoes(scene, tmp_path, change, channels):
+    plan = {"band": "432.8M:433.3M:100k", "ignore": "433.05M", "policy": "watch", "revisit": "1s"}
+    receive(source=scene, rate="1M", center="433M", record=tmp_path / "take", **plan)
+    assert len(replay(tmp_path / "take", **change)[0].belief) == channels

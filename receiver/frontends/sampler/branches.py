@@ -46,7 +46,7 @@ class Branches:
                 OwnMixer(settings.mixer, device) if settings.mixer else SettingsMixer(device)
             )
             self.shape = device.branches, self.mixer.channels
-            if settings.channels not in (Settings.channels, self.mixer.channels):
+            if settings.channels_given and settings.channels != self.mixer.channels:
                 raise InputError(f"the mixer has {self.mixer.channels} channels; drop --channels")
             if not 2 <= device.branches < self.mixer.channels <= _MOST_CHANNELS:
                 raise InputError(

@@ -19,6 +19,7 @@ from receiver.frontends import radio
 from receiver.frontends.live import open_device
 from receiver.frontends.sampler import branches
 from receiver.frontends.sampler.control import SettingsMixer
+from receiver.frontends.soapy_library import driver_of
 from tests.support import receive, require
 
 SAMPLER = "mixer=32,branches=4"
@@ -335,3 +336,35 @@ def test_devices_probes_a_named_radio():
     result = CliRunner().invoke(cli, ["devices", f"soapy:driver=virtual,{SAMPLER}"])
     for fact in ("0 to 80 dB", "RX, LOAD", "bias_tee=false", "32 channels, any weights"):
         assert fact in result.output
+
+
+def test_a_floor_holds_only_for_its_driver_settings(tmp_path, caplog):
+    options = {"source": source(tmp_path), "calibration": tmp_path / "cal.json", "slots": 1}
+    calibrate(Settings(driver_settings="bias_tee=true", **options), True, lambda action: None)
+    assert "put the antenna back" in caplog.text
+    assert receive(driver_settings="bias_tee=true", **options)[1].run.noise_floor == "calibrated"
+    with pytest.raises(InputError, match="measured with 'virtual,bias_tee=true'"):
+        receive(**options)
+
+
+def test_settings_are_checked_against_the_mixers_own_channels(tmp_path):
+    options = {"source": source(tmp_path, SAMPLER), "frontend": "mixer", "slots": 1}
+    assert "channels" not in Settings(**options).to_toml()
+    assert receive(p00=[0.9] * 32, **options)[1].run.channels == 32
+    with pytest.raises(InputError, match="the mixer has 32 channels"):
+        receive(channels=64, **options)
+
+
+@pytest.mark.parametrize(
+    "members", ["", ",serial[0]=1", ",driver[1]=a", ",driver[0]=a,serial[2]=1"]
+)
+def test_each_member_of_a_multi_radio_needs_a_driver(members):
+    assert driver_of("driver=multi,driver[0]=a,driver[1]=a,serial[1]=2") == "multi"
+    with pytest.raises(InputError, match="driver's name"):
+        driver_of(f"driver=multi{members}")
+
+
+@pytest.mark.parametrize("options", [{}, {"band": "srd868"}])
+def test_a_radio_behind_a_mixer_is_not_taken_for_a_tuner(tmp_path, options):
+    with pytest.raises(InputError, match="add --frontend mixer"):
+        receive(source=source(tmp_path, SAMPLER), slots=1, **options)

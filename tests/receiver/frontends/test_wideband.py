@@ -6,6 +6,7 @@ import pytest
 from channel_emulator.occupancy import MarkovOccupancy, Scene
 from channel_emulator.signals import render_iq
 from receiver import Status
+from receiver.visits import Visits
 from tests.support import BURSTY_RECORDINGS, RECORDINGS, noise, receive_iq, score_recording, tone
 
 SLOT = 16 * 128
@@ -39,7 +40,40 @@ def test_a_weak_narrow_signal_is_detected_anywhere(tmp_path, rng, position, star
     )
     decisions = receive_iq(tmp_path, 4 * noise(rng, 40 * length) + 1.2 * carrier, snapshots=1024)
     nearest = {int(np.floor(position + 0.5)) % 16, int(np.ceil(position - 0.5))}
-    assert all(set(d.busy) == nearest for d in decisions[start_slot:])
+    assert not any(nearest & set(d.idle) for d in decisions[start_slot:])
+    spike_like = (position, start_slot) == (8, 0)
+    assert all(set(d.busy) == (set() if spike_like else nearest) for d in decisions[start_slot:])
+
+
+@both_ways
+@pytest.mark.parametrize("spike", [1.2, 100j])
+def test_a_spike_alone_is_unknown(tmp_path, rng, branches, spike):
+    iq = 4 * noise(rng, 60 * 16 * 256) + spike
+    decisions = receive_iq(tmp_path, iq, branches=branches, snapshots=256)
+    assert any(8 in d.sensed for d in decisions)
+    assert not any(8 in d.idle + d.busy for d in decisions)
+    assert np.mean([len(d.idle) for d in decisions[40:]]) > 8
+
+
+@pytest.mark.parametrize(("amplitude", "position"), [(1.5, 0.2), (15, 0)])
+def test_a_signal_beside_or_above_the_spike_is_busy(tmp_path, rng, amplitude, position):
+    iq = background(rng, 40) + 10
+    iq[20 * SLOT :] += amplitude * tone(20 * SLOT, position / 16)
+    busy = [8 in d.busy for d in receive_iq(tmp_path, iq)]
+    assert not any(busy[:19])
+    assert all(busy[20:])
+
+
+def test_a_spike_is_no_gap_between_visits(tmp_path, rng):
+    visits = Visits(16, tuned=True)
+    for decision in receive_iq(tmp_path, background(rng, 20) + 10, noise_floor=0):
+        visits.add(decision)
+    assert visits.longest_gap_slots == 1
+
+
+def test_an_offset_far_below_min_snr_leaves_the_centre_idle(tmp_path, rng):
+    decisions = receive_iq(tmp_path, background(rng, 60) + 1.2, min_snr=15)
+    assert all(8 in d.idle for d in decisions[40:])
 
 
 def test_one_channel_is_the_whole_band(tmp_path, rng):
