@@ -35,12 +35,7 @@ def _text(value: bytes | None) -> str:
 
 
 def _ranges(device: int, name: str, unit: str) -> str:
-    library, count = soapy.load_library(), ctypes.c_size_t()
-    spans = getattr(library, f"SoapySDRDevice_get{name}Range")(
-        device, soapy.RX, 0, ctypes.byref(count)
-    )
-    ends = [(span.minimum, span.maximum) for span in spans[: count.value]]
-    library.SoapySDR_free(spans)
+    ends = soapy.ranges(device, name)
     if len(ends) > _MOST_RANGES:
         ends = [(min(ends)[0], max(ends)[1])]
     texts = (" to ".join(quantity(end, unit) for end in sorted({*pair})) for pair in ends)

@@ -16,8 +16,8 @@ from receiver.frontends.channels import ChannelPlan
 from receiver.frontends.grid import Grid
 from receiver.frontends.interfaces import Dwell, Measurement, Spectrum
 from receiver.frontends.planned import planned_band
-from receiver.frontends.reconnect import Reconnector
-from receiver.frontends.tuner import Capture, StoppedError, TunableDevice, Tuner
+from receiver.frontends.reconnect import Reconnector, StoppedError
+from receiver.frontends.tuner import Capture, TunableDevice, Tuner
 from receiver.notices import notice
 from receiver.settings import Settings
 from receiver.status import Status

@@ -11,6 +11,10 @@ _RETRY_S, _NAP_S = 0.5, 0.05
 _WATCHER: ContextVar[Callable[[str], None]] = ContextVar("watcher", default=lambda state: None)
 
 
+class StoppedError(Exception):
+    """The run was told to stop during a read."""
+
+
 class Watcher:
     """While entered, `report` hears "reconnecting" at each attempt, then "streaming" or "lost"."""
 

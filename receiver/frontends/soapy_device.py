@@ -24,6 +24,7 @@ from receiver.frontends.soapy_library import (
     last_error,
     load_library,
     opened,
+    ranges,
     read_setting,
     take_text,
 )
@@ -32,6 +33,8 @@ _READ_TIMEOUT_US = 100_000
 # A tuner may round the frequency; one that lands further off than this share of the band refused.
 _TUNING_TOLERANCE = 0.01
 _START_DELAY_NS = 100_000_000
+# These read back a tuning that failed. Others may rightly tune beyond the range that they state.
+_HIDE_REFUSALS = ("hackrf", "airspy", "plutosdr")
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,6 +87,8 @@ class SoapyDevice:
             }
             self._rate_hz = self._set_rate(setup.rate_hz)
             in_force["ppm"] = self._correct(setup.ppm)
+            hides = driver_of(self._arguments) in _HIDE_REFUSALS
+            self._reach = ranges(self._device, "Frequency") if hides else []
             center_hz = self._tune(setup.center_hz)
             gain_db = self._fix_gain(setup.gain_db)
             indices = (ctypes.c_size_t * self.branches)(*range(self.branches))
@@ -201,6 +206,11 @@ class SoapyDevice:
 
     def _tune(self, center_hz: float | None) -> float:
         if center_hz is not None:
+            if self._reach and not any(low <= center_hz <= high for low, high in self._reach):
+                raise InputError(
+                    f"{self.name} does not reach {center_hz:.10g} Hz; "
+                    "`mabcss devices` lists its range"
+                )
             self._set("Frequency", f"--center {center_hz:.10g}", center_hz, None)
         actual_hz = self._get("Frequency")
         if center_hz is not None and abs(actual_hz - center_hz) > _TUNING_TOLERANCE * self._rate_hz:

@@ -188,6 +188,15 @@ def has_mixer(device: int) -> bool:
     return bool(several and read_setting(device, b"mixer_channels").isdecimal())
 
 
+def ranges(device: int, name: str) -> list[tuple[float, float]]:
+    """The spans of "Frequency" or "SampleRate" that the driver states."""
+    library, count = load_library(), c_size_t()
+    spans = getattr(library, f"SoapySDRDevice_get{name}Range")(device, RX, 0, ctypes.byref(count))
+    ends = [(span.minimum, span.maximum) for span in spans[: count.value]]
+    library.SoapySDR_free(spans)
+    return ends
+
+
 def antennas(device: int) -> list[str]:
     library, count = load_library(), c_size_t()
     names = library.SoapySDRDevice_listAntennas(device, RX, 0, ctypes.byref(count))

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from receiver.errors import InputError, RunError
 from receiver.frontends.interfaces import Stream
 from receiver.frontends.radio import SILENCE_S, GapMeter
+from receiver.frontends.reconnect import StoppedError
 
 # Batches on their way from the converter when the driver's queue is found empty.
 _BATCHES_IN_FLIGHT = 2
@@ -38,10 +39,6 @@ class TunableDevice(Protocol):
     def reopen(self) -> None: ...
 
     def close(self) -> None: ...
-
-
-class StoppedError(Exception):
-    """The run was told to stop during a read."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,6 +13,7 @@ from receiver.dsp.screening import screen
 from receiver.errors import InputError, RunError
 from receiver.frontends.live import open_device
 from receiver.frontends.radio import SILENCE_S, GapMeter
+from receiver.frontends.reconnect import StoppedError
 from receiver.frontends.sampler.control import Mixer, OwnMixer, SettingsMixer
 from receiver.settings import Settings
 from receiver.status import Status
@@ -21,10 +22,6 @@ _TIMEOUT_US = 100_000
 _MOST_CHANNELS = 4096
 # One empty read may be a hiccup; this many in a row mean that the queue is empty.
 _EMPTY_READS = 2
-
-
-class StoppedError(Exception):
-    """The run was told to stop during a wait."""
 
 
 class Capture(NamedTuple):

@@ -9,8 +9,8 @@ from policy.interfaces import Complexes, Plan
 from receiver.calibration import Calibration
 from receiver.errors import InputError, RunError
 from receiver.frontends.interfaces import Band, Dwell, Measurement
-from receiver.frontends.reconnect import Reconnector
-from receiver.frontends.sampler.branches import Branches, Capture, StoppedError
+from receiver.frontends.reconnect import Reconnector, StoppedError
+from receiver.frontends.sampler.branches import Branches, Capture
 from receiver.notices import notice
 from receiver.settings import Settings
 from receiver.status import Status

@@ -15,7 +15,7 @@ from channel_emulator.occupancy import MarkovOccupancy, Scene
 from receiver import Health, InputError, Receiver, RunError, Settings, Status
 from receiver.calibrating import calibrate
 from receiver.cli.main import cli
-from receiver.frontends import radio
+from receiver.frontends import radio, soapy_device
 from receiver.frontends.live import open_device
 from receiver.frontends.sampler import branches
 from receiver.frontends.sampler.control import SettingsMixer
@@ -368,3 +368,11 @@ def test_each_member_of_a_multi_radio_needs_a_driver(members):
 def test_a_radio_behind_a_mixer_is_not_taken_for_a_tuner(tmp_path, options):
     with pytest.raises(InputError, match="add --frontend mixer"):
         receive(source=source(tmp_path, SAMPLER), slots=1, **options)
+
+
+def test_a_driver_that_hides_refusals_is_held_to_its_stated_range(monkeypatch):
+    monkeypatch.setattr(soapy_device, "_HIDE_REFUSALS", ("virtual",))
+    with closing(open_device(Settings(), "driver=virtual")) as device:
+        assert device.tune(6e9) == 6e9
+        with pytest.raises(InputError, match="does not reach 6100000000 Hz"):
+            device.tune(6.1e9)
