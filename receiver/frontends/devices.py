@@ -3,6 +3,7 @@
 import ctypes
 import os
 from collections.abc import Iterator
+from functools import partial
 
 from receiver.cli.wording import quantity
 from receiver.frontends import soapy_library as soapy
@@ -34,12 +35,7 @@ def _text(value: bytes | None) -> str:
 
 
 def _ranges(device: int, name: str, unit: str) -> str:
-    library, count = soapy.load_library(), ctypes.c_size_t()
-    spans = getattr(library, f"SoapySDRDevice_get{name}Range")(
-        device, soapy.RX, 0, ctypes.byref(count)
-    )
-    ends = [(span.minimum, span.maximum) for span in spans[: count.value]]
-    library.SoapySDR_free(spans)
+    ends = soapy.ranges(device, name)
     if len(ends) > _MOST_RANGES:
         ends = [(min(ends)[0], max(ends)[1])]
     texts = (" to ".join(quantity(end, unit) for end in sorted({*pair})) for pair in ends)
@@ -50,10 +46,7 @@ def probe(arguments: str) -> Iterator[tuple[str, str]]:
     """Facts about a radio, each under the option that it bears on."""
     library, count = soapy.load_library(), ctypes.c_size_t()
     with soapy.opened(arguments) as device:
-
-        def setting(key: bytes) -> str:
-            return soapy.take_text(library.SoapySDRDevice_readSetting(device, key))
-
+        setting = partial(soapy.read_setting, device)
         yield "hardware", soapy.take_text(library.SoapySDRDevice_getHardwareKey(device))
         branches = library.SoapySDRDevice_getNumChannels(device, soapy.RX)
         yield "receive channels", str(branches)
@@ -69,8 +62,7 @@ def probe(arguments: str) -> Iterator[tuple[str, str]]:
             state = f"{_text(info.key)}={setting(info.key)}"
             yield "--driver-settings", f"{state}  {_text(info.description)}"
         library.SoapySDRArgInfoList_clear(infos, count)
-        # Some drivers log a warning for a key that they do not know.
-        if branches > 1 and (channels := setting(b"mixer_channels")):
-            patterns = setting(b"mixer_patterns")
+        if soapy.has_mixer(device):
+            channels, patterns = setting(b"mixer_channels"), setting(b"mixer_patterns")
             kind = "any weights" if patterns in ("", "0") else f"{patterns} fixed patterns"
             yield "--frontend mixer", f"{channels} channels, {kind}"
