@@ -69,7 +69,7 @@ class Receiver:
             band = self._front_end.band
             self.settings = settings = dataclasses.replace(settings, channels=band.channels)
             reports_gaps = band.windows or settings.policy == "watch"
-            self._visits = Visits(band.channels) if reports_gaps else None
+            self._visits = Visits(band.channels, band.tuned) if reports_gaps else None
             if branches := getattr(self._front_end, "branch_count", None):
                 settings = dataclasses.replace(settings, branches=branches)
             settings, self._floor_source = hardware.with_measured_floor(settings, self._front_end)

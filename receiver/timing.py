@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 
-from receiver.frontends.interfaces import Band, Dwell
+from receiver.frontends.interfaces import CHUNK_S, Band, Dwell
 
 _LONGEST_NAP_S = 0.05
 
@@ -16,7 +16,8 @@ class SlotClock:
         live = band.stream.batch_s is not None
         self._paced = paced and not live
         # A radio hands over several slots at once, so the last of them waits for the others.
-        self._late_after_s = max(band.slot_s, band.stream.batch_s or 0) if paced or live else None
+        batch_s = max(band.stream.batch_s or 0, CHUNK_S * live)
+        self._late_after_s = max(band.slot_s, batch_s) if paced or live else None
         self._started_s = self._ready_s = time.monotonic()
         self._latency_sum_s = self._latency_max_s = 0.0
         self._timed_slots = 0

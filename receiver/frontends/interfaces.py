@@ -11,6 +11,9 @@ from policy.interfaces import Complexes, Floats, Indices, Plan
 from policy.windows import Windows
 from receiver.status import Status
 
+#: The thread that reads a radio hands samples on in chunks this long.
+CHUNK_S = 0.005
+
 if TYPE_CHECKING:
     from receiver.frontends.channels import ChannelPlan
     from receiver.frontends.grid import Grid

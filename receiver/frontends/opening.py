@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,16 +15,12 @@ from receiver.frontends.adapters import Counted, Swapped, too_short
 from receiver.frontends.channels import ChannelPlan
 from receiver.frontends.grid import LEAST_IQ_SNAPSHOTS, MOST_IQ_SLOT_SAMPLES, Grid
 from receiver.frontends.interfaces import Band, FrontEnd, IqSource, Stream
-from receiver.frontends.surveys.front_end import (
-    SurveyFrontEnd,
-    surveyed_band,
-    surveyed_plan,
-    sweeps_of,
-)
-from receiver.frontends.surveys.replay import Replay
 from receiver.settings import Settings
 from receiver.settings.band import DEFAULT_SNAPSHOTS, MOST_SNAPSHOTS
 from receiver.settings.consistency import check_hopping_policy, check_mixed_samples
+
+if TYPE_CHECKING:
+    from receiver.frontends.surveys.replay import Replay
 
 _EMULATOR_SLOT_S = 0.01
 
@@ -145,6 +142,8 @@ def _planned(
 @contextmanager
 def replay_survey(settings: Settings) -> Iterator[Iterator[Floats]]:
     """Each sweep's channels: 1 busy, 0 idle and NaN unknown."""
+    from receiver.frontends.surveys.front_end import surveyed_plan, sweeps_of
+
     with closing(_replay(settings)) as replay:
         yield sweeps_of(replay, surveyed_plan(replay, settings) if settings.band else None)
 
@@ -153,18 +152,28 @@ def count_channels(settings: Settings) -> int:
     """The N of a survey, or of the emulator under a channel plan."""
     if not settings.surveyed:
         return len(ChannelPlan.of(settings))
+    from receiver.frontends.surveys.front_end import surveyed_plan
+
     with closing(_replay(settings)) as replay:
         return len(surveyed_plan(replay, settings)) if settings.band else replay.channels.count
 
 
-def _replay(settings: Settings) -> Replay:
+def _replay(settings: Settings) -> "Replay":
     """A channel plan is made from all of the survey's bins."""
+    from receiver.frontends.surveys.replay import Replay
+
     return Replay(
         dataclasses.replace(settings, channels=Settings.channels) if settings.band else settings
     )
 
 
 def _survey(settings: Settings, rng: np.random.Generator) -> FrontEnd:
+    from receiver.frontends.surveys.front_end import (
+        SurveyFrontEnd,
+        surveyed_band,
+        surveyed_plan,
+    )
+
     with ExitStack() as undo:
         replay = undo.enter_context(closing(_replay(settings)))
         plan = surveyed_plan(replay, settings) if settings.band else None

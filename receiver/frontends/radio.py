@@ -11,10 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from receiver.errors import RunError
-from receiver.frontends.interfaces import Reading, Stream
+from receiver.frontends.interfaces import CHUNK_S, Reading, Stream
 from receiver.frontends.reconnect import Reconnector
 
-_CHUNK_S = 0.005
 # Samples that have waited this long, beyond a batch and two reads, are stale and dropped.
 _STALE_S = 0.25
 # How long a radio may send nothing, beyond its own batch time, before it counts as gone.
@@ -102,7 +101,7 @@ class Radio:
         self._stale_s = _STALE_S
 
     def _pump(self, position: int) -> None:
-        chunk_samples = max(256, round(_CHUNK_S * self.stream.rate_hz))
+        chunk_samples = max(256, round(CHUNK_S * self.stream.rate_hz))
         batch_s = self.stream.batch_s or 0.0
         most_chunks = self._stale_s * self.stream.rate_hz / chunk_samples
         meter = GapMeter(self.stream.rate_hz)
@@ -124,7 +123,7 @@ class Radio:
                 filled += count
                 if filled == chunk_samples:
                     while not (self._paced or self._closing) and self._chunks.qsize() > most_chunks:
-                        time.sleep(_CHUNK_S)
+                        time.sleep(CHUNK_S)
                     if self._chunks.qsize() > most_chunks:
                         self._drop_backlog()
                     self._chunks.put(_Chunk(position, buffer, meter.last_arrival_s))

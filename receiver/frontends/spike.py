@@ -43,6 +43,8 @@ class Spike:
 
     def is_alone(self, rows: NDArray[np.complex64], power: Floats | None) -> bool:
         """`power` is every channel's. A mixed dwell has none, and goes by the last that had."""
+        if SPIKE_WANDER * self._least < _HARMFUL * self._min_snr * self._noise < np.inf:
+            return False
         offset = _offset_power(rows.view(np.float32), self._taps)
         self._least = min(self._least, offset)
         if offset > SPIKE_WANDER * self._least:

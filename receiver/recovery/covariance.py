@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from policy.belief import CERTAIN
 from policy.interfaces import Complexes, Evidence, Floats, Plan
 from receiver.frontends.interfaces import Band, Measurement
 from receiver.recovery.classic import Classic
@@ -122,7 +121,7 @@ class CovarianceDecoder:
                 self.levels.check(np.sign(drawn), drawn < FAINT * self.levels.snrs[0], priors)
             self.levels.record(channels, drawn)
         self._yield.learn_unmixed()
-        return Recovery(Evidence(log_ratio.clip(-CERTAIN, CERTAIN)), power, floor.level)
+        return Recovery(Evidence(log_ratio), power, floor.level)
 
     def _decode_mixed(
         self,

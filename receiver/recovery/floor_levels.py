@@ -100,3 +100,28 @@ def look_up(
         rows[0, i] = floor[c]
         rows[1, i] = sigma**2 / max(state[1, c], 1) + least**2 + borrowed * _TREND_ERROR**2
     return rows
+
+
+@njit("void(f8[:, ::1], f8[::1], i8[::1], f8, f8[::1], f8[::1])", cache=True)
+def references(
+    state: Floats, floor: Floats, channels: Indices, step: float, floors: Floats, own: Floats
+) -> None:
+    """Fill in the channels' floors, and their own levels, or zero where those say nothing of gain.
+
+    That is after a single look, and far above the floor, as in a channel that is never idle.
+    """
+    far_above = math.exp(step / 2)
+    for i, c in enumerate(channels):
+        floors[i] = floor[c]
+        own[i] = state[0, c] if state[0, c] < floor[c] * far_above and state[1, c] > 1 else 0.0
+
+
+@njit("UniTuple(i8, 2)(f8[::1], f8[::1], i8[::1], f8)", cache=True)
+def count_low(power: Floats, floor: Floats, channels: Indices, step: float) -> tuple[int, int]:
+    """How many looks are quiet, and how many are no louder than a weak signal."""
+    quiet_below, weak_below = math.exp(step / 2), math.exp(1.5 * step)
+    quiet = low = 0
+    for i, c in enumerate(channels):
+        quiet += power[i] < floor[c] * quiet_below
+        low += power[i] < floor[c] * weak_below
+    return quiet, low

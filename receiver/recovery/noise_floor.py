@@ -97,9 +97,8 @@ class _Estimate:
     def absorb(self, channels: Indices, power: Floats, now_s: float) -> float:
         """Returns the share of the looks that were quiet."""
         ceiling, skirt, step = self._ceiling, self._skirt, self._step
-        before, own = self.levels[channels], self._own[channels]
-        # A channel that is never idle has a level far above its floor, and says nothing of gain.
-        own *= (own < before * math.exp(step / 2)) & (self._looks[channels] > 1)
+        before, own = np.empty(len(power)), np.empty(len(power))
+        floor_levels.references(self._state, self.levels, channels, step, before, own)
         pull = floor_levels.pull(
             power, own, math.exp(self._dip), math.exp(step / 2), 1.0, self._memory
         )
@@ -147,8 +146,7 @@ class _Estimate:
         )
         if self._blurred:
             self.levels *= math.exp(-self._excess) / self._quiet_mean
-        rises = power / self.levels[channels]
-        quiet, near = (int(np.count_nonzero(rises < math.exp(x * step))) for x in (0.5, 1.5))
+        quiet, near = floor_levels.count_low(power, self.levels, channels, step)
         self._quiet_share += (quiet - near * self._quiet_share) / (near + _GAIN_LOOKS)
         return quiet / len(power)
 

@@ -18,6 +18,7 @@ import math
 import numpy as np
 from numba import njit
 
+from policy.belief import CERTAIN
 from policy.interfaces import Floats
 from receiver.recovery.verdict import LEAST_EVIDENCE
 
@@ -123,7 +124,7 @@ def weigh_unmixed(
             factor = min(factor, 200.0) + math.log(share + 1e-300) - math.log1p(odds * (1 - share))
         if variance_log_ratio(1 + weakest, reading[i], snapshots[i]) > -LEAST_EVIDENCE and cut < 1:
             factor = max(factor, 1e-3 - LEAST_EVIDENCE)
-        result[0, i] = factor
+        result[0, i] = min(max(factor, -CERTAIN), CERTAIN)
     return result
 
 
