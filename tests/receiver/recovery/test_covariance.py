@@ -6,6 +6,7 @@ from scipy.special import logsumexp
 from scipy.stats import gamma
 
 from channel_emulator.signals import branch_samples
+from policy.belief import CERTAIN
 from policy.mixture import spread_frame
 from receiver import Status
 from receiver.recovery.levels import LevelPrior
@@ -138,6 +139,7 @@ def test_the_energy_detector_is_the_gamma_likelihood_ratio(rng, snapshots):
     found = weigh_unmixed(
         power, np.full(40, float(snapshots)), np.full(40, 0.5), SNRS, prior, 0.7, rng.random(40)
     )[0]
+    expected = expected.clip(-CERTAIN, CERTAIN)
     # Below the weakest level, all of its weight stands at the edge, which errs towards busy.
     assert (found > expected - 0.2).all()
     assert found[power > 2.2] == pytest.approx(expected[power > 2.2], abs=0.2)
