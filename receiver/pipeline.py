@@ -75,7 +75,9 @@ class Pipeline:
         belief = self._belief[plan.channels]
         recovery = self._decoder.decode(plan, dwell.measurement, belief)
         unknown, once, never = _constants(len(belief))
-        log_ratio = recovery.evidence.log_ratio
+        log_ratio = recovery.for_calls
+        if log_ratio is None:
+            log_ratio = recovery.evidence.log_ratio
         found = Findings(
             plan.channels,
             log_ratio if recovery.status is Status.OK else np.maximum(log_ratio, 0),

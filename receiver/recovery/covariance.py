@@ -107,7 +107,7 @@ class CovarianceDecoder:
             noise.learn(channels, power, self._dwell * self._dwell_s)
             floor = noise.floor(channels)
         priors = self.levels.of(channels)
-        log_ratio, drawn = weigh_unmixed(
+        for_calls, drawn, log_ratio = weigh_unmixed(
             power / floor.level,
             1 / (1 / measurement.snapshots + floor.variance),
             belief,
@@ -121,7 +121,7 @@ class CovarianceDecoder:
                 self.levels.check(np.sign(drawn), drawn < FAINT * self.levels.snrs[0], priors)
             self.levels.record(channels, drawn)
         self._yield.learn_unmixed()
-        return Recovery(Evidence(log_ratio), power, floor.level)
+        return Recovery(Evidence(log_ratio), power, floor.level, for_calls=for_calls)
 
     def _decode_mixed(
         self,

@@ -18,6 +18,8 @@ class Recovery:
     power: Floats | None = None
     noise: Floats | None = None
     status: Status = Status.OK
+    #: Log ratios for the calls, where those must be more cautious than the beliefs.
+    for_calls: Floats | None = None
 
     @classmethod
     def nothing(cls, plan: Plan, status: Status, exceeded: int | None = None) -> Self:

@@ -106,12 +106,12 @@ def weigh_unmixed(
     cut: float,
     uniforms: Floats,
 ) -> Floats:
-    """Two rows: each channel's log-likelihood ratio for busy, and an SNR from its posterior.
+    """Three rows: each channel's evidence for calls, an SNR from its posterior, plain evidence.
 
     Evidence for idle reaches what a call needs only if it does so against the weakest busy
     signal too, however rare that has been.
     """
-    result = np.zeros((2, len(reading)))
+    result = np.zeros((3, len(reading)))
     weakest = max(cut, levels[0])
     for i in range(len(reading)):
         factor, share, drawn = _weigh_levels(
@@ -122,9 +122,9 @@ def weigh_unmixed(
         if share < 1:
             # A signal below the cut is a way of being idle.
             factor = min(factor, 200.0) + math.log(share + 1e-300) - math.log1p(odds * (1 - share))
+        result[0, i] = result[2, i] = min(max(factor, -CERTAIN), CERTAIN)
         if variance_log_ratio(1 + weakest, reading[i], snapshots[i]) > -LEAST_EVIDENCE and cut < 1:
-            factor = max(factor, 1e-3 - LEAST_EVIDENCE)
-        result[0, i] = min(max(factor, -CERTAIN), CERTAIN)
+            result[0, i] = max(result[0, i], 1e-3 - LEAST_EVIDENCE)
     return result
 
 

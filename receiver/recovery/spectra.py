@@ -105,7 +105,7 @@ class SpectrumDecoder:
 
         spiked = spike > _HARMLESS_SPIKE * self._weakest
         snapshots = _INDEPENDENCE * measurement.snapshots * bins
-        log_ratio, drawn = weigh_unmixed(
+        log_ratio, drawn, _ = weigh_unmixed(
             reading - spike * spiked,
             1 / (1 / snapshots + variance),
             belief,
