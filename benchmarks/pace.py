@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import zmq
 
-from tests.support import MABCSS, ROOT, free_endpoint
+from tests.support import MABCSS, ROOT, free_endpoint, mabcss
 
 NOISELESS = ["--noiseless", "--policy", "paper", "--channels", "20", "--branches", "4"]
 SLEEP_AND_SEND = """
@@ -102,6 +102,8 @@ def resident_mb(slots=10_000_000):
         "--bind",
         "tcp://127.0.0.1:*",
     ]
+    # A run that has to compile keeps the compiler's memory too.
+    mabcss("run", *NOISELESS, "--slots", 1, "--bind", "none", check=True)
     sizes = []
     with running(*command) as process:
         while process.poll() is None:
