@@ -21,6 +21,7 @@ bench: $(READY)-dev
 figures: $(READY)-dev
 	$(BIN)/python -m benchmarks.headline
 	$(BIN)/python -m benchmarks.decisions
+	$(BIN)/python -m benchmarks.faint
 	$(BIN)/python -m benchmarks.safety --out build/safety
 
 $(READY): pyproject.toml
