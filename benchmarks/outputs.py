@@ -8,7 +8,7 @@ from pathlib import Path
 
 from receiver import Settings
 from receiver.bus.events import EventDetector
-from receiver.outputs import Outputs
+from receiver.loop.outputs import Outputs
 from tests.support import receive
 
 

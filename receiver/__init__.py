@@ -9,7 +9,7 @@ from receiver.status import Status
 
 if TYPE_CHECKING:
     from receiver.bus.subscriber import Subscriber
-    from receiver.loop import Receiver
+    from receiver.loop.run import Receiver
 
 __all__ = [
     "Decision",
@@ -31,7 +31,7 @@ __all__ = [
 def __getattr__(name: str) -> object:
     # Loading numba takes a second, which `--help` and `listen` should not pay.
     if name == "Receiver":
-        from receiver.loop import Receiver
+        from receiver.loop.run import Receiver
 
         return Receiver
     if name == "Subscriber":

@@ -81,7 +81,7 @@ def test_radio_to_mabcss(built, tmp_path):
     """The real RTL-SDR module, named as the driver, over a stand-in for its library."""
     modules = Path("/usr/lib").glob("*/SoapySDR/modules0.8/librtlsdrSupport.so")
     require(any(modules) and shutil.which("cc"), "soapysdr-module-rtlsdr and a C compiler")
-    stand_in = ROOT / "tests/receiver/frontends/rtlsdr_stand_in.c"
+    stand_in = ROOT / "tests/receiver/frontends/soapy/rtlsdr_stand_in.c"
     library, address = tmp_path / "librtlsdr.so.0", free_endpoint()
     subprocess.run(["cc", "-O2", "-shared", "-fPIC", stand_in, "-o", library, "-lm"], check=True)
     receiver = listening(address, rate="2.048M", center="433.92M", channels=32, slots=60)

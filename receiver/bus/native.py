@@ -2,12 +2,11 @@
 
 from contextlib import ExitStack
 
-from receiver import pmt
-from receiver.bus import access
+from receiver.bus import access, pmt
 from receiver.bus.messages import Decision, Message, Run
 from receiver.bus.publisher import open_publishing_socket
 from receiver.notices import notice
-from receiver.parsing import expand_home
+from receiver.settings.parsing import expand_home
 
 _LINGER_MS = 500
 

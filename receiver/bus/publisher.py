@@ -10,8 +10,8 @@ import zmq
 from receiver.bus import access, recall
 from receiver.bus.history import History
 from receiver.bus.messages import TOPICS, Message, Run, Summary
-from receiver.parsing import expand_home
 from receiver.settings import Settings
+from receiver.settings.parsing import expand_home
 
 #: A subscriber that fills its gaps also subscribes to this and a name of its own, and does so
 #: again every little while. That tells the receiver who is still reading when the run ends.

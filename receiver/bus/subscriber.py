@@ -17,8 +17,8 @@ from receiver.bus.messages import Message, Run, Summary, decode, encode
 from receiver.bus.position import Position
 from receiver.bus.publisher import READER_TOPIC
 from receiver.errors import InputError, RunError
-from receiver.parsing import expand_home
 from receiver.settings import parse_setting
+from receiver.settings.parsing import expand_home
 from receiver.settings.running import DEFAULT_ENDPOINT
 
 _POLL_MS = 100

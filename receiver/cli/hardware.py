@@ -20,7 +20,7 @@ def devices(source: str | None) -> None:
 
     Nothing searches the network, unless SOURCE names a driver that does.
     """
-    from receiver.frontends.devices import LOCAL_SEARCHES, find, probe
+    from receiver.frontends.soapy.discovery import LOCAL_SEARCHES, find, probe
 
     searches = [source.removeprefix("soapy:")] if source else LOCAL_SEARCHES
     found = [radio for search in searches for radio in find(search)]
@@ -52,9 +52,9 @@ def _ask(action: str) -> None:
 def calibrate(config: str | None, noise: bool, **flags: Any) -> None:
     """Measure a mixer's matrix with a test tone, or a noise floor, into --calibration FILE."""
     settings = Settings.load(config, **given(flags))
-    from receiver import calibrating
+    from receiver.calibration import measuring
 
-    measured = calibrating.calibrate(settings, noise, _ask)
+    measured = measuring.calibrate(settings, noise, _ask)
     click.echo(f"{measured}. Run with --calibration {settings.calibration}")
 
 

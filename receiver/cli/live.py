@@ -11,7 +11,7 @@ from rich.text import Text
 
 from receiver.bus.messages import Decision, Gap, Health, Message, Run, Summary
 from receiver.cli import wording
-from receiver.tally import Tally
+from receiver.loop.tally import Tally
 
 _FRAME_S = 0.1
 _WATERFALL_ROWS = 12

@@ -10,8 +10,8 @@ from receiver.bus.position import Position
 from receiver.cli import wording
 from receiver.cli.signals import stop_on_signals
 from receiver.cli.views import open_view, quiet_option
-from receiver.parsing import expand_home
 from receiver.settings import OPTIONS
+from receiver.settings.parsing import expand_home
 from receiver.settings.running import DEFAULT_ENDPOINT
 
 

@@ -48,7 +48,7 @@ def run(config: str | None, quiet: bool, print_config: bool, **flags: Any) -> No
         return
     with open_view(quiet) as view:
         with _announce_slow_start(), _without_collecting():
-            from receiver.loop import Receiver
+            from receiver.loop.run import Receiver
 
             receiver = Receiver(settings, sinks=[view])
         stop_on_signals(receiver.stop)

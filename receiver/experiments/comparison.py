@@ -12,17 +12,16 @@ from typing import Any
 
 import msgspec
 
-from receiver import parsing
 from receiver.bus.messages import Score
 from receiver.errors import InputError
 from receiver.experiments.intervals import estimate
 from receiver.experiments.workers import Workers
 from receiver.frontends.opening import count_channels, replay_survey
-from receiver.loop import Receiver
+from receiver.loop.run import Receiver
+from receiver.loop.tally import Tally
 from receiver.notices import silenced
-from receiver.settings import Settings, read_config
+from receiver.settings import Settings, parsing, read_config
 from receiver.settings.sensing import policy_name
-from receiver.tally import Tally
 
 _DEFAULT_POLICIES = ("myopic", "paper", "k-arm")
 _DEFAULT_HOPPING_POLICIES = ("myopic", "watch", "sweep")

@@ -15,8 +15,8 @@ from receiver.status import Status
 CHUNK_S = 0.005
 
 if TYPE_CHECKING:
-    from receiver.frontends.channels import ChannelPlan
-    from receiver.frontends.grid import Grid
+    from receiver.frontends.plans.channels import ChannelPlan
+    from receiver.frontends.plans.grid import Grid
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,8 +5,8 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 
 from receiver.frontends.interfaces import FrontEnd, IqSource, Stream
-from receiver.frontends.radio import Radio
-from receiver.frontends.soapy_device import Setup, SoapyDevice
+from receiver.frontends.soapy.device import Setup, SoapyDevice
+from receiver.frontends.soapy.radio import Radio
 from receiver.settings import Settings
 
 

@@ -12,9 +12,9 @@ import numpy as np
 from policy.interfaces import Floats
 from receiver.errors import InputError
 from receiver.frontends.adapters import Counted, Swapped, too_short
-from receiver.frontends.channels import ChannelPlan
-from receiver.frontends.grid import LEAST_IQ_SNAPSHOTS, MOST_IQ_SLOT_SAMPLES, Grid
 from receiver.frontends.interfaces import Band, FrontEnd, IqSource, Stream
+from receiver.frontends.plans.channels import ChannelPlan
+from receiver.frontends.plans.grid import LEAST_IQ_SNAPSHOTS, MOST_IQ_SLOT_SAMPLES, Grid
 from receiver.settings import Settings
 from receiver.settings.band import DEFAULT_SNAPSHOTS, MOST_SNAPSHOTS
 from receiver.settings.consistency import check_hopping_policy, check_mixed_samples
@@ -113,7 +113,7 @@ def _planned(
             grid = Grid.choose(settings, rate_hz, plan.widths_hz.min())
             if _hops(settings, plan, rate_hz):
                 _with_channels(settings, plan)
-                from receiver.frontends.hopping import HoppingFrontEnd
+                from receiver.frontends.plans.hopping import HoppingFrontEnd
 
                 hopping = HoppingFrontEnd(devices, plan, grid, settings, stopping)
                 undo.pop_all()
@@ -132,7 +132,7 @@ def _planned(
         if stream.samples is not None and stream.samples < grid.slot_samples:
             raise too_short(settings.source, stream.samples, grid.slot_samples)
         source = _adapted(source, settings, grid.slot_samples, stopping)
-        from receiver.frontends.planned import PlannedFrontEnd
+        from receiver.frontends.plans.one_tuning import PlannedFrontEnd
 
         front_end = PlannedFrontEnd(source, plan, grid, rng)
         undo.pop_all()
@@ -216,7 +216,7 @@ def _open_source(
         from receiver.frontends.live import open_live_source
 
         return open_live_source(settings, stopping)
-    from receiver.frontends.recording import Recording
+    from receiver.frontends.iq_files.recording import Recording
 
     return Recording(settings, stopping, admit)
 

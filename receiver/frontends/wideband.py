@@ -9,9 +9,9 @@ from policy.interfaces import Indices, Plan
 from receiver.dsp.channelizer import TAPS, Channelizer
 from receiver.dsp.mixer import DigitalMixer
 from receiver.dsp.screening import screen
+from receiver.dsp.spike import Spike
 from receiver.frontends.adapters import Tapped
 from receiver.frontends.interfaces import Band, Dwell, IqSource, Measurement
-from receiver.frontends.spike import Spike
 from receiver.status import Status
 
 # The filter is centred on the dwell, so it reaches this many rows into the dwells on either side.

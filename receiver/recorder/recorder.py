@@ -16,11 +16,11 @@ from receiver.errors import InputError, ReceiverError, RunError
 from receiver.frontends.interfaces import Band
 from receiver.frontends.iq_files.sigmf_meta import MOST_CAPTURES
 from receiver.notices import notice
-from receiver.parsing import expand_home
 from receiver.recorder.meta_file import MetaFile
 from receiver.recorder.replay_settings import VERSION, to_store
 from receiver.settings import Settings
 from receiver.settings.consistency import RECORDING_SUFFIXES
+from receiver.settings.parsing import expand_home
 
 _SAMPLE_BYTES = 8
 # Room for the first capture's date, and for a burst's length to grow.

@@ -7,9 +7,9 @@ from typing import Any
 from receiver.errors import InputError
 from receiver.frontends.iq_files.locating import metadata_beside
 from receiver.notices import notice
-from receiver.parsing import expand_home
 from receiver.settings.consistency import RECORDING_SUFFIXES
 from receiver.settings.option import flag
+from receiver.settings.parsing import expand_home
 from receiver.settings.sensing import POLICIES, SensingSettings, policy_name
 
 #: Of the `mabcss` extension to SigMF.

@@ -5,10 +5,10 @@ import numpy as np
 from policy.interfaces import Complexes, Evidence, Floats, Plan
 from receiver.frontends.interfaces import Band, Measurement
 from receiver.recovery.classic import Classic
+from receiver.recovery.floor.estimate import NoiseFloor
 from receiver.recovery.interfaces import Recovery
 from receiver.recovery.levels import FAINT, LevelPrior
 from receiver.recovery.mixed import MixedSolver, spare_s
-from receiver.recovery.noise_floor import NoiseFloor
 from receiver.recovery.sampler import weigh_unmixed
 from receiver.recovery.yield_model import YieldModel
 from receiver.status import Status

@@ -14,9 +14,9 @@ from policy.belief import CERTAIN
 from policy.interfaces import Complexes, Floats
 from receiver.frontends.interfaces import Band
 from receiver.recovery.classic import Classic, classic_support
+from receiver.recovery.floor.estimate import Floor
 from receiver.recovery.levels import FAINT
 from receiver.recovery.linear_model import linearise
-from receiver.recovery.noise_floor import Floor
 from receiver.recovery.sampler import fit_snrs, sample_posterior
 from receiver.status import Status
 

@@ -9,10 +9,10 @@ from policy.planner import sparsity_limit_table
 from receiver.dsp.bins import channel_means
 from receiver.frontends.interfaces import Band, Measurement, Spectrum
 from receiver.recovery.covariance import BUSY_FROM
+from receiver.recovery.floor.tunings import TuningFloors
 from receiver.recovery.interfaces import Recovery
 from receiver.recovery.levels import LevelPrior
 from receiver.recovery.sampler import weigh_unmixed
-from receiver.recovery.tuning_floors import TuningFloors
 from receiver.status import Status
 
 # Bins overlap a little, so their snapshots are worth this share of independent ones.

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from receiver import parsing
 from receiver.errors import InputError
+from receiver.settings import parsing
 from receiver.settings.band import BandSettings, UnstatedChannels, names_a_survey, split_sources
 from receiver.settings.config import read_table, to_toml
 from receiver.settings.consistency import check_consistency

@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from receiver import parsing
 from receiver.frontends.formats import COMMON_FORMATS, FORMATS, format_name
+from receiver.settings import parsing
 from receiver.settings.channel_plan import MOST_CHANNELS as MOST_CHANNELS
 from receiver.settings.channel_plan import PRESETS, parse_band, parse_ignore
 from receiver.settings.option import option

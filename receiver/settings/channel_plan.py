@@ -5,7 +5,7 @@ import math
 import re
 from typing import NamedTuple
 
-from receiver import parsing
+from receiver.settings import parsing
 
 MOST_CHANNELS = 1 << 16
 PRESETS = {

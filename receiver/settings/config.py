@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from receiver import parsing
 from receiver.errors import InputError
+from receiver.settings import parsing
 from receiver.settings.sensing import policy_name
 
 _LARGEST_BYTES = 1 << 20

@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from receiver import parsing
 from receiver.errors import InputError
+from receiver.settings import parsing
 from receiver.settings.option import flag, option
 
 if TYPE_CHECKING:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from receiver import parsing
+from receiver.settings import parsing
 from receiver.settings.option import option
 
 DEFAULT_ENDPOINT = "tcp://127.0.0.1:5557"

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from receiver import parsing
+from receiver.settings import parsing
 from receiver.settings.option import option
 
 POLICIES = {

@@ -3,17 +3,17 @@
 from dataclasses import dataclass
 
 from channel_emulator import IMPAIRMENTS
-from receiver import parsing
+from receiver.settings import parsing
 from receiver.settings.option import option
 
 
 def _impairments(value: object) -> tuple[str, ...]:
-    names = set(map(parsing.one_of((*IMPAIRMENTS, "all")), parsing._parts(value, ",")))
+    names = set(map(parsing.one_of((*IMPAIRMENTS, "all")), parsing.parts(value, ",")))
     return tuple(name for name in IMPAIRMENTS if names & {name, "all"})
 
 
 def _jump(value: object) -> tuple[int, float]:
-    parts = parsing._parts(value, ":")
+    parts = parsing.parts(value, ":")
     if len(parts) != 2:
         raise ValueError("must be SLOT:SHARE, like 2000:0.8")
     return parsing.integer(0, 10**15)(parts[0]), parsing.probability()(parts[1])

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from receiver import pmt
+from receiver.bus import pmt
 from receiver.errors import RunError
 from receiver.frontends.formats import FORMATS
 from receiver.frontends.iq_files.plausibility import misfit

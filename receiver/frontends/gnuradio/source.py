@@ -7,13 +7,12 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from receiver import parsing
 from receiver.errors import InputError
 from receiver.frontends.gnuradio.framing import Framing, Piece
 from receiver.frontends.gnuradio.link import QUEUE_MESSAGES, Link
 from receiver.frontends.interfaces import Reading, Stream
 from receiver.notices import notice
-from receiver.settings import Settings
+from receiver.settings import Settings, parsing
 
 _POLL_S = 0.05
 _ANNOUNCE_AFTER_S = 2.0

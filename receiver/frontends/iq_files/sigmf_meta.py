@@ -10,7 +10,7 @@ import msgspec
 from receiver.errors import InputError
 from receiver.frontends.formats import FORMATS, format_name
 from receiver.frontends.iq_files.description import Capture, Description, utc_ns
-from receiver.parsing import suggestion
+from receiver.settings.parsing import suggestion
 
 _Count = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
 LARGEST_METADATA_BYTES = 256 << 20

@@ -12,9 +12,9 @@ from policy.interfaces import Complexes
 from receiver.dsp.screening import screen
 from receiver.errors import InputError, RunError
 from receiver.frontends.live import open_device
-from receiver.frontends.radio import SILENCE_S, GapMeter
-from receiver.frontends.reconnect import StoppedError
 from receiver.frontends.sampler.control import Mixer, OwnMixer, SettingsMixer
+from receiver.frontends.soapy.radio import SILENCE_S, GapMeter
+from receiver.frontends.soapy.reconnect import StoppedError
 from receiver.settings import Settings
 from receiver.status import Status
 

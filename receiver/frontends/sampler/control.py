@@ -6,9 +6,9 @@ from typing import Any, Protocol
 import numpy as np
 
 from policy.interfaces import Complexes
+from receiver.assembly.own_policy import cause_of, load_class
 from receiver.errors import InputError, RunError
-from receiver.frontends.soapy_device import SoapyDevice
-from receiver.own_policy import cause_of, load_class
+from receiver.frontends.soapy.device import SoapyDevice
 from receiver.settings.sensing import policy_name
 
 # A device may round the weights this much; more would spoil the decoder's model.

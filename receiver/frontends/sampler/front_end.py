@@ -6,11 +6,11 @@ from collections.abc import Callable
 import numpy as np
 
 from policy.interfaces import Complexes, Plan
-from receiver.calibration import Calibration
+from receiver.calibration.file import Calibration
 from receiver.errors import InputError, RunError
 from receiver.frontends.interfaces import Band, Dwell, Measurement
-from receiver.frontends.reconnect import Reconnector, StoppedError
 from receiver.frontends.sampler.branches import Branches, Capture
+from receiver.frontends.soapy.reconnect import Reconnector, StoppedError
 from receiver.notices import notice
 from receiver.settings import Settings
 from receiver.status import Status

@@ -7,8 +7,8 @@ import numpy as np
 
 from policy.interfaces import Floats, Indices, Plan
 from receiver.errors import InputError
-from receiver.frontends.channels import ChannelPlan
 from receiver.frontends.interfaces import Band, Dwell
+from receiver.frontends.plans.channels import ChannelPlan
 from receiver.frontends.surveys.replay import Replay
 from receiver.settings import Settings
 

@@ -17,8 +17,8 @@ from receiver.frontends.surveys.rows import SurveyError, read_rows
 from receiver.frontends.surveys.stamps import Calendar
 from receiver.frontends.surveys.sweeps import Sweep
 from receiver.frontends.surveys.tables import read_table
-from receiver.parsing import expand_home
 from receiver.settings import Settings
+from receiver.settings.parsing import expand_home
 
 
 @contextmanager

@@ -260,7 +260,7 @@ def test_the_receiver_checks_its_address_before_it_binds(monkeypatch, allowed):
     def bind(*_):
         raise RunError("would bind")
 
-    monkeypatch.setattr("receiver.outputs.Publisher", bind)
+    monkeypatch.setattr("receiver.loop.outputs.Publisher", bind)
     with pytest.raises(RunError if allowed else InputError):
         Receiver(bind="tcp://0.0.0.0:5557", **allowed)
 

@@ -13,13 +13,14 @@ from click.testing import CliRunner
 
 from channel_emulator.occupancy import MarkovOccupancy, Scene
 from receiver import Health, InputError, Receiver, RunError, Settings, Status
-from receiver.calibrating import calibrate
+from receiver.calibration.measuring import calibrate
 from receiver.cli.main import cli
-from receiver.frontends import radio, soapy_device
 from receiver.frontends.live import open_device
 from receiver.frontends.sampler import branches
 from receiver.frontends.sampler.control import SettingsMixer
-from receiver.frontends.soapy_library import driver_of
+from receiver.frontends.soapy import device as soapy_device
+from receiver.frontends.soapy import radio
+from receiver.frontends.soapy.library import driver_of
 from tests.support import receive, require
 
 SAMPLER = "mixer=32,branches=4"

@@ -6,7 +6,7 @@ import pytest
 from channel_emulator.occupancy import MarkovOccupancy, Scene
 from channel_emulator.signals import render_iq
 from receiver import Status
-from receiver.visits import Visits
+from receiver.loop.visits import Visits
 from tests.support import BURSTY_RECORDINGS, RECORDINGS, noise, receive_iq, score_recording, tone
 
 SLOT = 16 * 128

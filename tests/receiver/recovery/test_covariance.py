@@ -9,10 +9,10 @@ from channel_emulator.signals import branch_samples
 from policy.belief import CERTAIN
 from policy.mixture import spread_frame
 from receiver import Status
+from receiver.recovery.floor.estimate import Floor
 from receiver.recovery.levels import LevelPrior
 from receiver.recovery.linear_model import linearise
 from receiver.recovery.mixed import MixedSolver
-from receiver.recovery.noise_floor import Floor
 from receiver.recovery.sampler import fit_snrs, weigh_unmixed
 from tests.support import noise
 

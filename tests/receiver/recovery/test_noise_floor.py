@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from receiver.frontends.interfaces import Band, Stream
-from receiver.recovery.noise_floor import RISE_S, NoiseFloor
+from receiver.recovery.floor.estimate import RISE_S, NoiseFloor
 from tests.support import receive
 
 CHANNELS, SNAPSHOTS, SLOT_S = 64, 256, 0.05

@@ -1,0 +1,1 @@
+"""What `mabcss calibrate` measures of a radio, and the file that keeps it."""

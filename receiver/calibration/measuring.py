@@ -1,0 +1,115 @@
+"""Measures a radio, and stores the calibration."""
+
+import math
+import os
+from collections.abc import Callable
+from contextlib import closing
+
+import numpy as np
+from msgspec.structs import replace
+
+from policy.interfaces import Floats, Plan
+from receiver.calibration.file import Calibration
+from receiver.errors import InputError, RunError
+from receiver.frontends.live import open_live_source
+from receiver.frontends.sampler import measuring
+from receiver.frontends.sampler.branches import Branches
+from receiver.frontends.wideband import WidebandFrontEnd
+from receiver.notices import notice
+from receiver.settings import Settings
+from receiver.settings.parsing import expand_home
+from receiver.status import Status
+
+_CHANNELS, _SNAPSHOTS, _LOOKS = 64, 1024, 16
+_ANTENNA_BACK = "put the antenna back before a run; with the load, every channel reads idle"
+
+
+def calibrate(settings: Settings, noise: bool, ask: Callable[[str], object]) -> str:
+    """Returns what was measured. `ask` has the user do what the hardware cannot do itself."""
+    if settings.radio_arguments is None or settings.calibration is None:
+        raise InputError("calibrate needs a radio as --source, and a --calibration FILE to write")
+    path = expand_home(settings.calibration).resolve()
+    if not os.access(path.parent, os.W_OK):
+        raise InputError(f"cannot write in {path.parent}; check --calibration")
+    # Only a calibration is ever overwritten.
+    if path.exists() and Calibration.read(settings.calibration).mixer and not _mixes(settings):
+        raise InputError(f"{settings.calibration} holds a mixer's matrix; add --frontend mixer")
+    if _mixes(settings):
+        with closing(Branches(settings, lambda: False)) as branches:
+            calibration = _of_mixer(settings, branches, noise, ask)
+    elif noise:
+        calibration = _of_tuner(settings, ask)
+    else:
+        raise InputError("add --noise to measure the floor, or --frontend mixer for a mixer")
+    calibration.write(path)
+    if not calibration.noise:
+        _, branch_count, channels = calibration.responses.shape
+        return f"Measured {channels} channels through {branch_count} branches"
+    where = "a channel" if calibration.mixer else "over the band"
+    return f"Measured a noise floor of {10 * math.log10(calibration.noise):.1f} dBFS {where}"
+
+
+def _mixes(settings: Settings) -> bool:
+    return settings.frontend == "mixer"
+
+
+def _floor(levels: Floats) -> float:
+    """The median, so that a spur or a stray signal never passes for noise."""
+    if not (floor := float(np.median(levels))) > 0:
+        raise RunError("no noise from the input was heard; raise --gain")
+    if (loud := np.count_nonzero(levels > 2 * floor)) > len(levels) / 16:
+        notice(f"{loud} of {len(levels)} channels are 3 dB over the rest; is the input terminated?")
+    return floor
+
+
+def _of_tuner(settings: Settings, ask: Callable[[str], object]) -> Calibration:
+    with closing(open_live_source(settings, lambda: False)) as source:
+        ask("Put a matched load in place of the antenna")
+        front_end = WidebandFrontEnd(source, _CHANNELS, _SNAPSHOTS, 1, np.random.default_rng(0))
+        dwells = [front_end.measure(Plan(np.arange(_CHANNELS))) for _ in range(_LOOKS)]
+    notice(_ANTENNA_BACK)
+    looks = [dwell.measurement for dwell in dwells if dwell]
+    powers = [look.power for look in looks if look.status is Status.OK]
+    if len(powers) < _LOOKS / 2:
+        spoiled = next(look.status for look in looks if look.status is not Status.OK)
+        raise RunError(f"cannot calibrate: most captures were {spoiled}; lower --gain or --rate")
+    floor = _floor(np.median(np.array(powers), axis=0))
+    return replace(Calibration.blank(settings, source.stream), noise=floor * _CHANNELS)
+
+
+def _of_mixer(
+    settings: Settings, branches: Branches, noise: bool, ask: Callable[[str], object]
+) -> Calibration:
+    mixer, stream = branches.mixer, branches.device.stream
+    if noise:
+        if not expand_home(settings.calibration or "").exists():
+            raise InputError("measure the mixer first: run this once without --noise")
+        stored = Calibration.for_run(settings, stream, (mixer.patterns, *branches.shape))
+
+    def ask_for_tone(channel: int | None) -> None:
+        if channel is not None:
+            ask(f"Feed the tone into channel {channel}, at the same level as the others")
+
+    branches.ensure_started()
+    if mixer.has_load:
+        mixer.set_load(True)
+    else:
+        ask("Put a matched load, or the tone's generator switched off, in place of the antenna")
+    try:
+        if noise:
+            levels, own = measuring.measure_noise(branches, stored.responses)
+            return replace(stored, noise=_floor(levels), branch_noise=own.tolist())
+        own = np.empty(0) if mixer.patterns else measuring.measure_branch_noise(branches)
+        found = measuring.measure_responses(
+            branches, mixer.set_tone if mixer.has_tone else ask_for_tone
+        )
+        return replace(
+            Calibration.blank(settings, stream),
+            mixer=np.stack([found.real, found.imag], axis=-1).round(6).tolist(),
+            fixed_patterns=mixer.patterns > 0,
+            branch_noise=own.tolist() or None,
+        )
+    finally:
+        if not mixer.has_load:
+            notice(_ANTENNA_BACK)
+        branches.use_antenna()

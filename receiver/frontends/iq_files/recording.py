@@ -1,0 +1,159 @@
+"""Streams an IQ file or a pipe in constant memory."""
+
+import os
+import select
+from collections import deque
+from collections.abc import Callable
+from contextlib import ExitStack
+from io import BufferedReader
+
+import numpy as np
+from numpy.typing import NDArray
+
+from receiver.errors import InputError, RunError
+from receiver.frontends.file_errors import unreadable
+from receiver.frontends.formats import COMMON_FORMATS, FORMATS
+from receiver.frontends.interfaces import Reading, Stream
+from receiver.frontends.iq_files.archives import DAMAGE
+from receiver.frontends.iq_files.captures import Stretch, Timeline, lay_out
+from receiver.frontends.iq_files.description import Description
+from receiver.frontends.iq_files.locating import describe
+from receiver.frontends.iq_files.names import read_name
+from receiver.frontends.iq_files.plausibility import misfit
+from receiver.notices import notice
+from receiver.settings import Settings
+from receiver.settings.parsing import expand_home
+
+_CHUNK_BYTES = 1 << 18
+_HEAD_BYTES = 1 << 14
+_PATIENCE_S = 0.1
+_ENDLESS = 1 << 62
+_FORMAT_CHOICES = f"--format {'|'.join(COMMON_FORMATS)} (rtl_sdr writes cu8, hackrf_transfer cs8)"
+
+
+def _only(candidates: frozenset[float]) -> float | None:
+    return min(candidates) if len(candidates) == 1 else None
+
+
+class Recording:
+    """The settings win over what the file says of itself, and that wins over its name.
+
+    `admit` may refuse the stream before anything slow is loaded.
+    """
+
+    def __init__(
+        self, settings: Settings, stopping: Callable[[], bool], admit: Callable[[Stream], object]
+    ) -> None:
+        path = None if settings.source == "-" else expand_home(settings.source)
+        self.name, self._stopping = str(path or "standard input"), stopping
+        with ExitStack() as resources:
+            try:
+                described = describe(path, resources)
+                self._settle(described, path.name if path else "", settings)
+            except DAMAGE as error:
+                if isinstance(error, OSError) and error.filename:
+                    raise unreadable(error) from None
+                raise InputError(f"cannot read {self.name}: {error}") from None
+            admit(self.stream)
+            self._resources = resources.pop_all()
+        # Imported last, so that bad input is reported without waiting for numba.
+        from receiver.frontends.iq_files.decoding import decode
+
+        self._decode = decode
+
+    def _settle(self, described: Description, file_name: str, settings: Settings) -> None:
+        name, named = self.name, read_name(file_name)
+        format = settings.format or described.format or named.format
+        rate_hz = settings.rate or described.rate_hz or _only(named.rates_hz)
+        if format is None or rate_hz is None:
+            or_survey = ", or --format survey for a log" if file_name else ""
+            unknown = [("format", f"{_FORMAT_CHOICES}{or_survey}")] * (format is None)
+            unknown += [("sample rate", "--rate, such as 2.048M")] * (rate_hz is None)
+            what, options = zip(*unknown, strict=True)
+            raise InputError(
+                f"{name} does not state its {' or '.join(what)}; add {'; and '.join(options)}"
+            )
+        if (stream := settings.stream or 0) >= described.streams:
+            raise InputError(f"--stream must be below {described.streams}, the streams in {name}")
+
+        self._file, self._format = described.file, FORMATS[format]
+        self._piped = described.end_byte is None
+        sample_bytes = self._format.sample_bytes
+        frame_bytes = described.streams * sample_bytes
+        self._frames = np.empty((_CHUNK_BYTES // frame_bytes, frame_bytes), np.uint8)
+        self._columns = slice(stream * sample_bytes, (stream + 1) * sample_bytes)
+        self._head = b""
+        if described.raw:
+            head = bytearray(_HEAD_BYTES)
+            self._head = bytes(head[: self._fill(memoryview(head))])
+            if fault := misfit(self._head, self._format):
+                raise InputError(f"{name} does not hold {format}: {fault}; check {_FORMAT_CHOICES}")
+        if self._piped:
+            timeline = Timeline([Stretch(0, _ENDLESS, 0)], None, None)
+        else:
+            self._head = b""
+            timeline = lay_out(name, described, frame_bytes, rate_hz, settings.center)
+        self._stretches, self._left = deque(timeline.stretches), 0
+
+        centers_hz = named.centers_hz - {rate_hz}
+        choices_hz = (settings.center, timeline.center_hz, _only(centers_hz), 0.0)
+        center_hz = next(hz for hz in choices_hz if hz is not None)
+        samples = None if self._piped else sum(stretch.samples for stretch in self._stretches)
+        start_time_ns = named.time_ns if timeline.start_time_ns is None else timeline.start_time_ns
+        self.stream = Stream(
+            rate_hz, center_hz, start_time_ns, samples, settings={"format": format}
+        )
+
+        if not settings.rate and not described.rate_hz:
+            notice(f"the rate of {rate_hz:,.0f} samples a second is read from the file's name")
+        if settings.center is None and timeline.center_hz is None and centers_hz:
+            notice(
+                f"the name {file_name} has several frequencies; give the centre with --center"
+                if len(centers_hz) > 1
+                else f"the centre of {center_hz:,.0f} Hz is read from the file's name"
+            )
+        if settings.stream is None and described.streams > 1:
+            notice(
+                f"{name} interleaves {described.streams} streams; "
+                "only the first is used, and --stream chooses another"
+            )
+        if self._format.real:
+            notice(f"{name} holds real samples, so the band's lower half mirrors the upper")
+
+    def read(self, out: NDArray[np.complex64]) -> Reading:
+        filled = lost = 0
+        try:
+            while filled < len(out) and (self._left or self._stretches):
+                if not self._left:
+                    stretch = self._stretches.popleft()
+                    self._left, lost = stretch.samples, lost + stretch.gap
+                    if not self._piped:
+                        self._file.seek(stretch.first_byte)
+                frames = self._frames[: min(self._left, len(out) - filled)]
+                count = self._fill(frames.reshape(-1).data) // frames.shape[1]
+                if count < len(frames) and not self._piped:
+                    raise RunError(f"{self.name} shrank while it was being read; replay a copy")
+                self._left = self._left - count if count == len(frames) else 0
+                self._decode(frames[:count, self._columns], self._format, out[filled:][:count])
+                filled += count
+        except DAMAGE as error:
+            cause = getattr(error, "strerror", None) or error
+            raise RunError(f"cannot read {self.name}: {cause}") from None
+        return Reading(filled, lost)
+
+    def _fill(self, buffer: memoryview) -> int:
+        """Falls short at the end of the file, and when told to stop while a pipe is silent."""
+        done = min(len(self._head), len(buffer))
+        buffer[:done], self._head = self._head[:done], self._head[done:]
+        file = self._file
+        if not (self._piped and isinstance(file, BufferedReader) and os.name == "posix"):
+            return done + file.readinto(buffer[done:])
+        while done < len(buffer) and not self._stopping():
+            if select.select([file], [], [], _PATIENCE_S)[0]:
+                if not (count := file.raw.readinto(buffer[done:])):
+                    break
+                done += count
+        return done
+
+    def close(self) -> None:
+        self._resources.close()

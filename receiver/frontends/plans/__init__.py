@@ -1,0 +1,1 @@
+"""Channel plans, measured on one tuning or by hopping."""

@@ -1,0 +1,170 @@
+"""One or more tuners that hop over a band wider than any of them."""
+
+import dataclasses
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from policy.interfaces import Floats, Indices, Plan
+from policy.windows import Windows
+from receiver.dsp.channelizer import TAPS, Channelizer
+from receiver.dsp.screening import screen
+from receiver.errors import InputError, RunError
+from receiver.frontends.interfaces import Dwell, Measurement, Spectrum
+from receiver.frontends.plans.channels import ChannelPlan
+from receiver.frontends.plans.grid import Grid
+from receiver.frontends.plans.one_tuning import planned_band
+from receiver.frontends.plans.tuner import Capture, TunableDevice, Tuner
+from receiver.frontends.soapy.reconnect import Reconnector, StoppedError
+from receiver.notices import notice
+from receiver.settings import Settings
+from receiver.status import Status
+
+_SETTLE_S = 0.01
+# This many refusals in a row, of every window there is, end the run.
+_MOST_REFUSALS = 8
+# The slot takes the first of these that any tuner has. Clipping spoils only that tuner's channels.
+_FAULTS = (Status.LOST_SAMPLES, Status.INVALID_SAMPLES, Status.OK, Status.CLIPPED)
+
+
+def _require_some_tuning(device: TunableDevice, centers_hz: Floats) -> None:
+    for number, center_hz in enumerate(centers_hz.tolist(), 1):
+        try:
+            device.tune(center_hz)
+        except InputError:
+            if number == len(centers_hz):
+                raise InputError(f"{device.name} tunes to no part of --band; check it") from None
+        else:
+            return
+
+
+class HoppingFrontEnd:
+    """A slot is one dwell of each tuner. The time between slots goes on retuning."""
+
+    def __init__(
+        self,
+        devices: Sequence[TunableDevice],
+        channels: ChannelPlan,
+        grid: Grid,
+        settings: Settings,
+        stopping: Callable[[], bool],
+    ) -> None:
+        self._centers_hz, bounds = channels.tunings(grid.rate_hz, grid.spike_hz)
+        if len(devices) > len(bounds):
+            raise InputError(
+                f"--band takes {len(bounds)} of the {len(devices)} radios; drop a --source"
+            )
+        for device in devices:
+            _require_some_tuning(device, self._centers_hz)
+        settle_s = _SETTLE_S if settings.retune is None else settings.retune
+        self._tuners = [Tuner(device, settle_s, stopping) for device in devices]
+        self._reconnectors = [Reconnector(settings.reconnect, stopping) for _ in devices]
+        self._swap_iq, self._channelizer = settings.swap_iq, Channelizer(grid.bins)
+        self._rows = np.empty((len(devices), grid.rows + TAPS - 1, grid.bins), np.complex64)
+        self._pool = ThreadPoolExecutor(len(devices), "tuner")
+        self._refused: list[list[int]] = [[] for _ in devices]
+        self._noticed: set[tuple[int, int]] = set()
+        self._started_s: float | None = None
+        self._next_sample = 0
+
+        retune_s = max(tuner.retune_s for tuner in self._tuners)
+        retune_slots = (retune_s * grid.rate_hz + (TAPS - 1) * grid.bins) / grid.slot_samples
+        self._windows = Windows(bounds, np.arange(len(bounds)), len(devices), retune_slots)
+        stream = devices[0].stream
+        stream = dataclasses.replace(
+            stream,
+            center_hz=channels.middle_hz,
+            settings={**stream.settings, "frontend": "hopping", "retune": settle_s},
+        )
+        band = planned_band(stream, channels, grid, self._channelizer.worst_gain)
+        self.band = dataclasses.replace(band, windows=self._windows)
+
+    def measure(self, plan: Plan) -> Dwell | None:
+        self._started_s = self._started_s or time.monotonic()
+        try:
+            captures, outage_s = self._capture_all(plan.windows)
+        except StoppedError:
+            return None
+        arrived_s, rate_hz = time.monotonic(), self.band.stream.rate_hz
+        first = self._tuners[0]
+        end = (arrived_s - self._started_s) * rate_hz if first.device.paced else first.position
+        first_sample = max(round(end) - self.band.slot_samples, self._next_sample)
+        self._next_sample = first_sample + self.band.slot_samples
+
+        spectra, statuses, refused = [], [], []
+        for tuner, (window, capture) in enumerate(zip(plan.windows, captures, strict=True)):
+            channels = self._windows.channels(window)
+            self._note_refusal(tuner, window, capture.refusal)
+            if capture.refusal:
+                refused.append(channels)
+            elif capture.center_hz is None:
+                statuses.append(Status.LOST_SAMPLES)
+            else:
+                status, power = self._bin_powers(tuner)
+                statuses.append(status)
+                time_s, clipped = first_sample / rate_hz, status is Status.CLIPPED
+                spectra.append(
+                    Spectrum(tuner, window, capture.center_hz, time_s, channels, power, clipped)
+                )
+        status = min(statuses, key=_FAULTS.index, default=Status.INVALID_SAMPLES)
+        measurement = Measurement(0, status=status)
+        if status in (Status.OK, Status.CLIPPED):
+            snapshots = len(self._rows[0]) - TAPS + 1
+            measurement = Measurement(snapshots, status=status, spectra=tuple(spectra))
+        missing: Indices | None = None
+        if refused:
+            seen = [channel for spectrum in spectra for channel in spectrum.channels]
+            missing = np.setdiff1d(np.concatenate(refused), seen)
+        lost = round(outage_s * rate_hz) + sum(capture.lost_samples for capture in captures)
+        return Dwell(first_sample, measurement, None, lost, arrived_s, missing)
+
+    def _capture_all(self, windows: Sequence[int]) -> tuple[list[Capture], float]:
+        """Also the time that a radio was away. All dwell again once it is back."""
+        asked_s = began_s = time.monotonic()
+        while True:
+            futures = [
+                self._pool.submit(tuner.capture, float(self._centers_hz[window]), rows.reshape(-1))
+                for tuner, window, rows in zip(self._tuners, windows, self._rows, strict=True)
+            ]
+            failures = [future.exception() for future in futures]
+            for tuner, reconnector, failure in zip(
+                self._tuners, self._reconnectors, failures, strict=True
+            ):
+                if failure is None:
+                    reconnector.delivered()
+                elif not isinstance(failure, RunError):
+                    raise failure
+                elif not reconnector.recover(failure, tuner.restart):
+                    raise StoppedError
+            if not any(failures):
+                return [future.result() for future in futures], began_s - asked_s
+            began_s = time.monotonic()
+
+    def _note_refusal(self, tuner: int, window: int, refusal: str | None) -> None:
+        refused, name = self._refused[tuner], self._tuners[tuner].device.name
+        if refusal is None:
+            refused.clear()
+            return
+        refused.append(window)
+        if len(refused) >= _MOST_REFUSALS and len(set(refused)) == len(self._centers_hz):
+            raise RunError(f"{name} no longer tunes to any part of --band; check its connection")
+        if (tuner, window) not in self._noticed:
+            self._noticed.add((tuner, window))
+            center_mhz = self._centers_hz[window] / 1e6
+            notice(f"{name} did not tune to {center_mhz:.7g} MHz; channels there stay unknown")
+
+    def _bin_powers(self, tuner: int) -> tuple[Status, Floats]:
+        rows = self._rows[tuner]
+        if self._swap_iq:
+            rows.real, rows.imag = rows.imag, rows.real.copy()
+        if (status := screen(rows)) is Status.INVALID_SAMPLES:
+            return status, np.empty(0)
+        power = self._channelizer.power(rows)
+        return status if power.all() else Status.INVALID_SAMPLES, power
+
+    def close(self) -> None:
+        self._pool.shutdown()
+        for tuner in self._tuners:
+            tuner.device.close()

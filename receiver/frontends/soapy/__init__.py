@@ -1,0 +1,1 @@
+"""SoapySDR radios: finding, setting up and reading them."""

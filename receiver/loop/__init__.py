@@ -1,0 +1,1 @@
+"""The one loop that every source runs through: slot after slot, from plan to messages."""

@@ -1,0 +1,120 @@
+"""Opens the places that a run's messages go to, and hands each message to all of them."""
+
+import os
+import time
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack, closing
+
+from receiver.bus.access import check_reach
+from receiver.bus.log import Log, store_for
+from receiver.bus.messages import Message, Sink, encode
+from receiver.bus.publisher import Publisher
+from receiver.errors import InputError, RunError
+from receiver.frontends.interfaces import FrontEnd
+from receiver.settings import Settings
+from receiver.settings.parsing import expand_home
+
+_POLL_S = 0.01
+# A subscriber asks for its topics one by one.
+_SETTLE_S = 0.05
+
+
+class Outputs:
+    """Sockets open at once; files only at `open_files`, so that a refused run leaves none."""
+
+    def __init__(
+        self, settings: Settings, channels: int, sinks: Iterable[Sink], stopping: Callable[[], bool]
+    ) -> None:
+        _check(settings)
+        self._settings, self._stopping = settings, stopping
+        self._sinks = tuple(sinks)
+        self._audiences: list[Callable[[], bool]] = []
+        #: The fields of the `run` message that name an output.
+        self.addresses: dict[str, str | None] = {"endpoint": None}
+        with ExitStack() as resources:
+            if settings.dashboard:
+                from receiver.dashboard.server import Dashboard
+
+                dashboard = Dashboard(settings.dashboard_port, private=bool(settings.keys))
+                resources.callback(dashboard.close)
+                self._sinks = (dashboard, *self._sinks)
+                self._audiences.append(dashboard.has_audience)
+                self.addresses["dashboard"] = dashboard.url
+            if _has_bus(settings):
+                bus = resources.enter_context(closing(Publisher(settings, channels, stopping)))
+                self._sinks = (bus, *self._sinks)
+                self._audiences.append(bus.has_audience)
+                self.addresses |= {"endpoint": bus.endpoint, "history": bus.history_endpoint}
+            if endpoint := _native_endpoint(settings):
+                from receiver.bus.native import NativePublisher
+
+                native = NativePublisher(endpoint, settings.keys, channels)
+                self._sinks = (resources.enter_context(closing(native)), *self._sinks)
+                self._audiences.append(native.has_audience)
+                self.addresses["gnuradio"] = native.endpoint
+            self._resources = resources.pop_all()
+
+    def open_files(self, front_end: FrontEnd) -> None:
+        # First, since it alone takes its files back if what follows is refused.
+        if self._settings.record:
+            from receiver.recorder.recorder import Recorder
+
+            recorder = Recorder(self._settings.record, self._settings, front_end)
+            self._sinks = (*self._sinks, self._resources.enter_context(closing(recorder)))
+        if self._settings.log:
+            log = self._resources.enter_context(closing(Log(expand_home(self._settings.log))))
+            self._sinks = (log, *self._sinks)
+
+    def wait_for_audience(self) -> None:
+        if not self._settings.wait:
+            return
+        while not (self._stopping() or any(joined() for joined in self._audiences)):
+            time.sleep(_POLL_S)
+        time.sleep(_SETTLE_S)
+
+    def emit(self, message: Message) -> None:
+        """A sink that fails is dropped, and the others still hear everything up to the summary."""
+        if not self._sinks:
+            return
+        encoded, failure = encode(message), None
+        for sink in self._sinks:
+            try:
+                sink.send(message, encoded)
+            except RunError as error:
+                self._sinks = tuple(other for other in self._sinks if other is not sink)
+                failure = error
+        if failure:
+            raise failure
+
+    def close(self) -> None:
+        self._resources.close()
+
+
+def _has_bus(settings: Settings) -> bool:
+    return settings.bind.lower() != "none"
+
+
+def _native_endpoint(settings: Settings) -> str | None:
+    return None if str(settings.gnuradio).lower() == "none" else settings.gnuradio
+
+
+def _check(settings: Settings) -> None:
+    protected = bool(settings.keys) or settings.insecure
+    if native := _native_endpoint(settings):
+        check_reach(native, protected, "--gnuradio")
+    if _has_bus(settings):
+        check_reach(settings.bind, protected)
+    elif settings.wait and not (settings.dashboard or native):
+        raise InputError("--wait needs a bus or --dashboard; with --bind none nobody can join")
+    if settings.record:
+        from receiver.recorder.recorder import free_paths, unrecordable
+
+        if settings.emulated:
+            raise unrecordable()
+        free_paths(settings.record)
+    if settings.log:
+        store_for(log := expand_home(settings.log))
+        if settings.model and os.path.realpath(expand_home(settings.model)) == os.path.realpath(
+            log
+        ):
+            raise InputError("--model would overwrite --log; give each a file of its own")

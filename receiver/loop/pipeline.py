@@ -1,0 +1,133 @@
+"""One slot, from plan to decision. Every source runs through these steps."""
+
+import functools
+import math
+from typing import Any
+
+import numpy as np
+from numba import njit
+
+from policy.belief import posterior_idle
+from policy.interfaces import Floats, Indices, Outlook, Plan, Policy
+from receiver.bus.messages import SCHEMA_VERSION, Decision
+from receiver.frontends.interfaces import Band, Dwell
+from receiver.loop.findings import Findings
+from receiver.recovery.interfaces import Decoder
+from receiver.recovery.verdict import Judge
+from receiver.status import Status
+
+_NO_CHANNELS = np.empty(0, np.int64)
+_ALL_SEEN = np.empty(0)
+
+
+@njit("void(f8[::1], f8[::1], f8[::1], f8[::1], f8[::1])", cache=True)
+def _round(p_busy: Floats, power: Floats, noise: Floats, belief: Floats, out: Floats) -> None:
+    """All four as they are published, one after another, with the levels in dB."""
+    size = len(p_busy)
+    for i in range(size):
+        out[i] = np.rint(p_busy[i] * 1e6) / 1e6
+        for row, level in enumerate((power[i], noise[i]), 1):
+            out[row * size + i] = np.rint(1000 * math.log10(level)) / 100 if level > 0 else np.nan
+    for c in range(len(belief)):
+        out[3 * size + c] = np.rint(belief[c] * 1e6) / 1e6
+
+
+def _known(levels: list[Any]) -> list[float | None]:
+    """None stands for unknown, and for no power at all, which JSON cannot write."""
+    return (
+        [level if level == level else None for level in levels]
+        if math.isnan(sum(levels))
+        else levels
+    )
+
+
+@functools.lru_cache(256)
+def _constants(size: int) -> tuple[Floats, Floats, Floats]:
+    return np.full(size, np.nan), np.ones(size), np.zeros(size)
+
+
+class Pipeline:
+    """For each dwell, `plan` and then `absorb`; after the slot's last, `decide`."""
+
+    def __init__(
+        self, run: str, band: Band, policy: Policy, decoder: Decoder, max_false_idle: float
+    ) -> None:
+        self.tracker = policy.tracker
+        self._run, self._band, self._policy, self._decoder = run, band, policy, decoder
+        self._judge = Judge(max_false_idle)
+        self._dwells_done = 0
+        self._rounded = np.empty(4 * band.channels)
+        self._sensed: Indices | None = None
+        self._missing: Indices | None = None
+
+    def plan(self, slots_left: int | None) -> Plan:
+        belief, settled = self.tracker.belief, _NO_CHANNELS
+        if self._dwells_done:
+            settled = np.concatenate(self._calls()[1:])
+            belief = posterior_idle(belief, self._found.channels, self._found.learned)
+        self._belief = belief
+        dwells_left = self._band.dwells - self._dwells_done
+        outlook = Outlook(belief, settled, dwells_left, slots_left, self._sensed, self._missing)
+        return self._decoder.adjust(self._policy.plan(outlook))
+
+    def absorb(self, plan: Plan, dwell: Dwell) -> None:
+        self._sensed, self._missing = plan.channels, dwell.missing
+        belief = self._belief[plan.channels]
+        recovery = self._decoder.decode(plan, dwell.measurement, belief)
+        unknown, once, never = _constants(len(belief))
+        log_ratio = recovery.for_calls
+        if log_ratio is None:
+            log_ratio = recovery.evidence.log_ratio
+        found = Findings(
+            plan.channels,
+            log_ratio if recovery.status is Status.OK else np.maximum(log_ratio, 0),
+            self.tracker.weigh(belief, recovery.evidence),
+            unknown if recovery.power is None else recovery.power,
+            unknown if recovery.noise is None else recovery.noise,
+            once if recovery.status is Status.OK else never,
+            recovery.status,
+        )
+        if dwell.missing is not None and len(dwell.missing):
+            found = found.without(dwell.missing)
+        if self._dwells_done:
+            found = self._found.joined(found, self._band.slotted)
+        else:
+            self._first_dwell = dwell
+        self._found: Findings = found
+        self._dwells_done += 1
+
+    def _calls(self) -> tuple[Floats, Indices, Indices]:
+        found, band, channels = self._found, self._band, self._found.channels
+        unseen = _ALL_SEEN
+        if band.dwells > 1 and not band.slotted:
+            unseen = (1 - found.decoded / band.dwells) * (1 - self.tracker.chain.p00[channels])
+        return self._judge.calls(channels, self.tracker.belief, found.log_ratio, unseen)
+
+    def decide(self, number: int, start_time_ns: int) -> Decision:
+        found, truth = self._found, self._first_dwell.truth
+        p_busy, idle, busy = self._calls()
+        self._judge.end_slot(found.status is Status.OVERLOADED)
+        self.tracker.update(found.channels, found.learned)
+        self._dwells_done = 0
+        offset_s = self._first_dwell.first_sample / self._band.stream.rate_hz
+        size = len(p_busy)
+        rounded = self._rounded[: 3 * size + self._band.channels]
+        _round(p_busy, found.power, found.noise, self.tracker.belief, rounded)
+        numbers = rounded.tolist()
+        return Decision(
+            version=SCHEMA_VERSION,
+            run=self._run,
+            slot=number,
+            time_ns=start_time_ns + round(offset_s * 1e9),
+            offset_s=offset_s,
+            duration_s=self._band.slot_s,
+            sensed=found.channels.tolist(),
+            idle=idle.tolist(),
+            busy=busy.tolist(),
+            p_busy=numbers[:size],
+            power_db=_known(numbers[size : 2 * size]),
+            noise_db=_known(numbers[2 * size : 3 * size]),
+            belief=numbers[3 * size :],
+            status=found.status,
+            truth=None if truth is None else truth.tolist(),
+        )

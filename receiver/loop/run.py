@@ -1,0 +1,260 @@
+"""A run: opens its parts, turns slot after slot into messages, and closes them again."""
+
+import atexit
+import dataclasses
+import functools
+import os
+import secrets
+import time
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import ExitStack
+from typing import Any, Self
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from receiver.assembly import hardware, parts
+from receiver.bus.events import EventDetector
+from receiver.bus.messages import (
+    SCHEMA_VERSION,
+    Decision,
+    Health,
+    Model,
+    Run,
+    Sink,
+    Summary,
+)
+from receiver.frontends.opening import open_front_end
+from receiver.frontends.soapy import reconnect
+from receiver.loop.outputs import Outputs
+from receiver.loop.tally import Tally
+from receiver.loop.timing import SlotClock
+from receiver.loop.visits import Visits
+from receiver.settings import Settings
+from receiver.settings.sensing import policy_name
+
+_HEALTH_INTERVAL_S = 1.0
+
+
+class Receiver:
+    """Iterate over it for decisions. Options are those of `mabcss run`, with _ for -.
+
+    Once iteration has begun, the summary is sent when the source ends, `slots` is reached,
+    `stop` is called or the receiver is closed; `summary` holds it afterwards.
+    """
+
+    def __init__(
+        self,
+        config: Settings | str | os.PathLike[str] | None = None,
+        *,
+        sinks: Iterable[Sink] = (),
+        **options: Any,
+    ) -> None:
+        if isinstance(config, Settings):
+            config, options = None, vars(config) | options
+        settings = Settings.load(config, **options)
+        if settings.seed is None:
+            settings = dataclasses.replace(settings, seed=secrets.randbits(32))
+        self.settings = settings
+        self.summary: Summary | None = None
+        self._stop_requested = False
+        self._tally = Tally()
+        self._lost_samples = 0
+        self._id = secrets.token_hex(8)
+
+        world_rng, decoder_rng, policy_rng = np.random.default_rng(settings.seed).spawn(3)
+        with ExitStack() as resources:
+            self._front_end = open_front_end(settings, self._stopping, world_rng)
+            resources.callback(self._front_end.close)
+            band = self._front_end.band
+            self.settings = settings = dataclasses.replace(settings, channels=band.channels)
+            reports_gaps = band.windows or settings.policy == "watch"
+            self._visits = Visits(band.channels, band.tuned) if reports_gaps else None
+            if branches := getattr(self._front_end, "branch_count", None):
+                settings = dataclasses.replace(settings, branches=branches)
+            settings, self._floor_source = hardware.with_measured_floor(settings, self._front_end)
+            self.settings = settings
+            self._outputs = Outputs(settings, band.channels, sinks, self._stopping)
+            resources.callback(self._outputs.close)
+            decoder, policy = hardware.make_decoder_and_policy(
+                settings, self._front_end, decoder_rng, policy_rng
+            )
+            # Imported last, so that bad input is reported without waiting for numba.
+            from receiver.loop.pipeline import Pipeline
+
+            self._pipeline = Pipeline(self._id, band, policy, decoder, settings.max_false_idle)
+            self._model = parts.open_model(settings, band, policy, decoder)
+            self._outputs.open_files(self._front_end)
+            self.run = self._describe()
+            self._events = EventDetector(self.run.frequencies_hz, settings.event_hold)
+            self._resources = resources.pop_all()
+        self._decisions = self._decide()
+        # Left to the garbage collector, the outputs would close before the summary, and under
+        # their own threads.
+        atexit.register(self.close)
+        self._resources.callback(atexit.unregister, self.close)
+
+    def __iter__(self) -> Iterator[Decision]:
+        return self._decisions
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def belief(self) -> list[float]:
+        """Each channel's probability of being idle in the coming slot."""
+        return [float(belief) for belief in self._pipeline.tracker.belief]
+
+    def stop(self) -> None:
+        """End after the current slot. Safe in a signal handler or from another thread."""
+        self._stop_requested = True
+
+    def close(self) -> None:
+        self._decisions.close()
+        self._resources.close()
+
+    def _stopping(self) -> bool:
+        return self._stop_requested
+
+    def _decide(self) -> Generator[Decision, None, None]:
+        settings = self.settings
+        paced = settings.realtime or (settings.source == "emulator" and not settings.fast)
+        # The matrices are small: BLAS threads would only spin on the radio thread's core.
+        with self._resources, _thread_pools().limit(limits=1, user_api="blas"):
+            clock = SlotClock(self._front_end.band, paced, self._stopping)
+            ended, error = "stopped", None
+            try:
+                self._outputs.emit(self.run)
+                self._outputs.wait_for_audience()
+                clock.start()
+                ended = yield from self._run_slots(clock)
+            except Exception as failure:
+                ended, error = "error", str(failure)
+                raise
+            finally:
+                self.summary = self._summarise(ended, error, clock)
+                try:
+                    self._outputs.emit(self.summary)
+                finally:
+                    if self._model and self._tally.slots:
+                        self._model.save()
+
+    def _run_slots(self, clock: SlotClock) -> Generator[Decision, None, str]:
+        """Returns why it ended."""
+        band = self._front_end.band
+        start_time_ns = band.stream.start_time_ns
+        if start_time_ns is None:
+            start_time_ns = time.time_ns()
+        next_health_s = _HEALTH_INTERVAL_S
+        emit = self._outputs.emit
+        watcher = reconnect.Watcher(lambda state: emit(self._health(clock, state)))
+        while self._tally.slots != self.settings.slots:
+            clock.begin_slot()
+            slots_left = self.run.slots and self.run.slots - self._tally.slots
+            for _ in range(band.dwells):
+                plan = self._pipeline.plan(slots_left)
+                with watcher:
+                    dwell = self._front_end.measure(plan)
+                if self._stop_requested or (dwell and not clock.wait_for(dwell)):
+                    return "stopped"
+                if dwell is None:
+                    return "end-of-source"
+                if dwell.arrived_s is not None and not dwell.first_sample:
+                    # A flowgraph may send its first sample long after the run has started.
+                    taken_s = (band.dwell_samples + dwell.lost_samples) / band.stream.rate_hz
+                    start_time_ns = max(start_time_ns, time.time_ns() - round(taken_s * 1e9))
+                self._pipeline.absorb(plan, dwell)
+                self._lost_samples += dwell.lost_samples
+            decision = self._pipeline.decide(self._tally.slots, start_time_ns)
+            self._tally.add(decision)
+            if self._visits:
+                self._visits.add(decision)
+            events = self._events.follow(decision)
+            emit(decision)
+            for event in events:
+                emit(event)
+            clock.end_slot()
+            if clock.elapsed_s >= next_health_s:
+                next_health_s = clock.elapsed_s + _HEALTH_INTERVAL_S
+                emit(self.run)
+                emit(self._health(clock))
+                if self._model:
+                    self._model.save_if_due()
+            yield decision
+        return "slots"
+
+    def _describe(self) -> Run:
+        settings, band = self.settings, self._front_end.band
+        stream, slots = band.stream, settings.slots
+        if stream.samples is not None:
+            slots = min(slots or stream.samples, stream.samples // band.slot_samples)
+        in_force = vars(settings) | stream.in_force
+        return Run(
+            version=SCHEMA_VERSION,
+            run=self._id,
+            time_ns=time.time_ns(),
+            settings={name: _printable(value) for name, value in in_force.items()},
+            source=_printable(settings.source),
+            channels=band.channels,
+            branches=band.windows.widest if band.windows else settings.branch_count,
+            window=band.windows.widest if band.windows else None,
+            snapshots=band.snapshots,
+            rate_hz=stream.rate_hz,
+            center_hz=stream.center_hz,
+            frequencies_hz=band.frequencies_hz,
+            dwells=band.dwells,
+            slot_s=band.slot_s,
+            slots=slots,
+            noise_floor=self._floor_source,
+            **self._outputs.addresses,
+        )
+
+    def _health(self, clock: SlotClock, state: str = "streaming") -> Health:
+        latency_ms, max_latency_ms = clock.take_latency_ms()
+        return Health(
+            version=SCHEMA_VERSION,
+            run=self._id,
+            time_ns=time.time_ns(),
+            slots=self._tally.slots,
+            latency_ms=latency_ms,
+            max_latency_ms=max_latency_ms,
+            lost_samples=self._lost_samples,
+            late_slots=clock.late_slots,
+            device="none" if self.settings.radio_arguments is None else state,
+        )
+
+    def _summarise(self, ended: str, error: str | None, clock: SlotClock) -> Summary:
+        tally, band, chain = self._tally, self._front_end.band, self._pipeline.tracker.chain
+        samples = None if self.settings.surveyed else band.stream.samples
+        return Summary(
+            version=SCHEMA_VERSION,
+            run=self._id,
+            ended=ended,
+            error=_printable(error),
+            slots=tally.slots,
+            elapsed_s=round(clock.elapsed_s, 6),
+            idle_per_slot=tally.idle_per_slot,
+            busy_per_slot=tally.busy_per_slot,
+            statuses=dict(tally.statuses),
+            lost_samples=self._lost_samples,
+            late_slots=clock.late_slots,
+            unread_samples=0 if samples is None else samples - tally.slots * band.slot_samples,
+            score=tally.score,
+            model=Model(chain.p00.round(4).tolist(), chain.p10.round(4).tolist()),
+            sequence=self._events.next_sequence,
+            longest_gap_slots=self._visits.longest_gap_slots if self._visits else None,
+            longest_gap_s=self._visits.longest_gap_s if self._visits else None,
+        )
+
+
+def _printable(value: Any) -> Any:
+    """A policy may be a class, and a file's name need not be valid Unicode, but JSON must be."""
+    if callable(value):
+        return policy_name(value)
+    return value.encode(errors="replace").decode() if isinstance(value, str) else value
+
+
+_thread_pools = functools.cache(ThreadpoolController)

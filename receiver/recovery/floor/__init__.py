@@ -1,0 +1,1 @@
+"""Finds the noise floor without being told it."""
