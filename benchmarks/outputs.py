@@ -44,10 +44,7 @@ def slot_us(decisions, run, sinks=(), **options):
             detector = EventDetector(run.frequencies_hz, settings.event_hold)
             started_s = time.process_time()
             for decision in decisions:
-                events = detector.follow(decision)
-                outputs.emit(decision)
-                for event in events:
-                    outputs.emit(event)
+                outputs.emit(decision, *detector.follow(decision))
             return (time.process_time() - started_s) / len(decisions) * 1e6
 
 

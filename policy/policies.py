@@ -98,10 +98,14 @@ class Learner:
 class Myopic(Learner):
     """The paper's planner with a learned chain and the yield that the decoder really has."""
 
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
+        self._everything = Plan(np.arange(problem.channels))
+
     def plan(self, outlook: Outlook) -> Plan:
         branches, table = self.problem.branches, self.problem.decoder.yield_table
         if branches == self.problem.channels:
-            return Plan(np.arange(branches))
+            return self._everything
         belief = _unsettled(outlook.belief, outlook)
         promise = _unsettled(self.tracker.promise(outlook.belief), outlook)
         return self.sense(

@@ -59,7 +59,7 @@ class Decision(_Message, frozen=True):
     sequence: int | None = None
 
 
-class Event(_Message, frozen=True):
+class Event(_Message, frozen=True, gc=False):
     """A channel became busy, or idle again."""
 
     slot: int

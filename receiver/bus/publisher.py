@@ -9,7 +9,7 @@ import zmq
 
 from receiver.bus import access, recall
 from receiver.bus.history import History
-from receiver.bus.messages import TOPICS, Message, Run, Summary
+from receiver.bus.messages import TOPICS, Event, Message, Run, Summary
 from receiver.settings import Settings
 from receiver.settings.parsing import expand_home
 
@@ -66,19 +66,20 @@ class Publisher:
         self.history_endpoint = self._server.endpoint if self._server else None
 
     def send(self, message: Message, encoded: bytes) -> None:
-        if isinstance(message, Run):
+        kind = type(message)
+        if kind is Run:
             self._run = b""
             self._greet()
             self._run = encoded
             if self._server:
                 self._server.run = message.run
-        elif isinstance(message, Summary):
+        elif kind is Summary:
             self._greet()
             self._ended = True
-        elif time.monotonic() >= self._next_greeting_s:
+        elif kind is not Event and time.monotonic() >= self._next_greeting_s:
             self._greet()
         self._history.send(message, encoded)
-        self._socket.send(_TOPIC_FRAMES[type(message)], _MORE)
+        self._socket.send(_TOPIC_FRAMES[kind], _MORE)
         self._socket.send(encoded)
 
     def has_audience(self) -> bool:

@@ -12,7 +12,8 @@ import scipy.fft
 from numba import njit
 from numpy.typing import NDArray
 
-from receiver.dsp.polyphase import GROUP, STRIP, fold
+from policy.interfaces import Floats, Indices
+from receiver.dsp.polyphase import GROUP, STRIP, aligned_zeros, fold
 from receiver.dsp.polyphase import TAPS as TAPS
 
 # The -6 dB point, in channel widths from the centre. Past 0.5, so that a narrow signal on the
@@ -20,7 +21,7 @@ from receiver.dsp.polyphase import TAPS as TAPS
 _CUTOFF = 0.575
 _KAISER_BETA = 7.5
 # Blocks of this many samples stay in cache from the filter, through the FFT, to their user.
-_BLOCK_SAMPLES = 32768
+_BLOCK_SAMPLES = 65536
 _LEAST_BLOCK_ROWS = 64
 
 
@@ -36,14 +37,20 @@ def prototype_filter(channels: int) -> NDArray[np.float64]:
     return taps
 
 
-@njit("void(f4[:, ::1], f8[::1])", cache=True, fastmath=True)
-def _add_energy(block: NDArray[np.float32], energy: NDArray[np.float64]) -> None:
-    squares = np.zeros(2 * len(energy), np.float32)
-    for m in range(len(block)):
+@njit("void(f4[:, ::1], i8[::1], f8, f8[::1])", cache=True, fastmath=True)
+def _add_power(block: NDArray[np.float32], columns: Indices, weight: float, power: Floats) -> None:
+    squares = np.zeros(2 * len(power), np.float32)
+    # Four rows at a time, since storing the sums takes longer than adding to them.
+    in_fours = len(block) // 4 * 4
+    for m in range(0, in_fours, 4):
+        first, second, third, fourth = block[m], block[m + 1], block[m + 2], block[m + 3]
         for c in range(len(squares)):
-            squares[c] += block[m, c] * block[m, c]
-    for i in range(len(energy)):
-        energy[i] += squares[2 * i] + squares[2 * i + 1]
+            squares[c] += first[c] ** 2 + second[c] ** 2 + third[c] ** 2 + fourth[c] ** 2
+    for m in range(in_fours, len(block)):
+        for c in range(len(squares)):
+            squares[c] += block[m, c] ** 2
+    for i, column in enumerate(columns):
+        power[i] += weight * (squares[2 * column] + squares[2 * column + 1])
 
 
 class Channelizer:
@@ -53,32 +60,32 @@ class Channelizer:
         prototype = prototype_filter(channels)
         # An odd number of cache lines to a row keeps a column out of any one set of the cache.
         width = -(-2 * channels // STRIP) * STRIP + STRIP // 2
-        self._taps = np.zeros((TAPS, width), np.float32)
+        self._taps = aligned_zeros(TAPS, width)
         self._taps[:, : 2 * channels] = np.repeat(prototype.reshape(TAPS, channels), 2, axis=1)
         block_rows = max(_LEAST_BLOCK_ROWS, _BLOCK_SAMPLES // channels // GROUP * GROUP)
-        self._block = np.zeros((block_rows, width // 2), np.complex64)
+        self._block = aligned_zeros(block_rows, width)
+        self._spectra = self._block.view(np.complex64)[:, :channels]
         #: The column of `blocks` that holds each channel.
         self.columns = (np.arange(channels) - channels // 2) % channels
         at_border = prototype @ np.exp(1j * np.pi * np.arange(len(prototype)) / channels)
         #: The share of its SNR that a narrow signal keeps at the worst place, a channel's border.
         self.worst_gain = float(abs(at_border) ** 2 / (channels * prototype @ prototype))
 
-    def blocks(self, rows: NDArray[np.complex64]) -> Iterator[NDArray[np.complex64]]:
-        """Snapshots by `columns` and padding, a block at a time. Each overwrites the last."""
-        snapshots = len(rows) - TAPS + 1
+    def blocks(self, rows: NDArray[np.complex64]) -> Iterator[NDArray[np.float32]]:
+        """Snapshots by `columns` and padding, as I and Q. Each block overwrites the last."""
+        values, snapshots = rows.view(np.float32), len(rows) - TAPS + 1
         for first in range(0, snapshots, len(self._block)):
-            block = self._block[: snapshots - first]
-            window = rows[first : first + len(block) + TAPS - 1]
-            fold(window.view(np.float32), self._taps, self._block.view(np.float32))
-            spectra = scipy.fft.fft(block[:, : rows.shape[1]], overwrite_x=True)
+            folded = self._spectra[: snapshots - first]
+            fold(values[first : first + len(folded) + TAPS - 1], self._taps, self._block)
+            spectra = scipy.fft.fft(folded, overwrite_x=True)
             # SciPy works in place, but another backend need not.
-            if not np.may_share_memory(spectra, block):
-                block[:, : rows.shape[1]] = spectra
-            yield block
+            if spectra.base is not folded.base:
+                folded[:] = spectra
+            yield self._block[: len(folded)]
 
     def power(self, rows: NDArray[np.complex64]) -> NDArray[np.float64]:
         """The mean power of each channel, in rising frequency."""
-        energy = np.zeros(len(self.columns))
+        power = np.zeros(len(self.columns))
         for block in self.blocks(rows):
-            _add_energy(block.view(np.float32), energy)
-        return energy[self.columns] / (len(rows) - TAPS + 1)
+            _add_power(block, self.columns, 1 / (len(rows) - TAPS + 1), power)
+        return power

@@ -38,6 +38,6 @@ class DigitalMixer:
         sensed = np.empty((len(rows) - TAPS + 1, len(channels)), np.complex64)
         done = 0
         for block in self._channelizer.blocks(rows):
-            _gather(block, columns, self._chips[done:], sensed[done:])
+            _gather(block.view(np.complex64), columns, self._chips[done:], sensed[done:])
             done += len(block)
         return (sensed @ mixture.T.astype(np.complex64)).astype(np.complex128)

@@ -13,46 +13,49 @@ _DROPOUT_SAMPLES = 64
 # Rarer clipping than this spreads too little power to hide anything.
 _LEAST_CLIPPED_SHARE = 1e-4
 _LEAST_CLIPPED_COUNT = 8
+# The values are read once, in stretches; only those that reach an extreme are read again.
+_STRETCH_VALUES = 32 * _DROPOUT_SAMPLES
 
 
-@njit("b1(f4[::1], f4, f4)", cache=True)
-def _has_dropout(values: NDArray[np.float32], bottom: float, top: float) -> bool:
-    run = 2 * _DROPOUT_SAMPLES
-    for start in range(0, len(values) - run + 1, run):
-        if bottom < values[start] < top:
-            end = start + 2
-            while end < start + run and values[end] == values[end - 2]:
-                end += 1
-            if end == start + run:
-                return True
-    return False
+@njit(cache=True)
+def _ordered(bits: int) -> np.int32:
+    """A float's bits as an integer that sorts as the float does, with NaN beyond infinity.
 
-
-@njit("UniTuple(i8, 4)(i4[::1])", cache=True)
-def _extremes(bits: NDArray[np.int32]) -> tuple[int, int, int, int]:
-    """The least and the greatest value, as bits, and how often each occurs.
-
-    Floats are compared as integers, which runs in vectors and sorts NaN beyond infinity.
+    Integers compare in vectors. The function is its own inverse.
     """
+    return np.int32(bits ^ ((bits >> 31) & 0x7FFFFFFF))
+
+
+@njit(cache=True)
+def _range(bits: NDArray[np.int32]) -> tuple[np.int32, np.int32]:
     least, greatest = np.int32(2**31 - 1), np.int32(-(2**31))
     for i in range(len(bits)):
-        ordered = np.int32(bits[i] ^ ((bits[i] >> 31) & 0x7FFFFFFF))
-        least, greatest = min(least, ordered), max(greatest, ordered)
-    least = np.int32(least ^ ((least >> 31) & 0x7FFFFFFF))
-    greatest = np.int32(greatest ^ ((greatest >> 31) & 0x7FFFFFFF))
-    at_least = at_greatest = np.int32(0)
-    for i in range(len(bits)):
-        at_least = np.int32(at_least + (bits[i] == least))
-        at_greatest = np.int32(at_greatest + (bits[i] == greatest))
-    return int(least), int(greatest), int(at_least), int(at_greatest)
+        least, greatest = min(least, _ordered(bits[i])), max(greatest, _ordered(bits[i]))
+    return _ordered(int(least)), _ordered(int(greatest))
 
 
-@njit("b1(f4[::1], f4, i8)", cache=True)
-def _piles_up(values: NDArray[np.float32], extreme: float, at_extreme: int) -> bool:
+@njit(cache=True)
+def _repeats(values: NDArray[np.float32], start: int) -> bool:
+    end = start + 2 * _DROPOUT_SAMPLES
+    for i in range(start + 2, min(end, len(values))):
+        if values[i] != values[i - 2]:
+            return False
+    return end <= len(values)
+
+
+@njit(cache=True)
+def _piles_up(values: NDArray[np.float32], reached: NDArray[np.float32], extreme: float) -> bool:
     """Whether far more values sit at `extreme` than at the next level in, as only a rail causes.
 
     That needs no knowledge of the full scale, so it finds a 12-bit rail in a 16-bit file too.
+    `reached` is each stretch's own extreme.
     """
+    at_extreme = 0
+    for stretch in range(len(reached)):
+        if reached[stretch] == extreme:
+            part = values[stretch * _STRETCH_VALUES :][:_STRETCH_VALUES]
+            for i in range(len(part)):
+                at_extreme += part[i] == extreme
     if at_extreme < max(_LEAST_CLIPPED_COUNT, int(_LEAST_CLIPPED_SHARE * len(values))):
         return False
     nearest, at_nearest = np.inf, 0
@@ -64,12 +67,29 @@ def _piles_up(values: NDArray[np.float32], extreme: float, at_extreme: int) -> b
     return bool(at_extreme > 2 * at_nearest)
 
 
+@njit("UniTuple(b1, 2)(c8[::1])", cache=True)
+def _faults(samples: NDArray[np.complex64]) -> tuple[bool, bool]:
+    """Whether any are invalid, and whether they clip."""
+    values, bits = samples.view(np.float32), samples.view(np.int32)
+    ends = np.empty((2, -(-len(values) // _STRETCH_VALUES)), np.int32)
+    lows, highs = ends[0].view(np.float32), ends[1].view(np.float32)
+    repeated = []
+    for stretch in range(len(lows)):
+        first = stretch * _STRETCH_VALUES
+        ends[0, stretch], ends[1, stretch] = _range(bits[first : first + _STRETCH_VALUES])
+        if not -_LARGEST_VALUE < lows[stretch] <= highs[stretch] < _LARGEST_VALUE:
+            return True, False
+        for start in range(first, first + _STRETCH_VALUES, 2 * _DROPOUT_SAMPLES):
+            if _repeats(values, start):
+                repeated.append(values[start])
+    bottom, top = lows.min(), highs.max()
+    for value in repeated:
+        # A slow carrier that clips rests on the rail.
+        if bottom < value < top:
+            return True, False
+    return bottom == top, _piles_up(values, highs, top) or _piles_up(values, lows, bottom)
+
+
 def screen(samples: NDArray[np.complex64]) -> Status:
-    values = samples.reshape(-1).view(np.float32)
-    *ends, at_bottom, at_top = _extremes(values.view(np.int32))
-    bottom, top = np.array(ends, np.int32).view(np.float32).tolist()
-    if not -_LARGEST_VALUE < bottom < top < _LARGEST_VALUE or _has_dropout(values, bottom, top):
-        return Status.INVALID_SAMPLES
-    if _piles_up(values, top, at_top) or _piles_up(values, bottom, at_bottom):
-        return Status.CLIPPED
-    return Status.OK
+    invalid, clipped = _faults(samples.reshape(-1))
+    return Status.INVALID_SAMPLES if invalid else Status.CLIPPED if clipped else Status.OK

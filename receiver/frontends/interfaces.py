@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from policy.interfaces import Complexes, Floats, Indices, Plan
@@ -90,8 +91,7 @@ class Band:
         return [self.stream.center_hz + (i - middle) * spacing_hz for i in range(self.channels)]
 
 
-@dataclass(frozen=True, slots=True)
-class Spectrum:
+class Spectrum(Struct, frozen=True):
     """The mean power in each bin of one tuning, taken for the sake of `channels`."""
 
     tuner: int
@@ -103,8 +103,7 @@ class Spectrum:
     clipped: bool
 
 
-@dataclass(frozen=True, slots=True)
-class Measurement:
+class Measurement(Struct, frozen=True):
     """What the branches saw. A decoder gets this and nothing else.
 
     An unmixed plan gives each channel's mean `power`; a mixed one gives `samples`: the snapshots by
@@ -119,8 +118,7 @@ class Measurement:
     spectra: tuple[Spectrum, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
-class Dwell:
+class Dwell(Struct, frozen=True):
     """A measurement and its place in the stream."""
 
     first_sample: int
@@ -143,8 +141,7 @@ class FrontEnd(Protocol):
     def close(self) -> None: ...
 
 
-@dataclass(frozen=True, slots=True)
-class Reading:
+class Reading(Struct, frozen=True):
     """How many samples a read filled, and how many went missing before or among them."""
 
     filled: int

@@ -72,14 +72,15 @@ class Outputs:
             time.sleep(_POLL_S)
         time.sleep(_SETTLE_S)
 
-    def emit(self, message: Message) -> None:
+    def emit(self, *messages: Message) -> None:
         """A sink that fails is dropped, and the others still hear everything up to the summary."""
         if not self._sinks:
             return
-        encoded, failure = encode(message), None
+        batch, failure = [(message, encode(message)) for message in messages], None
         for sink in self._sinks:
             try:
-                sink.send(message, encoded)
+                for message, encoded in batch:
+                    sink.send(message, encoded)
             except RunError as error:
                 self._sinks = tuple(other for other in self._sinks if other is not sink)
                 failure = error

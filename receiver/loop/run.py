@@ -172,15 +172,11 @@ class Receiver:
             self._tally.add(decision)
             if self._visits:
                 self._visits.add(decision)
-            events = self._events.follow(decision)
-            emit(decision)
-            for event in events:
-                emit(event)
+            emit(decision, *self._events.follow(decision))
             clock.end_slot()
             if clock.elapsed_s >= next_health_s:
                 next_health_s = clock.elapsed_s + _HEALTH_INTERVAL_S
-                emit(self.run)
-                emit(self._health(clock))
+                emit(self.run, self._health(clock))
                 if self._model:
                     self._model.save_if_due()
             yield decision

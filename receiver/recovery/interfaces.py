@@ -1,17 +1,16 @@
 """What the loop needs from a decoder."""
 
-from dataclasses import dataclass
 from typing import Protocol, Self
 
 import numpy as np
+from msgspec import Struct
 
 from policy.interfaces import DecoderYield, Evidence, Floats, Plan
 from receiver.frontends.interfaces import Measurement
 from receiver.status import Status
 
 
-@dataclass(frozen=True, slots=True)
-class Recovery:
+class Recovery(Struct, frozen=True):
     """The evidence, and each sensed channel's linear power and noise floor where known."""
 
     evidence: Evidence

@@ -8,6 +8,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from policy.belief import CERTAIN
@@ -71,8 +72,7 @@ def _even_crowd_margin(model: Floats, branches: int, snapshots: float, weakest: 
     return branches**2 / 2 * math.log(max(misfit, 1.0)) + _CROWD_FITTING - _CROWD_LOG_ODDS
 
 
-@dataclass(frozen=True, slots=True)
-class MixedFit:
+class MixedFit(Struct, frozen=True):
     log_ratio: Floats
     #: Each channel's mean SNR, and one draw of them all.
     snr: Floats

@@ -9,26 +9,42 @@ from receiver.frontends.formats import SampleFormat
 _COMPILED = ("u1", "i1", "i2", "f4")
 
 
-@njit([f"void({stored}[::1], f4, f4, f4[::1])" for stored in _COMPILED], cache=True)
+@njit([f"void({stored}[::1], f4, f4, c8[::1])" for stored in _COMPILED], cache=True)
 def _rescale(
-    stored: NDArray[np.float32], zero: float, scale: float, out: NDArray[np.float32]
+    stored: NDArray[np.float32], zero: float, scale: float, out: NDArray[np.complex64]
 ) -> None:
-    for i in range(len(stored)):
-        out[i] = (np.float32(stored[i]) - zero) * scale
+    values = out.view(np.float32)
+    for i in range(len(values)):
+        values[i] = (np.float32(stored[i]) - zero) * scale
 
 
-def decode(stored: NDArray[np.uint8], format: SampleFormat, out: NDArray[np.complex64]) -> None:
-    """`stored` has a row of bytes for each sample."""
-    size, scale = format.value_bytes, 1 / format.full_scale
-    stored = np.ascontiguousarray(stored).reshape(-1)
-    if size == 3:
-        widened = np.zeros((len(stored) // 3, 4), np.uint8)
-        widened[:, slice(0, 3) if format.big_endian else slice(1, 4)] = stored.reshape(-1, 3)
-        stored, size, scale = widened.reshape(-1), 4, scale / 256
-    values = stored.view(f"{'>' if format.big_endian else '<'}{format.kind}{size}")
-    if not format.real and values.dtype.isnative and f"{format.kind}{size}" in _COMPILED:
-        _rescale(values, format.zero, scale, out.view(np.float32))
-        return
-    # What overflows becomes infinite, which screening takes for an invalid sample.
-    with np.errstate(over="ignore", invalid="ignore"):
-        (out if format.real else out.view(np.float32))[:] = (values - format.zero) * scale
+class SampleBuffer:
+    """Room for `frames` of a file that interleaves `streams`, of which `stream` is wanted."""
+
+    def __init__(self, format: SampleFormat, frames: int, streams: int, stream: int) -> None:
+        stored = np.empty((frames, streams, format.sample_values, format.value_bytes), np.uint8)
+        #: Where the file's bytes go.
+        self.bytes = stored.reshape(-1).data
+        self._stored, self._format = stored[:, stream], format
+        self._zero, self._scale = format.zero, 1 / format.full_scale
+        # NumPy has no 24-bit integers, so those are widened.
+        size = 4 if format.value_bytes == 3 else format.value_bytes
+        self._type = np.dtype(f"{'>' if format.big_endian else '<'}{format.kind}{size}")
+        plain = streams == 1 and not format.real and self._type.isnative
+        compiled = plain and f"{format.kind}{format.value_bytes}" in _COMPILED
+        self._values = stored.reshape(-1).view(self._type) if compiled else None
+
+    def decode(self, out: NDArray[np.complex64]) -> None:
+        """As many of the first samples as `out` holds."""
+        if self._values is not None:
+            _rescale(self._values, self._zero, self._scale, out)
+            return
+        format, stored, scale = self._format, self._stored[: len(out)], self._scale
+        if format.value_bytes == 3:
+            widened = np.zeros((*stored.shape[:2], 4), np.uint8)
+            widened[..., slice(0, 3) if format.big_endian else slice(1, 4)] = stored
+            stored, scale = widened, scale / 256
+        values = stored.view(self._type).reshape(-1)
+        # What overflows becomes infinite, which screening takes for an invalid sample.
+        with np.errstate(over="ignore", invalid="ignore"):
+            (out if format.real else out.view(np.float32))[:] = (values - self._zero) * scale

@@ -57,9 +57,11 @@ class Recording:
             admit(self.stream)
             self._resources = resources.pop_all()
         # Imported last, so that bad input is reported without waiting for numba.
-        from receiver.frontends.iq_files.decoding import decode
+        from receiver.frontends.iq_files.decoding import SampleBuffer
 
-        self._decode = decode
+        self._buffer = SampleBuffer(
+            self._format, self._chunk_frames, described.streams, settings.stream or 0
+        )
 
     def _settle(self, described: Description, file_name: str, settings: Settings) -> None:
         name, named = self.name, read_name(file_name)
@@ -73,15 +75,13 @@ class Recording:
             raise InputError(
                 f"{name} does not state its {' or '.join(what)}; add {'; and '.join(options)}"
             )
-        if (stream := settings.stream or 0) >= described.streams:
+        if (settings.stream or 0) >= described.streams:
             raise InputError(f"--stream must be below {described.streams}, the streams in {name}")
 
         self._file, self._format = described.file, FORMATS[format]
         self._piped = described.end_byte is None
-        sample_bytes = self._format.sample_bytes
-        frame_bytes = described.streams * sample_bytes
-        self._frames = np.empty((_CHUNK_BYTES // frame_bytes, frame_bytes), np.uint8)
-        self._columns = slice(stream * sample_bytes, (stream + 1) * sample_bytes)
+        self._frame_bytes = frame_bytes = described.streams * self._format.sample_bytes
+        self._chunk_frames = _CHUNK_BYTES // frame_bytes
         self._head = b""
         if described.raw:
             head = bytearray(_HEAD_BYTES)
@@ -129,12 +129,15 @@ class Recording:
                     self._left, lost = stretch.samples, lost + stretch.gap
                     if not self._piped:
                         self._file.seek(stretch.first_byte)
-                frames = self._frames[: min(self._left, len(out) - filled)]
-                count = self._fill(frames.reshape(-1).data) // frames.shape[1]
-                if count < len(frames) and not self._piped:
+                wanted, size = (
+                    min(self._left, len(out) - filled, self._chunk_frames),
+                    self._frame_bytes,
+                )
+                count = self._fill(self._buffer.bytes[: wanted * size]) // size
+                if count < wanted and not self._piped:
                     raise RunError(f"{self.name} shrank while it was being read; replay a copy")
-                self._left = self._left - count if count == len(frames) else 0
-                self._decode(frames[:count, self._columns], self._format, out[filled:][:count])
+                self._left = self._left - count if count == wanted else 0
+                self._buffer.decode(out[filled : filled + count])
                 filled += count
         except DAMAGE as error:
             cause = getattr(error, "strerror", None) or error
@@ -143,9 +146,9 @@ class Recording:
 
     def _fill(self, buffer: memoryview) -> int:
         """Falls short at the end of the file, and when told to stop while a pipe is silent."""
-        done = min(len(self._head), len(buffer))
-        buffer[:done], self._head = self._head[:done], self._head[done:]
         file = self._file
+        if done := min(len(self._head), len(buffer)):
+            buffer[:done], self._head = self._head[:done], self._head[done:]
         if not (self._piped and isinstance(file, BufferedReader) and os.name == "posix"):
             return done + file.readinto(buffer[done:])
         while done < len(buffer) and not self._stopping():

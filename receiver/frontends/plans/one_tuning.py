@@ -1,9 +1,9 @@
 """A channel plan on one tuning: a recording, a stream, or a radio that holds the whole band."""
 
-import dataclasses
 from collections.abc import Callable
 
 import numpy as np
+from msgspec import structs
 from numpy.typing import NDArray
 
 from policy.interfaces import Plan
@@ -46,7 +46,7 @@ class PlannedFrontEnd:
         time_s, clipped = dwell.first_sample / stream.rate_hz, seen.status is Status.CLIPPED
         spectrum = Spectrum(0, 0, stream.center_hz, time_s, plan.channels, seen.power, clipped)
         measurement = Measurement(seen.snapshots, status=seen.status, spectra=(spectrum,))
-        return dataclasses.replace(dwell, measurement=measurement)
+        return structs.replace(dwell, measurement=measurement)
 
     def tap(self, listener: Callable[[NDArray[np.complex64], int], None]) -> None:
         self._bins.tap(listener)

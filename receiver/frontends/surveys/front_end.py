@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Iterator
 
 import numpy as np
+from msgspec import structs
 
 from policy.interfaces import Floats, Indices, Plan
 from receiver.errors import InputError
@@ -87,7 +88,7 @@ class SurveyFrontEnd:
         if offset_s is None:
             offset_s = slot * band.slot_s
         offset_s += within / band.slot_samples * band.slot_s
-        return dataclasses.replace(dwell, first_sample=round(offset_s * band.stream.rate_hz))
+        return structs.replace(dwell, first_sample=round(offset_s * band.stream.rate_hz))
 
     def close(self) -> None:
         self._emulator.close()

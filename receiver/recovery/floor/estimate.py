@@ -6,9 +6,9 @@ that is never idle has no such cluster, so it is held to the trend of its neighb
 """
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 from scipy.special import gammainc, gammaincinv
 
 from policy.interfaces import Floats, Indices
@@ -52,8 +52,7 @@ RISE_S = 10.0
 _FAILING_SHARE, _FITTING_SHARE = 0.25, 0.5
 
 
-@dataclass(frozen=True, slots=True)
-class Floor:
+class Floor(Struct, frozen=True):
     """Noise power for some channels, and its relative variance."""
 
     level: Floats
@@ -76,7 +75,7 @@ class _Estimate:
         self._dip = min(math.log(gammaincinv(snapshots, _DIP_CHANCE) / snapshots), -step / 3)
         self._state = np.full((5, band.channels), np.inf)
         self._state[:2] = 0
-        self._own, self._looks, self._lowest, self._ceiling, _ = self._state
+        _, self._looks, self._lowest, self._ceiling, _ = self._state
         self._memory = max(_GAIN_LOOKS, _SHORT_SNAPSHOTS / snapshots)
         self._headroom, self._shifted_s, self._quiet_share = step / 4, 0.0, 0.5
         self._sharp = step / 2 > _SHARP_SIGMAS * self._sigma
@@ -90,6 +89,7 @@ class _Estimate:
         self._quiet_mean = _mean_below(math.exp(step / 2), snapshots)
         self._shortfall = self._quiet_mean * (1 + RIVAL_IDLE_SHARE * math.expm1(-step))
         self._excess = 0.0
+        self._least_error = max(_BLURRED_ERROR * step * self._blurred, _LEAST_ERROR)
         self._trust = FloorTrust(self._skirt, step, snapshots, self._blurred)
         self.levels = np.full(band.channels, np.inf)
         self.complete = self.trusted = False
@@ -141,11 +141,8 @@ class _Estimate:
             trend, self.trusted = np.full(len(ceiling), math.log(self._given)), True
             shelf = np.inf
         mirror_skirts(ceiling, trend, skirt, step)
-        quiet_levels.settle(
-            self._lowest, ceiling, np.minimum(trend, shelf), 0.0 if crowded else step, self.levels
-        )
-        if self._blurred:
-            self.levels *= math.exp(-self._excess) / self._quiet_mean
+        scale = math.exp(-self._excess) / self._quiet_mean if self._blurred else 1.0
+        quiet_levels.settle(self._state, trend, shelf, 0.0 if crowded else step, scale, self.levels)
         quiet, near = quiet_levels.count_low(power, self.levels, channels, step)
         self._quiet_share += (quiet - near * self._quiet_share) / (near + _GAIN_LOOKS)
         return quiet / len(power)
@@ -159,12 +156,18 @@ class _Estimate:
         quiet_levels.shift(self._state, self.levels, rise)
 
     def floor(self, channels: Indices) -> Floor:
-        least = max(_BLURRED_ERROR * self._step * self._blurred, _LEAST_ERROR)
-        return Floor(
-            *quiet_levels.look_up(
-                self._state, self.levels, channels, self._sigma, least, self._step
-            )
+        level, variance = np.empty(len(channels)), np.empty(len(channels))
+        quiet_levels.look_up(
+            self._state,
+            self.levels,
+            channels,
+            self._sigma,
+            self._least_error,
+            self._step,
+            level,
+            variance,
         )
+        return Floor(level, variance)
 
 
 class NoiseFloor:

@@ -66,14 +66,18 @@ def shift(state: Floats, floor: Floats, rise: float) -> None:
             state[row, c] += rise
 
 
-@njit("void(f8[::1], f8[::1], f8[::1], f8, f8[::1])", cache=True)
-def settle(lowest: Floats, ceiling: Floats, trend: Floats, step: float, floor: Floats) -> None:
+@njit("void(f8[:, ::1], f8[::1], f8, f8, f8, f8[::1])", cache=True)
+def settle(
+    state: Floats, trend: Floats, shelf: float, step: float, scale: float, floor: Floats
+) -> None:
     """A channel's own level counts in full near the trend, and not at all well above it."""
+    lowest, ceiling = state[2], state[3]
     for c in range(len(floor)):
-        reach = trend[c] + _OWN_REACH * step
+        expected = min(trend[c], shelf)
+        reach = expected + _OWN_REACH * step
         highest = lowest[c] + _SURE_SIGMAS * (ceiling[c] - lowest[c])
         allowance = 2 * (reach - highest) if highest < reach else 0.0
-        floor[c] = math.exp(min(lowest[c], trend[c] + allowance))
+        floor[c] = math.exp(min(lowest[c], expected + allowance)) * scale
 
 
 @njit("f8(f8[::1], f8[::1], f8, f8, f8, f8)", cache=True)
@@ -89,17 +93,23 @@ def pull(
     return total / (count + memory)
 
 
-@njit("f8[:, ::1](f8[:, ::1], f8[::1], i8[::1], f8, f8, f8)", cache=True)
+@njit("void(f8[:, ::1], f8[::1], i8[::1], f8, f8, f8, f8[::1], f8[::1])", cache=True)
 def look_up(
-    state: Floats, floor: Floats, channels: Indices, sigma: float, least: float, step: float
-) -> Floats:
-    """Two rows: the channels' floors and their relative variances."""
-    rows, far_above = np.empty((2, len(channels))), math.exp(step / 2)
+    state: Floats,
+    floor: Floats,
+    channels: Indices,
+    sigma: float,
+    least: float,
+    step: float,
+    level: Floats,
+    variance: Floats,
+) -> None:
+    """Fill in the channels' floors and their relative variances."""
+    far_above = math.exp(step / 2)
     for i, c in enumerate(channels):
         borrowed = state[0, c] > floor[c] * far_above
-        rows[0, i] = floor[c]
-        rows[1, i] = sigma**2 / max(state[1, c], 1) + least**2 + borrowed * _TREND_ERROR**2
-    return rows
+        level[i] = floor[c]
+        variance[i] = sigma**2 / max(state[1, c], 1) + least**2 + borrowed * _TREND_ERROR**2
 
 
 @njit("void(f8[:, ::1], f8[::1], i8[::1], f8, f8[::1], f8[::1])", cache=True)

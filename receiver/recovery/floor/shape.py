@@ -18,6 +18,7 @@ _LEAST_TUNED_CHANNELS = 8
 # Skirts keep falling. Edges that level out are the floor, under a signal that fills the passband.
 # Each sign of that is a share of the band, flat within so many dB, and so many dB down.
 _SHELVES = ((0.045, 0.75, 13.0), (0.12, 0.75, 3.5), (0.12, 3.0, 8.0))
+_SHALLOWEST_DB = min(depth_db for _, _, depth_db in _SHELVES)
 _LEAST_SHELF_CHANNELS = 3
 _DECIBEL = math.log(10) / 10
 
@@ -71,8 +72,9 @@ def fill_dents(level: Floats, step: float) -> Floats:
 @njit("f8(f8[::1], f8[::1], i8)", cache=True)
 def shelf_level(level: Floats, trend: Floats, skirt: int) -> float:
     """The level of a shelf at the edges, or infinity if they are only skirts."""
-    edges = np.sort(np.concatenate((level[:skirt], level[len(level) - skirt :])))
+    edges = np.concatenate((level[:skirt], level[len(level) - skirt :]))
     passband = trend[skirt + 1 : len(level) - skirt].min() if skirt else -np.inf
+    edges = np.sort(edges[edges < passband - _SHALLOWEST_DB * _DECIBEL])
     for share, spread_db, depth_db in _SHELVES:
         count = max(_LEAST_SHELF_CHANNELS, math.ceil(share * len(level)))
         for first in range(len(edges) - count + 1):
