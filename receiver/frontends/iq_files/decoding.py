@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from receiver.frontends.formats import SampleFormat
 
-_COMPILED = ("u1", "i1", "i2", "f4")
+_COMPILED = ("u1", "i1", "i2")
 
 
 @njit([f"void({stored}[::1], f4, f4, c8[::1])" for stored in _COMPILED], cache=True)
@@ -23,8 +23,7 @@ class SampleBuffer:
 
     def __init__(self, format: SampleFormat, frames: int, streams: int, stream: int) -> None:
         stored = np.empty((frames, streams, format.sample_values, format.value_bytes), np.uint8)
-        #: Where the file's bytes go.
-        self.bytes = stored.reshape(-1).data
+        self._bytes, self._frame_bytes = stored.reshape(-1).data, stored[0].size
         self._stored, self._format = stored[:, stream], format
         self._zero, self._scale = format.zero, 1 / format.full_scale
         # NumPy has no 24-bit integers, so those are widened.
@@ -33,9 +32,18 @@ class SampleBuffer:
         plain = streams == 1 and not format.real and self._type.isnative
         compiled = plain and f"{format.kind}{format.value_bytes}" in _COMPILED
         self._values = stored.reshape(-1).view(self._type) if compiled else None
+        self._stored_as_used = plain and self._type == np.float32
+
+    def room(self, out: NDArray[np.complex64]) -> memoryview:
+        """Where the file's bytes for `out` go."""
+        if self._stored_as_used:
+            return out.data.cast("B")
+        return self._bytes[: len(out) * self._frame_bytes]
 
     def decode(self, out: NDArray[np.complex64]) -> None:
-        """As many of the first samples as `out` holds."""
+        """Turn the bytes in `room(out)` into its samples."""
+        if self._stored_as_used:
+            return
         if self._values is not None:
             _rescale(self._values, self._zero, self._scale, out)
             return

@@ -24,7 +24,7 @@ from receiver.notices import notice
 from receiver.settings import Settings
 from receiver.settings.parsing import expand_home
 
-_CHUNK_BYTES = 1 << 18
+_CHUNK_BYTES = 1 << 19
 _HEAD_BYTES = 1 << 14
 _PATIENCE_S = 0.1
 _ENDLESS = 1 << 62
@@ -129,15 +129,12 @@ class Recording:
                     self._left, lost = stretch.samples, lost + stretch.gap
                     if not self._piped:
                         self._file.seek(stretch.first_byte)
-                wanted, size = (
-                    min(self._left, len(out) - filled, self._chunk_frames),
-                    self._frame_bytes,
-                )
-                count = self._fill(self._buffer.bytes[: wanted * size]) // size
-                if count < wanted and not self._piped:
+                part = out[filled : filled + min(self._left, self._chunk_frames)]
+                count = self._fill(self._buffer.room(part)) // self._frame_bytes
+                if count < len(part) and not self._piped:
                     raise RunError(f"{self.name} shrank while it was being read; replay a copy")
-                self._left = self._left - count if count == wanted else 0
-                self._buffer.decode(out[filled : filled + count])
+                self._left = self._left - count if count == len(part) else 0
+                self._buffer.decode(part[:count])
                 filled += count
         except DAMAGE as error:
             cause = getattr(error, "strerror", None) or error
