@@ -31,7 +31,7 @@ def posterior_idle(belief: Floats, channels: Indices, log_ratio: Floats) -> Floa
     return idle
 
 
-@njit("void(f8[::1], f8[::1], f8[::1])", cache=True)
+@njit(cache=True)
 def predict(idle_now: Floats, p00: Floats, p10: Floats) -> None:
     """The paper's tau, in place: P(idle) one slot later."""
     for i in range(len(idle_now)):

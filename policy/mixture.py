@@ -3,6 +3,7 @@
 import functools
 
 import numpy as np
+from numba import njit
 
 from policy.interfaces import Complexes, Floats
 
@@ -14,7 +15,7 @@ _STEP, _MOMENTUM = 0.3, 0.75
 
 def random_mixture(branches: int, size: int, rng: np.random.Generator) -> Complexes:
     """Gaussian entries, so that any K columns are independent with probability 1."""
-    parts: Floats = rng.standard_normal((branches, 2 * size)) * (2 * branches) ** -0.5
+    parts: Floats = rng.normal(0, (2 * branches) ** -0.5, (branches, 2 * size))
     return parts.view(np.complex128)
 
 
@@ -54,10 +55,18 @@ def spread_frame(branches: int, size: int) -> Complexes:
     return frame
 
 
+@njit("void(c16[:, :], f8[::1], f8[::1], c16[:, ::1])", cache=True)
+def _deal(frame: Complexes, load: Floats, uniforms: Floats, mixture: Complexes) -> None:
+    for place, i in enumerate(np.argsort(-load * (1 + uniforms))):
+        for branch in range(len(frame)):
+            mixture[branch, i] = frame[branch, place]
+
+
 def spread_mixture(branches: int, load: Floats, rng: np.random.Generator) -> Complexes:
     """The channels with the most `load` are kept furthest apart.
 
     The deal is partly random, so that no two channels stay hard to tell apart.
     """
-    places = (-load * (1 + rng.random(len(load)))).argsort().argsort()
-    return spread_frame(branches, len(load)).take(places, axis=1)
+    mixture = np.empty((branches, len(load)), np.complex128)
+    _deal(spread_frame(branches, len(load)), load, rng.random(len(load)), mixture)
+    return mixture

@@ -61,7 +61,7 @@ def best_size(falling_belief: Floats, branches: int, yield_table: Floats) -> int
     return best
 
 
-@njit("i8(f8[::1], i8, f8[:, ::1])", cache=True)
+@njit(cache=True)
 def threshold_size(falling_belief: Floats, branches: int, yield_table: Floats) -> int:
     """Lemma 2: add channels until one's belief is below the threshold of eq. 15."""
     gamma = yield_table.shape[1] - 1

@@ -8,16 +8,23 @@ from policy.interfaces import Complexes, Indices
 from receiver.dsp.channelizer import TAPS, Channelizer
 
 
-@njit("void(c8[:, ::1], i8[::1], c8[::1], c8[:, ::1])", cache=True, fastmath=True)
+@njit("void(f4[:, ::1], i8[::1], c8[::1], c8[:, ::1])", cache=True, fastmath=True)
 def _gather(
-    block: NDArray[np.complex64],
+    block: NDArray[np.float32],
     columns: Indices,
     chips: NDArray[np.complex64],
     out: NDArray[np.complex64],
 ) -> None:
+    # A sample is picked as one word, and turned in a loop of its own, which runs in vectors.
+    words, places = block.view(np.int64), columns.astype(np.uint64)
+    picked = np.empty(len(columns), np.complex64)
+    picked_words = picked.view(np.int64)
     for m in range(len(block)):
-        for i in range(len(columns)):
-            out[m, i] = block[m, columns[i]] * chips[m + i]
+        for i in range(len(places)):
+            picked_words[i] = words[m, places[i]]
+        turns, row = chips[m:], out[m]
+        for i in range(len(places)):
+            row[i] = picked[i] * turns[i]
 
 
 class DigitalMixer:
@@ -38,6 +45,6 @@ class DigitalMixer:
         sensed = np.empty((len(rows) - TAPS + 1, len(channels)), np.complex64)
         done = 0
         for block in self._channelizer.blocks(rows):
-            _gather(block.view(np.complex64), columns, self._chips[done:], sensed[done:])
+            _gather(block, columns, self._chips[done:], sensed[done:])
             done += len(block)
         return (sensed @ mixture.T.astype(np.complex64)).astype(np.complex128)

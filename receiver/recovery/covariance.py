@@ -1,6 +1,9 @@
 """The decoder for noisy signals: an energy detector when unmixed, a covariance fit when mixed."""
 
+import math
+
 import numpy as np
+from numba import njit
 
 from policy.interfaces import Complexes, Evidence, Floats, Plan
 from receiver.frontends.interfaces import Band, Measurement
@@ -17,6 +20,16 @@ from receiver.status import Status
 _FIRST_SURVEY_GAP, _LAST_SURVEY_GAP = 4, 64
 # When only strong signals count as busy, idle includes those half as loud.
 BUSY_FROM = 0.7
+
+
+@njit("void(c16[:, ::1], f8[::1])", cache=True, error_model="numpy")
+def _level(mixture: Complexes, noise: Floats) -> None:
+    """Levelled, a channel with a low floor is not buried in the noise of the others."""
+    least = noise.min()
+    for i in range(len(noise)):
+        gain = math.sqrt(least / noise[i])
+        for branch in range(len(mixture)):
+            mixture[branch, i] *= gain
 
 
 class CovarianceDecoder:
@@ -61,9 +74,9 @@ class CovarianceDecoder:
             return survey
         if plan.mixture is None:
             return plan
-        # Levelled, a channel with a low floor is not buried in the noise of the others.
-        noise = self._noise.floor(plan.channels).level
-        return Plan(plan.channels, plan.mixture * np.sqrt(noise.min() / noise))
+        levelled = plan.mixture.astype(np.complex128, order="C")
+        _level(levelled, self._noise.floor(plan.channels).level)
+        return Plan(plan.channels, levelled)
 
     def _survey(self) -> Plan | None:
         """Now and then, an unmixed look at the channels that have waited longest for one."""

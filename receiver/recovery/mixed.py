@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from msgspec import Struct
+from numba import njit
 from numpy.typing import NDArray
 
 from policy.belief import CERTAIN
@@ -28,8 +29,7 @@ _COMMON_FLOOR_ERROR, _FINEST_SCALE = 0.03, 0.3
 # The prior odds of a crowd; and the posterior at which the dwell is given up.
 _CROWD_LOG_ODDS, _OVERLOADED = math.log(1e-3), 0.05
 _CROWD_SPREAD = 4.0
-# An even crowd lifts the noise by this share of the weakest SNR; fitting its level costs these
-# nats.
+# An even crowd lifts the noise by this share of the weakest SNR. Its level costs these nats to fit.
 _LEAST_CROWD_RISE, _CROWD_FITTING = 0.3, 2.0
 # Standard deviations of the deviance beyond which no set of signals fits.
 _MISFIT_SIGMAS = 6.0
@@ -65,7 +65,7 @@ def _even_crowd_margin(model: Floats, branches: int, snapshots: float, weakest: 
 
     `model` is whitened by the sample covariance.
     """
-    noise, rise = model[-2, -1], model[-1, -1] / model[-2, -1]
+    noise, rise = model.item(-2, -1), model.item(-1, -1) / model.item(-2, -1)
     if rise < _LEAST_CROWD_RISE * weakest:
         return math.inf
     misfit = snapshots * (branches - noise * (1 + rise) ** 2) / branches**2
@@ -83,6 +83,60 @@ class MixedFit(Struct, frozen=True):
     #: Each channel's probability of being busy, and whether its signal would be a faint one.
     busy: Floats
     faint: NDArray[np.bool_]
+
+
+@njit("void(f8[:, ::1], f8, c16[:, :], f8[::1], c16[:, ::1], c16[:, ::1])", cache=True)
+def _observe(
+    products: Floats,
+    snapshots: int,
+    mixture: Complexes,
+    noise: Floats,
+    measured: Complexes,
+    columns: Complexes,
+) -> None:
+    """Fill in the covariance, from the `products` of I and Q; and the columns, at unit noise."""
+    for j in range(len(measured)):
+        for k in range(len(measured)):
+            real = products[2 * j, 2 * k] + products[2 * j + 1, 2 * k + 1]
+            imag = products[2 * j + 1, 2 * k] - products[2 * j, 2 * k + 1]
+            measured[j, k] = complex(real / snapshots, imag / snapshots)
+        for i in range(len(noise)):
+            columns[j, i] = mixture[j, i] * math.sqrt(noise[i])
+
+
+@njit("Tuple((f8, i8))(f8[:, ::1], f8[::1], f8[::1], f8[::1])", cache=True, error_model="numpy")
+def _size_up(model: Floats, start: Floats, belief: Floats, log_odds: Floats) -> tuple[float, int]:
+    """A snapshot's log-likelihood of the SNRs `start`, and their number. Fills in `log_odds`."""
+    gain, signals = 0.0, 0
+    for i in range(len(start)):
+        odds = (1 + 1e-9 - belief[i]) / (1e-9 + belief[i])
+        log_odds[i] = min(max(math.log(odds), -_MOST_LOG_ODDS), _MOST_LOG_ODDS)
+        if start[i]:
+            signals += 1
+            gain += start[i] * model[-1, i]
+            for j in range(len(start)):
+                gain -= start[i] * model[i, j] * start[j] / 2
+    return gain, signals
+
+
+@njit("f8(f8[:, ::1], f8, f8[::1], f8, f8[::1], b1[::1])", cache=True, error_model="numpy")
+def _conclude(
+    posterior: Floats,
+    crowd: float,
+    log_odds: Floats,
+    weakest: float,
+    log_ratio: Floats,
+    faint: NDArray[np.bool_],
+) -> float:
+    """Allow for a crowd in `posterior`, and fill in the last two. Returns the number of signals."""
+    busy, snr, drawn, count = posterior[0], posterior[1], posterior[2], 0.0
+    for i in range(len(busy)):
+        count += busy[i]
+        faint[i] = snr[i] < FAINT * weakest * busy[i]
+        busy[i] += crowd * (0.5 - busy[i])
+        log_ratio[i] = np.log(busy[i] / (1 + 1e-12 - busy[i])) - log_odds[i]
+        drawn[i] *= busy[i] > _WORTH_LEARNING
+    return count
 
 
 @dataclass(frozen=True, slots=True)
@@ -109,21 +163,23 @@ class MixedSolver:
         branches, size = mixture.shape
         if snapshots <= branches:
             return Status.OVERLOADED
-        columns = np.ascontiguousarray(mixture * np.sqrt(floor.level))
-        measured = samples.T @ samples.conj() / snapshots
+        measured = np.empty((branches, branches), np.complex128)
+        columns = np.empty((branches, size), np.complex128)
+        parts = np.ascontiguousarray(samples, np.complex128).view(np.float64)
+        _observe(parts.T @ parts, snapshots, mixture, floor.level, measured, columns)
         # Each floor's own error spreads over the covariance much as fewer snapshots would.
-        blur = floor.variance.sum() * (branches / size) ** 2 / min(size, branches**2)
+        blur = sum(floor.variance.tolist()) * (branches / size) ** 2 / min(size, branches**2)
         worth = 1 / (1 / snapshots + blur)
 
         # A crowd of weaker signals lifts the noise less, and must not pass for a change of gain.
-        faintness = max(self.levels[0], _FINEST_SCALE)
-        floor_error = _COMMON_FLOOR_ERROR * faintness
+        weakest = self.levels.item(0)
+        floor_error = _COMMON_FLOOR_ERROR * max(weakest, _FINEST_SCALE)
         model = np.empty((size + 2, size + 1))
         if math.isnan(linearise(columns, measured, _NO_SNRS, model)):
             return Status.MODEL_MISMATCH
         margin = min(
             crowd_margin(branches, size, worth),
-            _even_crowd_margin(model, branches, worth, self.levels[0]),
+            _even_crowd_margin(model, branches, worth, weakest),
         )
         allowed = np.ones(size)
         if self.classic:
@@ -136,14 +192,13 @@ class MixedSolver:
             all_idle = worth * linearise(columns, measured, start, model)
             if math.isnan(all_idle):
                 return Status.MODEL_MISMATCH
-        best_fit = all_idle + worth * start @ (model[-1, :size] - model[:size, :size] @ start / 2)
+        log_odds = np.empty(size)
+        gain, signals = _size_up(model, start, belief, log_odds)
+        best_fit = all_idle + worth * gain
 
-        log_odds = np.log((1 + 1e-9 - belief) / (1e-9 + belief)).clip(
-            -_MOST_LOG_ODDS, _MOST_LOG_ODDS
-        )
-        affordable = _TIME_SHARE * self.spare_s / sweep_s(size, int(np.count_nonzero(start)))
+        affordable = _TIME_SHARE * self.spare_s / sweep_s(size, signals)
         sweeps = 0 if self.classic else int(min(max(affordable, LEAST_SWEEPS), _MOST_SWEEPS))
-        (busy, snr, drawn), evidence, rise = sample_posterior(
+        posterior, evidence, rise = sample_posterior(
             model,
             worth,
             floor_error**2,
@@ -164,7 +219,6 @@ class MixedSolver:
             deviance = -2 * best_fit * (1 - (2 * branches**2 - 1) / (6 * branches * snapshots))
             fits = deviance < branches**2 + _MISFIT_SIGMAS * (2**0.5 * branches + 1)
             return Status.OVERLOADED if fits else Status.MODEL_MISMATCH
-        count, faint = float(busy.sum()), snr < FAINT * self.levels[0] * busy
-        busy += crowd * (0.5 - busy)
-        log_ratio = np.log(busy / (1 + 1e-12 - busy)) - log_odds
-        return MixedFit(log_ratio, snr, drawn * (busy > _WORTH_LEARNING), count, rise, busy, faint)
+        log_ratio, faint = np.empty(size), np.empty(size, np.bool_)
+        count = _conclude(posterior, crowd, log_odds, weakest, log_ratio, faint)
+        return MixedFit(log_ratio, posterior[1], posterior[2], count, rise, posterior[0], faint)

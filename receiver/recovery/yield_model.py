@@ -43,7 +43,7 @@ def _detector_curves(levels: Floats, prior: Floats, snapshots: float) -> tuple[F
     return -np.log(evidence + 1e-15), taken
 
 
-@njit("f8(f8, f8, f8)", cache=True)
+@njit(cache=True)
 def _needed(size: float, busy: float, most_busy: float) -> float:
     """The evidence that an idle call takes when this many are busy."""
     return max(LEAST_EVIDENCE, math.log((busy + 0.5) / (size - busy + 0.5) / most_busy))
@@ -94,6 +94,29 @@ def _cleared(
     return table
 
 
+@njit("UniTuple(f8, 3)(f8[::1], f8[::1], f8[::1], f8[::1])", cache=True)
+def _forecast(
+    belief: Floats, counts: Floats, decodes: Floats, cleared: Floats
+) -> tuple[float, float, float]:
+    """The chance that a dwell decodes, the idle channels that it promises, and its signals.
+
+    The last three are by the number of busy channels.
+    """
+    expected = promised = 0.0
+    for k in range(len(counts)):
+        expected += counts[k] * decodes[k]
+        promised += counts[k] * decodes[k] * cleared[k] * (len(belief) - k)
+    return expected, promised, len(belief) - belief.sum()
+
+
+@njit("i8(f8[::1], i8, f8)", cache=True)
+def _count_cleared(log_ratio: Floats, busy: int, most_busy: float) -> int:
+    needed, found = _needed(len(log_ratio), busy, most_busy), 0
+    for evidence in log_ratio:
+        found += evidence < -needed
+    return found
+
+
 class YieldModel:
     def __init__(
         self, band: Band, branches: int, levels: LevelPrior, max_false_idle: float
@@ -119,8 +142,7 @@ class YieldModel:
         room = (self._capacity[:, None] - self._counts) / (0.3 + 0.05 * self._capacity[:, None])
         self._within_capacity = 1 / (1 + np.exp(-room.clip(-30, 30)))
         self._efficiency, self._hazard, self._rate = 1.0, 0.0, _LEARNING_RATE
-        # Whatever the model misses, the share of its promises that were kept decides whether to
-        # mix.
+        # Whatever the model misses, the share of promises kept decides whether to mix.
         self._kept = 1.0
         self._dwells = self._next_refresh = 0
         self.load = np.ones(band.channels)
@@ -141,14 +163,12 @@ class YieldModel:
         size = len(belief)
         if not self._branches < size <= self._largest:
             return
-        chances = busy_counts(belief, len(self._counts) - 1)[size] * self._decodes[size]
-        expected = chances.sum()
-        promised = float(chances @ (self._cleared[size] * (size - self._counts)))
-        found = 0
-        faults = size - float(belief.sum()) + _STANDING_FAULTS
-        self._hazard = max(
-            0.0, self._hazard + self._rate * float(expected - (fit is not None)) / faults
+        counts = busy_counts(belief, len(self._counts) - 1)[size]
+        expected, promised, signals = _forecast(
+            belief, counts, self._decodes[size], self._cleared[size]
         )
+        found, faults = 0, signals + _STANDING_FAULTS
+        self._hazard = max(0.0, self._hazard + self._rate * (expected - (fit is not None)) / faults)
         if fit is None:
             self._rate = min(2 * self._rate, _FASTEST_RATE)
             if self._rate > 2 * _LEARNING_RATE:
@@ -156,9 +176,8 @@ class YieldModel:
         else:
             self._rate = _LEARNING_RATE
             busy = min(round(fit.busy_count), size - 1, len(self._counts) - 1)
-            needed = _needed(size, busy, self._most_busy)
-            found = int(np.count_nonzero(fit.log_ratio < -needed))
-            surplus = found / (size - busy) - self._cleared[size, busy]
+            found = _count_cleared(fit.log_ratio, busy, self._most_busy)
+            surplus = found / (size - busy) - self._cleared.item(size, busy)
             self._efficiency = min(
                 max(
                     self._efficiency * math.exp(1.5 * _LEARNING_RATE * surplus * (1 - busy / size)),
