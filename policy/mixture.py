@@ -10,6 +10,8 @@ from policy.interfaces import Complexes, Floats
 _CACHED_FRAMES = 256
 # A large frame gets fewer rounds, so that designing it never holds a slot up for long.
 _MOST_ROUNDS, _MOST_PRODUCTS = 60, 2_000_000
+#: About the longest that designing a frame takes.
+DESIGN_S = 0.005
 _STEP, _MOMENTUM = 0.3, 0.75
 
 
@@ -53,6 +55,12 @@ def spread_frame(branches: int, size: int) -> Complexes:
         direction = _unit(rest[:, place, None])
         rest -= direction @ (direction.conj().T @ rest)
     return frame
+
+
+def design_frames(branches: int, largest: int) -> None:
+    """Design now what would otherwise hold up the first slot of each size."""
+    for size in range(branches + 1, largest + 1)[:_CACHED_FRAMES]:
+        spread_frame(branches, size)
 
 
 @njit("void(c16[:, :], f8[::1], f8[::1], c16[:, ::1])", cache=True)

@@ -8,7 +8,7 @@ import numpy as np
 from policy.belief import KnownChainBelief
 from policy.interfaces import Complexes, Floats, Indices, Outlook, Plan, Problem
 from policy.learning import LearnedBelief
-from policy.mixture import random_mixture, spread_mixture
+from policy.mixture import DESIGN_S, design_frames, random_mixture, spread_mixture
 from policy.optimal import DynamicProgram
 from policy.planner import (
     best_size,
@@ -86,6 +86,12 @@ class Learner:
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
         self.tracker = LearnedBelief(problem.channels)
+
+    def prepare(self, dwell_s: float) -> None:
+        """Get ready for dwells that come at this pace."""
+        problem = self.problem
+        if dwell_s < DESIGN_S and not problem.windows:
+            design_frames(problem.branches, len(problem.decoder.yield_table) - 1)
 
     def sense(self, channels: Indices) -> Plan:
         problem, channels = self.problem, np.sort(channels)

@@ -79,6 +79,9 @@ class Receiver:
             decoder, policy = hardware.make_decoder_and_policy(
                 settings, self._front_end, decoder_rng, policy_rng
             )
+            self._paced = settings.realtime or (settings.source == "emulator" and not settings.fast)
+            if (self._paced or band.stream.batch_s is not None) and hasattr(policy, "prepare"):
+                policy.prepare(band.slot_s / band.dwells)
             # Imported last, so that bad input is reported without waiting for numba.
             from receiver.loop.pipeline import Pipeline
 
@@ -120,11 +123,9 @@ class Receiver:
         return self._stop_requested
 
     def _decide(self) -> Generator[Decision, None, None]:
-        settings = self.settings
-        paced = settings.realtime or (settings.source == "emulator" and not settings.fast)
         # The matrices are small: BLAS threads would only spin on the radio thread's core.
         with self._resources, _thread_pools().limit(limits=1, user_api="blas"):
-            clock = SlotClock(self._front_end.band, paced, self._stopping)
+            clock = SlotClock(self._front_end.band, self._paced, self._stopping)
             ended, error = "stopped", None
             try:
                 self._outputs.emit(self.run)

@@ -5,6 +5,7 @@ import msgspec
 import numpy as np
 import pytest
 
+from policy.mixture import spread_frame
 from receiver import Receiver, RunError
 from receiver.bus import messages
 from receiver.settings.sensing import POLICIES
@@ -90,3 +91,11 @@ def test_every_field_and_status_is_documented():
     kinds = [*messages.Message.__args__, messages.Score, messages.Model]
     names = [*(name for kind in kinds for name in kind.__struct_fields__), *messages.Status]
     assert [name for name in names if f"`{name}`" not in manual] == []
+
+
+def test_short_slots_in_real_time_find_their_mixtures_designed():
+    spread_frame.cache_clear()
+    with Receiver(bind="none", slots=50, noiseless=True, slot_time="1ms", seed=1) as receiver:
+        designed = spread_frame.cache_info().misses
+        assert len({len(decision.sensed) for decision in receiver}) > 5
+    assert spread_frame.cache_info().misses == designed
