@@ -27,6 +27,8 @@ _GREETINGS_AT_ONCE = 200
 _LARGEST_SUBSCRIPTION_BYTES = 4096
 _TOPIC_FRAMES = {kind: name.encode() for kind, name in TOPICS.items()}
 _MORE = int(zmq.SNDMORE)
+# `Socket.send` adds options for other kinds of socket to this, which more than doubles its time.
+_send_frame = zmq.backend.Socket.send
 
 
 def _queue_messages(channels: int) -> int:
@@ -79,8 +81,8 @@ class Publisher:
         elif kind is not Event and time.monotonic() >= self._next_greeting_s:
             self._greet()
         self._history.send(message, encoded)
-        self._socket.send(_TOPIC_FRAMES[kind], _MORE)
-        self._socket.send(encoded)
+        _send_frame(self._socket, _TOPIC_FRAMES[kind], _MORE)
+        _send_frame(self._socket, encoded)
 
     def has_audience(self) -> bool:
         self._greet()

@@ -13,14 +13,15 @@ from numba import njit
 from numpy.typing import NDArray
 
 from policy.interfaces import Floats, Indices
-from receiver.dsp.polyphase import GROUP, STRIP, aligned_zeros, fold
+from receiver.dsp.buffers import aligned_zeros
+from receiver.dsp.polyphase import GROUP, STRIP, fold
 from receiver.dsp.polyphase import TAPS as TAPS
 
 # The -6 dB point, in channel widths from the centre. Past 0.5, so that a narrow signal on the
 # border of two channels is not lost to both.
 _CUTOFF = 0.575
 _KAISER_BETA = 7.5
-# Blocks of this many samples stay in cache from the filter, through the FFT, to their user.
+# Smaller blocks would keep to a nearer cache, but lose more than that in calls to SciPy.
 _BLOCK_SAMPLES = 65536
 _LEAST_BLOCK_ROWS = 64
 
@@ -60,10 +61,10 @@ class Channelizer:
         prototype = prototype_filter(channels)
         # An odd number of cache lines to a row keeps a column out of any one set of the cache.
         width = -(-2 * channels // STRIP) * STRIP + STRIP // 2
-        self._taps = aligned_zeros(TAPS, width)
+        self._taps = aligned_zeros((TAPS, width), np.float32)
         self._taps[:, : 2 * channels] = np.repeat(prototype.reshape(TAPS, channels), 2, axis=1)
         block_rows = max(_LEAST_BLOCK_ROWS, _BLOCK_SAMPLES // channels // GROUP * GROUP)
-        self._block = aligned_zeros(block_rows, width)
+        self._block = aligned_zeros((block_rows, width), np.float32)
         self._spectra = self._block.view(np.complex64)[:, :channels]
         #: The column of `blocks` that holds each channel.
         self.columns = (np.arange(channels) - channels // 2) % channels

@@ -17,15 +17,7 @@ TAPS = 16
 STRIP, GROUP = 32, 8
 _LANES, _TAPS_HELD = 8, 4
 _TILE_ROWS = 64
-_CACHE_LINE_BYTES = 64
 _packed: Any = types.StarArgTuple.from_types
-
-
-def aligned_zeros(rows: int, columns: int) -> NDArray[np.float32]:
-    """They start on a cache line: a vector that straddles two takes twice as long."""
-    spare = np.zeros(rows * columns + _CACHE_LINE_BYTES, np.float32)
-    start = -spare.ctypes.data % _CACHE_LINE_BYTES // spare.itemsize
-    return spare[start : start + rows * columns].reshape(rows, columns)
 
 
 def _vectors(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from policy.interfaces import Indices, Plan
+from receiver.dsp.buffers import aligned_zeros
 from receiver.dsp.channelizer import TAPS, Channelizer
 from receiver.dsp.mixer import DigitalMixer
-from receiver.dsp.polyphase import aligned_zeros
 from receiver.dsp.screening import screen
 from receiver.dsp.spike import Spike
 from receiver.frontends.adapters import Tapped
@@ -41,9 +41,7 @@ class WidebandFrontEnd:
         self._source = source
         self._channelizer = Channelizer(channels)
         self._mixer = DigitalMixer(self._channelizer, snapshots // dwells, rng)
-        self._rows = aligned_zeros(_BEHIND + snapshots // dwells + _AHEAD, 2 * channels).view(
-            np.complex64
-        )
+        self._rows = aligned_zeros((_BEHIND + snapshots // dwells + _AHEAD, channels), np.complex64)
         self._overlap_rows = 0
         self._position = 0
         self.band = Band(
@@ -87,7 +85,7 @@ class WidebandFrontEnd:
             measurement = Measurement(snapshots, samples=samples, status=status)
         else:
             power = self._channelizer.power(rows)
-            sensed = power[plan.channels]
+            sensed = power.take(plan.channels)
             measurement = Measurement(snapshots, power=sensed, status=status)
             if np.count_nonzero(sensed) < len(sensed):
                 return Measurement(0, status=Status.INVALID_SAMPLES), None

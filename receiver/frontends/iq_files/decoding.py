@@ -4,6 +4,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from receiver.dsp.buffers import aligned_zeros
 from receiver.frontends.formats import SampleFormat
 
 _COMPILED = ("u1", "i1", "i2")
@@ -22,7 +23,9 @@ class SampleBuffer:
     """Room for `frames` of a file that interleaves `streams`, of which `stream` is wanted."""
 
     def __init__(self, format: SampleFormat, frames: int, streams: int, stream: int) -> None:
-        stored = np.empty((frames, streams, format.sample_values, format.value_bytes), np.uint8)
+        stored = aligned_zeros(
+            (frames, streams, format.sample_values, format.value_bytes), np.uint8
+        )
         self._bytes, self._frame_bytes = stored.reshape(-1).data, stored[0].size
         self._stored, self._format = stored[:, stream], format
         self._zero, self._scale = format.zero, 1 / format.full_scale
