@@ -25,6 +25,7 @@ from receiver.bus.messages import (
     Summary,
 )
 from receiver.frontends.opening import open_front_end
+from receiver.frontends.read_ahead import reading_ahead
 from receiver.frontends.soapy import reconnect
 from receiver.loop.outputs import Outputs
 from receiver.loop.tally import Tally
@@ -88,6 +89,7 @@ class Receiver:
             self._pipeline = Pipeline(self._id, band, policy, decoder, settings.max_false_idle)
             self._model = parts.open_model(settings, band, policy, decoder)
             self._outputs.open_files(self._front_end)
+            self._front_end = reading_ahead(self._front_end, settings)
             self.run = self._describe()
             self._events = EventDetector(self.run.frequencies_hz, settings.event_hold)
             self._resources = resources.pop_all()
