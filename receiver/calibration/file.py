@@ -10,15 +10,13 @@ import numpy as np
 
 from policy.interfaces import Complexes
 from receiver.errors import InputError, RunError
-from receiver.frontends.interfaces import Stream
+from receiver.frontends.interfaces import TUNING_TOLERANCE, Stream
 from receiver.frontends.soapy.library import driver_of
 from receiver.settings import Settings
 from receiver.settings.parsing import expand_home
 
 FORMAT_VERSION = 1
 _LARGEST_BYTES = 1 << 26
-# A tuner may round its centre by this share of its rate.
-_SAME_CENTER = 0.01
 _Power = Annotated[float, msgspec.Meta(ge=0, le=1e25)]
 _Part = Annotated[float, msgspec.Meta(ge=-1e6, le=1e6)]
 
@@ -80,7 +78,7 @@ class Calibration(_Versioned, frozen=True):
         stored = cls.read(name)
         if (
             not math.isclose(stored.rate_hz, stream.rate_hz, rel_tol=1e-6)
-            or abs(stored.center_hz - stream.center_hz) > _SAME_CENTER * stream.rate_hz
+            or abs(stored.center_hz - stream.center_hz) > TUNING_TOLERANCE * stream.rate_hz
             or stored.gain_db != stream.gain_db
         ):
             raise InputError(

@@ -17,16 +17,18 @@ def too_short(name: str, samples: int, slot_samples: int) -> InputError:
     )
 
 
-class Swapped:
-    """Exchanges I and Q, which mirrors the band about its centre."""
+def swap_iq(samples: NDArray[np.complex64]) -> None:
+    """Exchanges I and Q in place, which mirrors the band about its centre."""
+    samples.real, samples.imag = samples.imag, samples.real.copy()
 
+
+class Swapped:
     def __init__(self, source: IqSource) -> None:
         self._source, self.stream = source, source.stream
 
     def read(self, out: NDArray[np.complex64]) -> Reading:
         reading = self._source.read(out)
-        filled = out[: reading.filled]
-        filled.real, filled.imag = filled.imag, filled.real.copy()
+        swap_iq(out[: reading.filled])
         return reading
 
     def close(self) -> None:

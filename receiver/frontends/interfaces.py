@@ -11,12 +11,16 @@ from policy.interfaces import Complexes, Floats, Indices, Plan
 from policy.windows import Windows
 from receiver.status import Status
 
-#: The thread that reads a radio hands samples on in chunks this long.
-CHUNK_S = 0.005
-
 if TYPE_CHECKING:
     from receiver.frontends.plans.channels import ChannelPlan
     from receiver.frontends.plans.grid import Grid
+
+#: The thread that reads a radio hands samples on in chunks this long.
+CHUNK_S = 0.005
+#: Timestamps that are off by this much show no gap.
+STAMP_ROUNDING_SAMPLES = 2
+#: A radio may round its centre or its rate by this share of the rate.
+TUNING_TOLERANCE = 0.01
 
 
 @dataclass(frozen=True, slots=True)

@@ -35,7 +35,7 @@ def open_device(
 def open_live_source(settings: Settings, stopping: Callable[[], bool]) -> IqSource:
     assert settings.radio_arguments is not None
     device = open_device(settings, settings.radio_arguments)
-    return Radio(device, stopping, device.reopen, settings.reconnect, device.paced)
+    return Radio(device, stopping, settings.reconnect)
 
 
 def open_mixer(

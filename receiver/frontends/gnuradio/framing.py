@@ -9,14 +9,12 @@ from numpy.typing import NDArray
 from receiver.bus import pmt
 from receiver.errors import RunError
 from receiver.frontends.formats import FORMATS
+from receiver.frontends.interfaces import STAMP_ROUNDING_SAMPLES, TUNING_TOLERANCE
 from receiver.frontends.iq_files.plausibility import misfit
 
 _TAGGED = b"\xf0\x5f\x01"
 _SAMPLE_BYTES = 8
-_STAMP_ROUNDING_SAMPLES = 2
 _LONGEST_GAP_S = 1e6
-# A radio rounds its rate and its frequency by less than this share of the band.
-_TOLERANCE = 0.01
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,7 +101,7 @@ class Framing:
         if self._stamp:
             elapsed_s = seconds - self._stamp[0] + (fraction - self._stamp[1])
             ahead = round(elapsed_s * self._rate_hz) - (self._position - self._stamp[2])
-            missing = self._gap(ahead) if abs(ahead) > _STAMP_ROUNDING_SAMPLES else 0
+            missing = self._gap(ahead) if abs(ahead) > STAMP_ROUNDING_SAMPLES else 0
         self._stamp = seconds, fraction, self._position + missing
         return missing
 
@@ -114,7 +112,7 @@ class Framing:
     def _check_tuning(self, key: str, tagged_hz: float) -> None:
         if (expected_hz := self._tuning[key]) is None:
             self._tuning[key] = tagged_hz
-        elif abs(tagged_hz - expected_hz) > _TOLERANCE * self._rate_hz:
+        elif abs(tagged_hz - expected_hz) > TUNING_TOLERANCE * self._rate_hz:
             option = "--rate" if key == "rx_rate" else "--center"
             raise RunError(
                 f"{self._name} is tagged {key} {tagged_hz:.10g}, not {expected_hz:.10g}; start "

@@ -12,11 +12,13 @@ from policy.windows import Windows
 from receiver.dsp.channelizer import TAPS, Channelizer
 from receiver.dsp.screening import screen
 from receiver.errors import InputError, RunError
+from receiver.frontends.adapters import swap_iq
 from receiver.frontends.interfaces import Dwell, Measurement, Spectrum
 from receiver.frontends.plans.channels import ChannelPlan
 from receiver.frontends.plans.grid import Grid
 from receiver.frontends.plans.one_tuning import planned_band
-from receiver.frontends.plans.tuner import Capture, TunableDevice, Tuner
+from receiver.frontends.plans.tuner import Capture, Tuner
+from receiver.frontends.soapy.reader import Device
 from receiver.frontends.soapy.reconnect import Reconnector, StoppedError
 from receiver.notices import notice
 from receiver.settings import Settings
@@ -29,7 +31,7 @@ _MOST_REFUSALS = 8
 _FAULTS = (Status.LOST_SAMPLES, Status.INVALID_SAMPLES, Status.OK, Status.CLIPPED)
 
 
-def _require_some_tuning(device: TunableDevice, centers_hz: Floats) -> None:
+def _require_some_tuning(device: Device, centers_hz: Floats) -> None:
     for number, center_hz in enumerate(centers_hz.tolist(), 1):
         try:
             device.tune(center_hz)
@@ -45,7 +47,7 @@ class HoppingFrontEnd:
 
     def __init__(
         self,
-        devices: Sequence[TunableDevice],
+        devices: Sequence[Device],
         channels: ChannelPlan,
         grid: Grid,
         settings: Settings,
@@ -88,8 +90,8 @@ class HoppingFrontEnd:
         except StoppedError:
             return None
         arrived_s, rate_hz = time.monotonic(), self.band.stream.rate_hz
-        first = self._tuners[0]
-        end = (arrived_s - self._started_s) * rate_hz if first.device.paced else first.position
+        first, elapsed_s = self._tuners[0], arrived_s - self._started_s
+        end = elapsed_s * rate_hz if first.device.paced else first.reader.received
         first_sample = max(round(end) - self.band.slot_samples, self._next_sample)
         self._next_sample = first_sample + self.band.slot_samples
 
@@ -158,7 +160,7 @@ class HoppingFrontEnd:
     def _bin_powers(self, tuner: int) -> tuple[Status, Floats]:
         rows = self._rows[tuner]
         if self._swap_iq:
-            rows.real, rows.imag = rows.imag, rows.real.copy()
+            swap_iq(rows)
         if (status := screen(rows)) is Status.INVALID_SAMPLES:
             return status, np.empty(0)
         power = self._channelizer.power(rows)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from receiver.errors import InputError, RunError
-from receiver.frontends.interfaces import Stream
+from receiver.frontends.interfaces import TUNING_TOLERANCE, Stream
 from receiver.frontends.soapy.library import (
     CORRUPTION,
     HAS_TIME,
@@ -29,9 +29,6 @@ from receiver.frontends.soapy.library import (
     take_text,
 )
 
-_READ_TIMEOUT_US = 100_000
-# A tuner may round the frequency; one that lands further off than this share of the band refused.
-_TUNING_TOLERANCE = 0.01
 _START_DELAY_NS = 100_000_000
 # These read back a tuning that failed. Others may rightly tune beyond the range that they state.
 _HIDE_REFUSALS = ("hackrf", "airspy", "plutosdr")
@@ -213,7 +210,7 @@ class SoapyDevice:
                 )
             self._set("Frequency", f"--center {center_hz:.10g}", center_hz, None)
         actual_hz = self._get("Frequency")
-        if center_hz is not None and abs(actual_hz - center_hz) > _TUNING_TOLERANCE * self._rate_hz:
+        if center_hz is not None and abs(actual_hz - center_hz) > TUNING_TOLERANCE * self._rate_hz:
             raise InputError(
                 f"{self.name} tuned to {actual_hz:.10g} Hz, not --center {center_hz:.10g}; "
                 "check the radio's limits"
@@ -252,9 +249,7 @@ class SoapyDevice:
             self._api.SoapySDRDevice_deactivateStream, self._device, self._stream, 0, 0
         )
 
-    def read(
-        self, out: NDArray[np.complex64], timeout_us: int = _READ_TIMEOUT_US
-    ) -> tuple[int | None, int | None]:
+    def read(self, out: NDArray[np.complex64], timeout_us: int) -> tuple[int | None, int | None]:
         """The samples read, or None if the driver dropped some; and the first one's time in ns.
 
         With several branches, `out` has a row for each.

@@ -16,10 +16,9 @@ from receiver import Health, InputError, Receiver, RunError, Settings, Status
 from receiver.calibration.measuring import calibrate
 from receiver.cli.main import cli
 from receiver.frontends.live import open_device
-from receiver.frontends.sampler import branches
 from receiver.frontends.sampler.control import SettingsMixer
 from receiver.frontends.soapy import device as soapy_device
-from receiver.frontends.soapy import radio
+from receiver.frontends.soapy import reader
 from receiver.frontends.soapy.library import driver_of
 from tests.support import receive, require
 
@@ -235,8 +234,7 @@ def test_a_radio_that_comes_back_keeps_what_was_learned(rig):
 @pytest.mark.parametrize("fault", ["unplug=0.1", "stall=0"])
 def test_a_radio_that_stays_away_ends_the_run(rig, fault, monkeypatch):
     options, states = rig(fault), Healths()
-    for module in (radio, branches):
-        monkeypatch.setattr(module, "SILENCE_S", 0.2)
+    monkeypatch.setattr(reader, "SILENCE_S", 0.2)
     with pytest.raises(RunError, match=r"gave up after --reconnect 0\.6"):
         receive(reconnect=0.6, sinks=[states], **options)
     assert states[-2:] == ["reconnecting", "lost"]
@@ -274,7 +272,7 @@ def test_a_retune_arrives_after_its_stale_samples(tmp_path):
     with closing(open_device(Settings(rate="1M"), name.partition(":")[2], 100e6)) as device:
         device.start()
         assert device.tune(103e6) == 103e6
-        assert [device.read(row)[0] for row in out] == [500] * 4
+        assert [device.read(row, 100_000)[0] for row in out] == [500] * 4
     assert np.mean(np.abs(out) ** 2, axis=1) / 1e-4 == pytest.approx([1, 1, 101, 101], rel=0.25)
 
 
@@ -282,7 +280,7 @@ def test_a_late_reader_overflows():
     with closing(open_device(Settings(), "driver=virtual,queue=0.02")) as device:
         device.start()
         time.sleep(0.05)
-        assert device.read(np.empty(100, np.complex64)) == (None, None)
+        assert device.read(np.empty(100, np.complex64), 100_000) == (None, None)
 
 
 def test_settings_read_back_into_the_run_message(tmp_path):

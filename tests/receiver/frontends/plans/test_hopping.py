@@ -7,6 +7,7 @@ from receiver import InputError, Receiver, RunError
 from receiver.frontends import live
 from receiver.frontends.interfaces import Stream
 from receiver.frontends.plans import tuner
+from receiver.frontends.soapy import reader
 from tests.support import noise, receive
 
 RATE_HZ, BATCH = 2e6, 2048
@@ -173,7 +174,7 @@ def test_timeouts_short_reads_and_overflows_give_no_false_call(hop):
 
 @pytest.mark.parametrize("fault", [0, None])
 def test_a_radio_that_sends_nothing_ends_the_run(hop, monkeypatch, fault):
-    monkeypatch.setattr(tuner, "SILENCE_S", 0.05)
+    monkeypatch.setattr(reader, "SILENCE_S", 0.05)
     mock = Mock()
     mock.read = lambda *_: (fault, None)
     with pytest.raises(RunError, match="stopped sending"):

@@ -10,7 +10,8 @@ import pytest
 from policy.interfaces import Plan
 from receiver import RunError, Status
 from receiver.frontends.interfaces import Stream
-from receiver.frontends.soapy import radio
+from receiver.frontends.soapy import reader
+from receiver.frontends.soapy.radio import Radio
 from receiver.frontends.wideband import WidebandFrontEnd
 from tests.support import noise
 
@@ -22,7 +23,7 @@ GAP = 5000
 class ScriptedDevice:
     """Each sample holds its own position, so that a wrong count shows. Then only timeouts."""
 
-    name = "the test radio"
+    name, paced = "the test radio", True
     stream = Stream(RATE_HZ, 0, batch_s=0.01)
 
     def __init__(self, script, stamped=True, rng=None):
@@ -32,7 +33,7 @@ class ScriptedDevice:
     def start(self):
         pass
 
-    def read(self, out):
+    def read(self, out, timeout_us):
         if not self.script:
             self.finished.set()
             time.sleep(0.01)
@@ -53,6 +54,10 @@ class ScriptedDevice:
         self.closed = True
 
 
+def radio_over(device):
+    return Radio(device, lambda: False, 0)
+
+
 def read(source, count):
     out = np.zeros(count, np.complex64)
     return source.read(out), out.real
@@ -60,7 +65,7 @@ def read(source, count):
 
 def test_timeouts_and_short_reads_lose_nothing():
     device = ScriptedDevice([TIMEOUT, 453, TIMEOUT, 1, 4000])
-    with closing(radio.Radio(device, lambda: False)) as source:
+    with closing(radio_over(device)) as source:
         reading, positions = read(source, 4000)
     assert (reading.filled, reading.lost) == (4000, 0)
     assert (positions == np.arange(4000)).all()
@@ -69,27 +74,25 @@ def test_timeouts_and_short_reads_lose_nothing():
 
 @pytest.mark.parametrize("fault", [OVERFLOW, SILENT_GAP])
 def test_timestamps_count_a_gap_exactly(fault):
-    with closing(radio.Radio(ScriptedDevice([1234, fault, 9000]), lambda: False)) as source:
+    with closing(radio_over(ScriptedDevice([1234, fault, 9000]))) as source:
         reading, positions = read(source, 4000)
     assert reading.lost >= GAP
     assert positions[-1] == 3999 + reading.lost
 
 
 def test_timestamps_that_run_fast_are_not_gaps():
-    with closing(radio.Radio(ScriptedDevice([9000], stamped=2), lambda: False)) as source:
+    with closing(radio_over(ScriptedDevice([9000], stamped=2))) as source:
         assert read(source, 8000)[0].lost == 0
 
 
 def test_an_overflow_without_timestamps_is_still_a_loss():
-    with closing(
-        radio.Radio(ScriptedDevice([1000, OVERFLOW, 9000], False), lambda: False)
-    ) as source:
+    with closing(radio_over(ScriptedDevice([1000, OVERFLOW, 9000], False))) as source:
         assert read(source, 4000)[0].lost > 0
 
 
 def test_a_loop_that_falls_behind_skips_to_fresh_samples():
     device = ScriptedDevice([500] + [TIMEOUT] * 3 + [5 * RATE_HZ + 20000])
-    with closing(radio.Radio(device, lambda: False)) as source:
+    with closing(radio_over(device)) as source:
         first, _ = read(source, 1)
         assert device.finished.wait(30)
         second, positions = read(source, 2000)
@@ -98,8 +101,8 @@ def test_a_loop_that_falls_behind_skips_to_fresh_samples():
 
 
 def test_a_silent_radio_is_an_error_after_its_last_samples(monkeypatch):
-    monkeypatch.setattr(radio, "SILENCE_S", 0.2)
-    with closing(radio.Radio(ScriptedDevice([1000]), lambda: False)) as source:
+    monkeypatch.setattr(reader, "SILENCE_S", 0.2)
+    with closing(radio_over(ScriptedDevice([1000]))) as source:
         assert read(source, 1000)[0].filled == 1000
         with pytest.raises(RunError, match="stopped sending"):
             read(source, 1)
@@ -107,15 +110,13 @@ def test_a_silent_radio_is_an_error_after_its_last_samples(monkeypatch):
 
 def test_a_stop_ends_the_wait():
     device = ScriptedDevice([])
-    with closing(radio.Radio(device, device.finished.is_set)) as source:
+    with closing(Radio(device, device.finished.is_set, 0)) as source:
         assert read(source, 1)[0].filled == 0
 
 
 def test_a_slot_with_a_gap_is_unknown_and_time_moves_on(rng):
     device = ScriptedDevice([5000, OVERFLOW, 20000], rng=np.random.default_rng(1))
-    with closing(
-        WidebandFrontEnd(radio.Radio(device, lambda: False), 16, 128, 1, rng)
-    ) as front_end:
+    with closing(WidebandFrontEnd(radio_over(device), 16, 128, 1, rng)) as front_end:
         slots = [front_end.measure(Plan(np.arange(16))) for _ in range(5)]
     assert [slot.measurement.status for slot in slots] == [Status.OK] * 2 + [
         Status.LOST_SAMPLES
