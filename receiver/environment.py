@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from policy.interfaces import Indices, Outlook, Problem
 from receiver.bus.messages import Decision
 from receiver.errors import InputError
-from receiver.frontends.opening import count_channels, replay_survey
+from receiver.frontends.preview import count_channels, replay_survey
 from receiver.loop.run import Receiver
 from receiver.notices import silenced
 from receiver.settings import Settings

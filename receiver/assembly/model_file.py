@@ -1,6 +1,5 @@
 """Keeps what a run has learned in a NumPy archive, and resumes from it."""
 
-import os
 import tempfile
 import time
 import zipfile
@@ -11,8 +10,9 @@ import numpy as np
 
 from policy.interfaces import Floats
 from policy.learning import LearnedBelief
-from receiver.errors import InputError, RunError
+from receiver.errors import InputError
 from receiver.recovery.levels import LevelPrior
+from receiver.saving import saving
 
 FORMAT_VERSION = 1
 _SAVE_INTERVAL_S = 60.0
@@ -73,13 +73,9 @@ class ModelFile:
             return {name: np.array(arrays[name], np.float64, order="C") for name in arrays}
 
     def _resume(self) -> None:
-        stored, tracker, levels, ours = (
-            self._stored,
-            self._tracker,
-            self._levels,
-            self._frequencies_hz,
-        )
-        theirs, channels = stored["frequencies_hz"], len(stored["chain_fit"])
+        stored, tracker, levels = self._stored, self._tracker, self._levels
+        ours, theirs = self._frequencies_hz, stored["frequencies_hz"]
+        channels = len(stored["chain_fit"])
         spacing_hz = np.median(np.diff(ours)) if len(ours) > 1 else 1.0
         if (
             channels != len(tracker.fit)
@@ -113,7 +109,6 @@ class ModelFile:
             self.save()
 
     def save(self) -> None:
-        """The file is replaced in one step, so a crash leaves the old model or the new."""
         self._next_save_s = time.monotonic() + _SAVE_INTERVAL_S
         arrays = self._stored | {
             "mabcss_model": np.array(FORMAT_VERSION),
@@ -127,13 +122,5 @@ class ModelFile:
                 "sightings": levels.sightings,
                 "lowest_snr": levels.snrs[0],
             }
-        draft = self._path.with_name(f".{self._path.name}.{os.getpid()}")
-        try:
-            with draft.open("wb") as file:
-                np.savez(file, **arrays)  # type: ignore[arg-type]
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(self._path)
-        except OSError as error:
-            draft.unlink(missing_ok=True)
-            raise RunError(f"cannot save {self._path}: {error.strerror}") from None
+        with saving(self._path) as file:
+            np.savez(file, **arrays)  # type: ignore[arg-type]

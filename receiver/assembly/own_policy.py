@@ -2,12 +2,7 @@
 
 import copy
 import dataclasses
-import importlib
-import sys
-import traceback
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -15,39 +10,10 @@ import numpy as np
 from policy.hopping import best_windows, plan_for
 from policy.interfaces import Chain, Evidence, Floats, Indices, Outlook, Plan, Problem, Tracker
 from policy.policies import Learner
-from receiver.errors import InputError, RunError
-from receiver.settings.sensing import policy_name
+from receiver.errors import RunError
+from receiver.own_code import OwnCode
 
 _WORST_CONDITION = 1e6
-
-
-def cause_of(error: Exception) -> str:
-    place = traceback.extract_tb(error.__traceback__)[-1]
-    where = (
-        ""
-        if isinstance(error, ImportError | SyntaxError)
-        else f" at {place.filename}:{place.lineno}"
-    )
-    return f"{type(error).__name__}{where}: {' '.join(str(error).split())}"
-
-
-def load_class(name: str) -> Any:
-    module_name, class_name = name.split(":")
-    # An installed command does not look in the working directory, as `python` would.
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
-    module = importlib.import_module(module_name)
-    if not hasattr(module, class_name):
-        raise ImportError(f"{module.__file__} has no {class_name}")
-    return getattr(module, class_name)
-
-
-@contextmanager
-def _blame(name: str) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        raise RunError(f"--policy {name} failed: {cause_of(error)}") from error
 
 
 def _vector(values: Any, length: int) -> Floats:
@@ -58,8 +24,8 @@ def _vector(values: Any, length: int) -> Floats:
 
 
 class _OwnTracker:
-    def __init__(self, name: str, tracker: Tracker, channels: int) -> None:
-        self._name, self._tracker, self._channels = name, tracker, channels
+    def __init__(self, code: OwnCode, tracker: Tracker, channels: int) -> None:
+        self._code, self._tracker, self._channels = code, tracker, channels
         self._read()
 
     def _read(self) -> None:
@@ -71,11 +37,11 @@ class _OwnTracker:
         self.belief, self.chain = belief, Chain(p00, p10)
 
     def weigh(self, belief: Floats, evidence: Evidence) -> Floats:
-        with _blame(self._name):
+        with self._code.running():
             return _vector(self._tracker.weigh(belief, copy.deepcopy(evidence)), len(belief))
 
     def update(self, channels: Indices, log_ratio: Floats) -> None:
-        with _blame(self._name):
+        with self._code.running():
             self._tracker.update(channels.copy(), log_ratio)
             self._read()
 
@@ -86,25 +52,20 @@ class OwnPolicy:
     A hopping receiver senses the windows that hold most of the channels that it plans.
     """
 
-    def __init__(
-        self, kind: str | Callable[[Problem], Any], problem: Problem, mixes: bool = True
-    ) -> None:
-        self._name, self._mixes = policy_name(kind), mixes
+    def __init__(self, kind: str | Callable[[Problem], Any], problem: Problem, mixes: bool) -> None:
+        self._code, self._mixes = OwnCode("--policy", kind), mixes
         self._defaults = Learner(problem)
         self._held: tuple[int, ...] = ()
         self.tracker: Tracker = self._defaults.tracker
-        try:
-            policy = (load_class(kind) if isinstance(kind, str) else kind)(problem)
+        with self._code.starting(problem) as policy:
             self._plan = policy.plan
             if (tracker := getattr(policy, "tracker", None)) is not None:
-                self.tracker = _OwnTracker(self._name, tracker, problem.channels)
-        except Exception as error:
-            raise InputError(f"cannot start --policy {self._name}: {cause_of(error)}") from error
+                self.tracker = _OwnTracker(self._code, tracker, problem.channels)
 
     def plan(self, outlook: Outlook) -> Plan:
         # A copy, so that sorting or masking the beliefs in place cannot change the calls.
         own_view = dataclasses.replace(outlook, belief=outlook.belief.copy())
-        with _blame(self._name):
+        with self._code.running():
             plan = self._plan(own_view)
             channels = np.asarray(plan.channels if isinstance(plan, Plan) else plan)
             mixture = getattr(plan, "mixture", None)
@@ -119,12 +80,12 @@ class OwnPolicy:
             or max(listed) >= problem.channels
         ):
             raise RunError(
-                f"--policy {self._name} must plan one or more different channels from 0 to "
+                f"{self._code.label} must plan one or more different channels from 0 to "
                 f"{problem.channels - 1}"
             )
         channels = channels.astype(np.int64)
         if mixture is not None and not self._mixes:
-            raise RunError(f"--policy {self._name} planned a mixture, which this front end lacks")
+            raise RunError(f"{self._code.label} planned a mixture, which this front end lacks")
         if windows := problem.windows:
             wanted = np.bincount(channels, minlength=problem.channels).astype(np.float64)
             chosen = plan_for(windows, best_windows(windows, wanted, held=self._held), self._held)
@@ -140,7 +101,7 @@ class OwnPolicy:
             or len(channels) < problem.branches
         ):
             raise RunError(
-                f"--policy {self._name} must plan a finite mixture of {problem.branches} "
+                f"{self._code.label} must plan a finite mixture of {problem.branches} "
                 "independent rows, with one column that is not zero for each channel"
             )
         order = channels.argsort()

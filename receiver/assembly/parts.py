@@ -15,16 +15,16 @@ from policy.windows import Windows
 from receiver.errors import InputError
 from receiver.frontends.interfaces import Band
 from receiver.recovery.classic import CLASSICS
+from receiver.recovery.interfaces import Decoder
 from receiver.settings import Settings
 from receiver.settings.parsing import expand_home
 from receiver.settings.sensing import HOPPING_POLICIES, POLICIES
 
 if TYPE_CHECKING:
     from receiver.assembly.model_file import ModelFile
-    from receiver.recovery.interfaces import Decoder
 
 
-def make_decoder(settings: Settings, band: Band, rng: np.random.Generator) -> "Decoder":
+def make_decoder(settings: Settings, band: Band, rng: np.random.Generator) -> Decoder:
     classic = CLASSICS.get(settings.decoder or "")
     # A hopping receiver never mixes, and its policy sees to it that the whole band is surveyed.
     branches = band.channels if band.windows else settings.branch_count
@@ -33,8 +33,7 @@ def make_decoder(settings: Settings, band: Band, rng: np.random.Generator) -> "D
 
         gamma = 0 if settings.policy == "k-arm" or band.windows else settings.busy_limit
         return ExactDecoder(band.channels, branches, band.dwell_snapshots, gamma, classic)
-    given_floor = None if settings.noise_floor is None else 10 ** (settings.noise_floor / 10)
-    min_snr = 10 ** (settings.min_snr / 10)
+    given_floor, min_snr = settings.linear_noise_floor, settings.linear_min_snr
     if band.grid:
         from receiver.recovery.spectra import SpectrumDecoder
 
@@ -61,12 +60,12 @@ def _revisit_slots(settings: Settings, band: Band) -> int | None:
     return slots
 
 
-def make_policy(
-    settings: Settings, band: Band, decoder: "Decoder", rng: np.random.Generator
-) -> Policy:
+def make_problem(
+    settings: Settings, band: Band, decoder: Decoder, rng: np.random.Generator
+) -> Problem:
     channels = band.channels
     chain = Chain(np.full(channels, settings.p00), np.full(channels, settings.p10))
-    problem = Problem(
+    return Problem(
         channels,
         band.windows.widest if band.windows else settings.branch_count,
         chain,
@@ -78,6 +77,12 @@ def make_policy(
         band.windows,
         _revisit_slots(settings, band),
     )
+
+
+def make_policy(
+    settings: Settings, band: Band, decoder: Decoder, rng: np.random.Generator
+) -> Policy:
+    problem = make_problem(settings, band, decoder, rng)
     if isinstance(settings.policy, str) and settings.policy in POLICIES:
         names = HOPPING_POLICIES if band.windows else POLICIES
         policy: Policy = pkgutil.resolve_name(names[settings.policy])(problem)
@@ -88,7 +93,7 @@ def make_policy(
 
 
 def open_model(
-    settings: Settings, band: Band, policy: Policy, decoder: "Decoder"
+    settings: Settings, band: Band, policy: Policy, decoder: Decoder
 ) -> "ModelFile | None":
     if settings.model is None:
         return None

@@ -1,7 +1,6 @@
 """The calibration file: a mixer's measured matrix, a measured noise floor, or both."""
 
 import math
-import os
 from pathlib import Path
 from typing import Annotated, Self
 
@@ -9,9 +8,10 @@ import msgspec
 import numpy as np
 
 from policy.interfaces import Complexes
-from receiver.errors import InputError, RunError
+from receiver.errors import InputError
 from receiver.frontends.interfaces import TUNING_TOLERANCE, Stream
 from receiver.frontends.soapy.library import driver_of
+from receiver.saving import saving
 from receiver.settings import Settings
 from receiver.settings.parsing import expand_home
 
@@ -113,11 +113,5 @@ class Calibration(_Versioned, frozen=True):
         return np.array(self.mixer, np.float64).view(np.complex128)[..., 0]
 
     def write(self, path: Path) -> None:
-        """The file is replaced in one step, so a crash leaves the old calibration or the new."""
-        draft = path.with_name(f".{path.name}.{os.getpid()}")
-        try:
-            draft.write_bytes(msgspec.json.encode(self) + b"\n")
-            draft.replace(path)
-        except OSError as error:
-            draft.unlink(missing_ok=True)
-            raise RunError(f"cannot save {path}: {error.strerror}") from None
+        with saving(path) as file:
+            file.write(msgspec.json.encode(self) + b"\n")

@@ -11,9 +11,9 @@ from msgspec.structs import replace
 from policy.interfaces import Floats, Plan
 from receiver.calibration.file import Calibration
 from receiver.errors import InputError, RunError
-from receiver.frontends.live import open_live_source
 from receiver.frontends.sampler import measuring
 from receiver.frontends.sampler.branches import Branches
+from receiver.frontends.streams import open_stream
 from receiver.frontends.wideband import WidebandFrontEnd
 from receiver.notices import notice
 from receiver.settings import Settings
@@ -32,9 +32,9 @@ def calibrate(settings: Settings, noise: bool, ask: Callable[[str], object]) -> 
     if not os.access(path.parent, os.W_OK):
         raise InputError(f"cannot write in {path.parent}; check --calibration")
     # Only a calibration is ever overwritten.
-    if path.exists() and Calibration.read(settings.calibration).mixer and not _mixes(settings):
+    if path.exists() and Calibration.read(settings.calibration).mixer and not settings.has_mixer:
         raise InputError(f"{settings.calibration} holds a mixer's matrix; add --frontend mixer")
-    if _mixes(settings):
+    if settings.has_mixer:
         with closing(Branches(settings, lambda: False)) as branches:
             calibration = _of_mixer(settings, branches, noise, ask)
     elif noise:
@@ -49,10 +49,6 @@ def calibrate(settings: Settings, noise: bool, ask: Callable[[str], object]) -> 
     return f"Measured a noise floor of {10 * math.log10(calibration.noise):.1f} dBFS {where}"
 
 
-def _mixes(settings: Settings) -> bool:
-    return settings.frontend == "mixer"
-
-
 def _floor(levels: Floats) -> float:
     """The median, so that a spur or a stray signal never passes for noise."""
     if not (floor := float(np.median(levels))) > 0:
@@ -63,7 +59,7 @@ def _floor(levels: Floats) -> float:
 
 
 def _of_tuner(settings: Settings, ask: Callable[[str], object]) -> Calibration:
-    with closing(open_live_source(settings, lambda: False)) as source:
+    with closing(open_stream(settings, lambda: False)) as source:
         ask("Put a matched load in place of the antenna")
         front_end = WidebandFrontEnd(source, _CHANNELS, _SNAPSHOTS, 1, np.random.default_rng(0))
         dwells = [front_end.measure(Plan(np.arange(_CHANNELS))) for _ in range(_LOOKS)]

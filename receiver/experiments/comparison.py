@@ -16,7 +16,7 @@ from receiver.bus.messages import Score
 from receiver.errors import InputError
 from receiver.experiments.intervals import estimate
 from receiver.experiments.workers import Workers
-from receiver.frontends.opening import count_channels, replay_survey
+from receiver.frontends.preview import count_channels, replay_survey
 from receiver.loop.run import Receiver
 from receiver.loop.tally import Tally
 from receiver.notices import silenced

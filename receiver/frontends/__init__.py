@@ -1,1 +1,1 @@
-"""Where measurements come from: the emulator, recordings and radios."""
+"""Where measurements come from: the emulator, surveys, recordings, flowgraphs and radios."""

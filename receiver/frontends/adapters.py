@@ -5,16 +5,9 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from receiver.errors import InputError
 from receiver.frontends.interfaces import IqSource, Reading
+from receiver.frontends.slots import check_length
 from receiver.notices import notice
-
-
-def too_short(name: str, samples: int, slot_samples: int) -> InputError:
-    return InputError(
-        f"{name} holds {samples:,} samples and one slot needs {slot_samples:,}; "
-        "lower --channels or --snapshots"
-    )
 
 
 def swap_iq(samples: NDArray[np.complex64]) -> None:
@@ -67,8 +60,7 @@ class Counted:
         self._samples += reading.filled
         if reading.filled < len(out) and not self._ended and not self._stopping():
             self._ended = True
-            if self._samples < self._slot_samples:
-                raise too_short(self._name, self._samples, self._slot_samples)
+            check_length(self._name, self._samples, self._slot_samples)
             if unused := self._samples % self._slot_samples:
                 notice(f"the last {unused:,} samples of {self._name} do not fill a slot")
         return reading

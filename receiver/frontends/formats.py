@@ -1,6 +1,10 @@
-"""The sample formats of IQ files: every datatype of SigMF, and 24-bit integers for WAV."""
+"""The formats of IQ files: every datatype of SigMF, 24-bit integers for WAV, and SigMF's names."""
 
 from dataclasses import dataclass
+
+META_SUFFIX, DATA_SUFFIX, START_MODEL_SUFFIX = ".sigmf-meta", ".sigmf-data", ".start-model"
+#: What --record writes: the metadata, the samples, and the model that the run started from.
+RECORDING_SUFFIXES = (META_SUFFIX, DATA_SUFFIX, START_MODEL_SUFFIX)
 
 
 @dataclass(frozen=True, slots=True)

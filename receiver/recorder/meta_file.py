@@ -1,7 +1,5 @@
 """SigMF metadata that grows in place, and is valid JSON whenever the writer is killed."""
 
-import os
-import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,6 +7,7 @@ from typing import Any
 import msgspec
 
 from receiver.frontends.iq_files.sigmf_meta import LARGEST_CAPTURES_BYTES, LARGEST_METADATA_BYTES
+from receiver.saving import draft_of
 
 # A kill can cut a write short only where one page ends and the next begins.
 _PAGE = 4096
@@ -63,10 +62,9 @@ class MetaFile:
 
     def _rewrite(self, final: bool) -> None:
         """Copies the file with each section's room, or with none, and then swaps it in."""
-        draft = self._path.with_name(f".{self._path.name}.{os.urandom(4).hex()}")
         sections, starts = (self.captures, self.annotations), []
         try:
-            with draft.open("xb") as file:
+            with draft_of(self._path) as file:
                 file.write(self._head)
                 for section in sections:
                     file.write(f',\n"{section.name}": ['.encode())
@@ -80,11 +78,8 @@ class MetaFile:
                         file.write(kept.ljust(count))
                     file.write(b"\n]")
                 file.write(b"}\n")
-            shutil.copymode(self._path, draft)
-            self._file.close()
-            draft.replace(self._path)
+                self._file.close()
         finally:
-            draft.unlink(missing_ok=True)
             if self._file.closed:
                 self._file = self._path.open("r+b", buffering=0)
         for section, start in zip(sections, starts, strict=True):

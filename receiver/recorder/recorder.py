@@ -13,13 +13,13 @@ from numpy.typing import NDArray
 
 from receiver.bus.messages import Decision, Message, Run
 from receiver.errors import InputError, ReceiverError, RunError
+from receiver.frontends.formats import RECORDING_SUFFIXES
 from receiver.frontends.interfaces import Band
 from receiver.frontends.iq_files.sigmf_meta import MOST_CAPTURES
 from receiver.notices import notice
 from receiver.recorder.meta_file import MetaFile
 from receiver.recorder.replay_settings import VERSION, to_store
 from receiver.settings import Settings
-from receiver.settings.consistency import RECORDING_SUFFIXES
 from receiver.settings.parsing import expand_home
 
 _SAMPLE_BYTES = 8

@@ -5,16 +5,16 @@ from collections.abc import Mapping
 from typing import Any
 
 from receiver.errors import InputError
+from receiver.frontends.formats import START_MODEL_SUFFIX
 from receiver.frontends.iq_files.locating import metadata_beside
 from receiver.notices import notice
-from receiver.settings.consistency import RECORDING_SUFFIXES
+from receiver.settings import Settings
 from receiver.settings.option import flag
 from receiver.settings.parsing import expand_home
 from receiver.settings.sensing import POLICIES, SensingSettings, policy_name
 
 #: Of the `mabcss` extension to SigMF.
 VERSION = "1.0.0"
-START_MODEL_SUFFIX = RECORDING_SUFFIXES[-1]
 _STORED = (
     *("channels", "branches", "snapshots", "slot_time", "band", "ignore"),
     *("seed", "p00", "p10", "gamma"),
@@ -48,7 +48,7 @@ def to_store(values: Mapping[str, Any]) -> dict[str, Any]:
     return stored | {"policy": policy_name(stored["policy"])}
 
 
-def with_recorded(given: dict[str, Any], defaults: Mapping[str, Any]) -> dict[str, Any]:
+def with_recorded(given: dict[str, Any]) -> dict[str, Any]:
     """`given`, and the recording's settings for the rest. None of them names code or a file."""
     source = str(given.get("source", "emulator"))
     if source in ("emulator", "-") or source.startswith(("soapy:", "zmq:")) or "\0" in source:
@@ -69,7 +69,7 @@ def with_recorded(given: dict[str, Any], defaults: Mapping[str, Any]) -> dict[st
     if stored.get("swap_iq") and given.get("swap_iq") is True:
         notice(f"{source} was recorded with --swap-iq, which is not applied again")
         given = given | {"swap_iq": False}
-    taken = {n: stored[n] for n in _STORED if n in stored and n in defaults and n not in stated}
+    taken = {n: stored[n] for n in _STORED if n in stored and n not in stated}
     if taken.pop("model", False):
         notice(
             f"{source} was recorded with a model; for the same decisions, "
@@ -81,6 +81,7 @@ def with_recorded(given: dict[str, Any], defaults: Mapping[str, Any]) -> dict[st
             "which runs only if you give it as --policy"
         )
     taken = {name: tuple(v) if isinstance(v, list) else v for name, v in taken.items()}
-    if unusual := [f"{flag(n)} {v!r:.30}" for n, v in taken.items() if v != defaults[n]]:
+    unusual = [f"{flag(n)} {v!r:.30}" for n, v in taken.items() if v != getattr(Settings, n)]
+    if unusual:
         notice(f"as recorded: {' '.join(unusual)}")
     return taken | given

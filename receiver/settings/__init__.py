@@ -41,7 +41,7 @@ class Settings(RunningSettings, WorldSettings, SensingSettings, RadioSettings, B
                 object.__setattr__(
                     self, field.name, parse_setting(field.name, value, flag(field.name))
                 )
-        has_its_own = self.surveyed or self.band or self.frontend == "mixer"
+        has_its_own = self.surveyed or self.band or self.has_mixer
         if has_its_own and isinstance(channels, UnstatedChannels):
             object.__setattr__(self, "channels", channels)
         check_consistency(self)
@@ -62,9 +62,8 @@ class Settings(RunningSettings, WorldSettings, SensingSettings, RadioSettings, B
         _check_names(overrides, "")
         from receiver.recorder.replay_settings import with_recorded
 
-        defaults = {field.name: field.default for field in dataclasses.fields(cls)}
         try:
-            return cls(**with_recorded(values | overrides, defaults))
+            return cls(**with_recorded(values | overrides))
         except InputError as error:
             mentioned = re.findall(r"--[\w-]+", str(error))
             if keys := [key for key in values if flag(key) in mentioned and key not in overrides]:
@@ -83,6 +82,11 @@ class Settings(RunningSettings, WorldSettings, SensingSettings, RadioSettings, B
     def emulated(self) -> bool:
         """Whether the emulator makes the signals, from its chains or from a survey."""
         return self.source == "emulator" or self.surveyed
+
+    @property
+    def has_mixer(self) -> bool:
+        """Whether the radio is behind an analog mixer."""
+        return self.frontend == "mixer"
 
     @property
     def channels_given(self) -> bool:

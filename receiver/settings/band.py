@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 from receiver.frontends.formats import COMMON_FORMATS, FORMATS, format_name
 from receiver.settings import parsing
-from receiver.settings.channel_plan import MOST_CHANNELS as MOST_CHANNELS
-from receiver.settings.channel_plan import PRESETS, parse_band, parse_ignore
+from receiver.settings.channel_plan import MOST_CHANNELS, PRESETS, parse_band, parse_ignore
 from receiver.settings.option import option
 
 DEFAULT_SNAPSHOTS = 1024

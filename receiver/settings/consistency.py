@@ -1,19 +1,17 @@
 """Refuses settings that are each valid, but cannot hold together."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from receiver.errors import InputError
-from receiver.settings.radio import check_radio
+from receiver.frontends.formats import RECORDING_SUFFIXES
+from receiver.settings.option import flag
 from receiver.settings.sensing import HOPPING_POLICIES, POLICIES
 
 if TYPE_CHECKING:
     from receiver.settings import Settings
 
-#: What --record writes: the metadata, the samples, and the model that the run started from.
-RECORDING_SUFFIXES = (".sigmf-meta", ".sigmf-data", ".start-model")
 _MOST_MIXED_BRANCHES = 128
-# A mixed dwell holds all its samples at once, and the emulator those of each busy channel too.
-_MOST_MIXED_SAMPLES = 1 << 23
 # The dynamic program's states grow exponentially with both the channels and the horizon.
 _MOST_OPTIMAL_CHANNELS, _MOST_OPTIMAL_CELLS = 8, 48
 
@@ -26,7 +24,7 @@ def check_consistency(settings: "Settings") -> None:
         _check_chains(settings)
     _check_source(settings)
     _check_policy(settings)
-    check_radio(settings)
+    _check_radio(settings)
     if settings.model and settings.model.endswith(RECORDING_SUFFIXES):
         raise InputError(
             f"--model is overwritten, and {settings.model} belongs to a recording; "
@@ -41,6 +39,12 @@ def check_hopping_policy(settings: "Settings") -> None:
             f"--policy {settings.policy} cannot keep to a tuner's window; "
             f"choose from {', '.join(HOPPING_POLICIES)}"
         )
+
+
+def _refuse_first(conflicts: Iterable[tuple[object, str]]) -> None:
+    for conflicting, message in conflicts:
+        if conflicting:
+            raise InputError(message)
 
 
 def _check_hopping(settings: "Settings") -> None:
@@ -93,9 +97,7 @@ def _check_hopping(settings: "Settings") -> None:
             "drop --dwells and --policy adaptive",
         ),
     ]
-    for conflicting, message in conflicts:
-        if conflicting:
-            raise InputError(message)
+    _refuse_first(conflicts)
 
 
 def _check_policy(settings: "Settings") -> None:
@@ -145,18 +147,6 @@ def _check_sizes(settings: "Settings") -> None:
         raise InputError(
             "--gamma must be below --branches: "
             f"{branches} branches resolve at most {branches - 1} busy channels"
-        )
-
-
-def check_mixed_samples(settings: "Settings", snapshots: int) -> None:
-    """`snapshots` is known only once the source's rate is."""
-    branches = settings.branch_count
-    samples = branches * snapshots // settings.dwell_count
-    mixes = branches < settings.channels and not settings.window
-    if mixes and not settings.noiseless and samples > _MOST_MIXED_SAMPLES:
-        raise InputError(
-            f"{branches} branches would take {samples:,} samples a dwell, over the limit of "
-            f"{_MOST_MIXED_SAMPLES:,}; lower --branches, --snapshots or --slot-time"
         )
 
 
@@ -248,6 +238,21 @@ def _check_source(settings: "Settings") -> None:
             "--snapshots and --slot-time both set the slot's length; keep one",
         ),
     ]
-    for conflicting, message in conflicts:
-        if conflicting:
-            raise InputError(message)
+    _refuse_first(conflicts)
+
+
+def _check_radio(settings: "Settings") -> None:
+    mixes = settings.has_mixer
+    if settings.radio_arguments is None:
+        if mixes:
+            raise InputError("--frontend mixer needs a radio, as in --source soapy:driver=NAME")
+        for name in ("antenna", "ppm", "driver_settings", "calibration"):
+            if getattr(settings, name) is not None:
+                raise InputError(f"{flag(name)} needs a radio as --source")
+    if settings.mixer and not mixes:
+        raise InputError("--mixer needs --frontend mixer")
+    for name in ("swap_iq", "band", "record"):
+        if mixes and getattr(settings, name):
+            raise InputError(f"{flag(name)} needs the whole band's samples; a mixer has none")
+    if settings.calibration and settings.band:
+        raise InputError("--calibration holds one tuning's floor; with --band, give --noise-floor")

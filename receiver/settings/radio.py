@@ -3,14 +3,10 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from receiver.errors import InputError
 from receiver.settings import parsing
-from receiver.settings.option import flag, option
-
-if TYPE_CHECKING:
-    from receiver.settings import Settings
+from receiver.settings.option import option
 
 
 def _ppm(value: object) -> float:
@@ -18,10 +14,6 @@ def _ppm(value: object) -> float:
     if not number:
         raise ValueError("must be parts per million, like -12 or 0.5, below 1000")
     return float(number[1])
-
-
-def _patience(value: object) -> float:
-    return 0.0 if re.fullmatch(r"0(\.0*)?\s*s?", str(value).strip()) else parsing.duration(value)
 
 
 def _pairs(value: object) -> tuple[str, ...]:
@@ -54,7 +46,7 @@ class RadioSettings:
         None, _pairs, "KEY=VALUE,…", "Settings of the radio's driver, such as biastee=true."
     )
     reconnect: float = option(
-        10.0, _patience, "TIME", "How long to retry a radio that is lost; 0 gives up at once."
+        10.0, parsing.delay, "TIME", "How long to retry a radio that is lost; 0 gives up at once."
     )
     calibration: str | None = option(
         None, parsing.text, "FILE", "The mixer's matrix or noise floor, from `mabcss calibrate`."
@@ -63,22 +55,5 @@ class RadioSettings:
         None, _own_class, "module:Class", "Your own mixer control. Default: the radio's settings."
     )
     mixer_settle: float = option(
-        0.001, _patience, "TIME", "How long the mixer takes to settle after a change."
+        0.001, parsing.delay, "TIME", "How long the mixer takes to settle after a change."
     )
-
-
-def check_radio(settings: "Settings") -> None:
-    mixes = settings.frontend == "mixer"
-    if settings.radio_arguments is None:
-        if mixes:
-            raise InputError("--frontend mixer needs a radio, as in --source soapy:driver=NAME")
-        for name in ("antenna", "ppm", "driver_settings", "calibration"):
-            if getattr(settings, name) is not None:
-                raise InputError(f"{flag(name)} needs a radio as --source")
-    if settings.mixer and not mixes:
-        raise InputError("--mixer needs --frontend mixer")
-    for name in ("swap_iq", "band", "record"):
-        if mixes and getattr(settings, name):
-            raise InputError(f"{flag(name)} needs the whole band's samples; a mixer has none")
-    if settings.calibration and settings.band:
-        raise InputError("--calibration holds one tuning's floor; with --band, give --noise-floor")

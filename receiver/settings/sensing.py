@@ -31,6 +31,10 @@ def policy_name(policy: str | Callable[..., Any]) -> str:
     return f"{policy.__module__}:{getattr(policy, '__qualname__', type(policy).__name__)}"
 
 
+def _linear(db: float) -> float:
+    return 10 ** (db / 10)
+
+
 @dataclass(frozen=True, kw_only=True)
 class SensingSettings:
     policy: str | Callable[..., Any] = option(  # noqa: RUF009
@@ -90,3 +94,11 @@ class SensingSettings:
         "DB",
         "A channel's measured noise power, on the scale of noise_db. Default: estimated.",
     )
+
+    @property
+    def linear_min_snr(self) -> float:
+        return _linear(self.min_snr)
+
+    @property
+    def linear_noise_floor(self) -> float | None:
+        return None if self.noise_floor is None else _linear(self.noise_floor)

@@ -1,1 +1,1 @@
-"""What IQ files say of their samples, by metadata, header or name."""
+"""IQ files and pipes: their samples, and what metadata, a header or a name says of them."""

@@ -11,6 +11,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO, Any, cast
 
 from receiver.errors import InputError
+from receiver.frontends.formats import DATA_SUFFIX, META_SUFFIX
 from receiver.frontends.iq_files.description import Description
 from receiver.frontends.iq_files.sigmf_meta import read_metadata
 
@@ -44,7 +45,7 @@ def describe_archive(path: Path, resources: ExitStack) -> Description:
         metas = [
             name
             for name in map(PurePosixPath, members)
-            if name.suffix == ".sigmf-meta" and not name.name.startswith("._")
+            if name.suffix == META_SUFFIX and not name.name.startswith("._")
         ]
         if len(metas) != 1:
             raise InputError(
@@ -54,8 +55,8 @@ def describe_archive(path: Path, resources: ExitStack) -> Description:
         entry, size = by_path[metas[0]]
         with cast(IO[bytes], open_entry(entry)) as file:
             metadata = read_metadata(f"{path}'s metadata", file, size)
-        data = metas[0].parent / (metadata.overall.dataset or f"{metas[0].stem}.sigmf-data")
-        found = by_path.get(data) or by_path.get(metas[0].with_suffix(".sigmf-data"))
+        data = metas[0].parent / (metadata.overall.dataset or metas[0].stem + DATA_SUFFIX)
+        found = by_path.get(data) or by_path.get(metas[0].with_suffix(DATA_SUFFIX))
         if found is None:
             raise InputError(f"{path} holds metadata without samples; add {data.name!r:.80}")
         entry, size = found

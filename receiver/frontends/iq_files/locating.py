@@ -9,13 +9,13 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from receiver.errors import InputError
+from receiver.frontends.formats import DATA_SUFFIX, META_SUFFIX
 from receiver.frontends.iq_files.archives import ARCHIVE_SUFFIXES, describe_archive
 from receiver.frontends.iq_files.description import Description
 from receiver.frontends.iq_files.sigmf_meta import Metadata, read_metadata
 from receiver.frontends.iq_files.wav import WAV_START, describe_wav
 
-_META, _DATA = ".sigmf-meta", ".sigmf-data"
-_NOT_SAMPLES = (_META, ".json", ".jsonl", ".csv", ".txt", ".md", ".png", ".toml", ".sigmf")
+_NOT_SAMPLES = (META_SUFFIX, ".json", ".jsonl", ".csv", ".txt", ".md", ".png", ".toml", ".sigmf")
 
 
 def _metadata(path: Path) -> Metadata:
@@ -25,7 +25,7 @@ def _metadata(path: Path) -> Metadata:
 
 def _dataset(meta: Path, metadata: Metadata) -> Path:
     """The samples that a metadata file describes. They always lie beside it."""
-    usual = meta.with_suffix(_DATA)
+    usual = meta.with_suffix(DATA_SUFFIX)
     if (name := Path(metadata.overall.dataset or "").name) and "\0" not in name:
         named = meta.parent / name
         return usual if usual.exists() and not named.exists() else named
@@ -46,17 +46,17 @@ def _dataset(meta: Path, metadata: Metadata) -> Path:
 
 def _pair(path: Path) -> tuple[Path, Metadata | None]:
     """The data file and its metadata, from the name of either or the stem of both."""
-    if path.suffix == _DATA:
-        return path, _metadata(path.with_suffix(_META))
-    appended = Path(f"{path}{_META}")
-    if path.suffix == _META or (not path.exists() and appended.is_file()):
-        meta = path if path.suffix == _META else appended
+    if path.suffix == DATA_SUFFIX:
+        return path, _metadata(path.with_suffix(META_SUFFIX))
+    appended = Path(f"{path}{META_SUFFIX}")
+    if path.suffix == META_SUFFIX or (not path.exists() and appended.is_file()):
+        meta = path if path.suffix == META_SUFFIX else appended
         metadata = _metadata(meta)
         return _dataset(meta, metadata), metadata
-    for meta in (appended, path.parent / f"{path.stem}{_META}"):
+    for meta in (appended, path.parent / f"{path.stem}{META_SUFFIX}"):
         if meta.is_file():
             metadata = _metadata(meta)
-            unclaimed = not metadata.overall.dataset and not meta.with_suffix(_DATA).exists()
+            unclaimed = not metadata.overall.dataset and not meta.with_suffix(DATA_SUFFIX).exists()
             if unclaimed or _dataset(meta, metadata) == path:
                 return path, metadata
     return path, None

@@ -1,6 +1,6 @@
 """A channel plan's channels, and the tunings that cover them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -14,10 +14,6 @@ from receiver.settings.channel_plan import ROUNDING_HZ, ignored_spans, ranges
 
 #: The share of a tuner's rate that is clear of its filter's skirts.
 USABLE_SHARE = 0.75
-
-
-def megahertz(low_hz: float, high_hz: float) -> str:
-    return f"{low_hz / 1e6:.10g} to {high_hz / 1e6:.10g} MHz"
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -59,6 +55,12 @@ class ChannelPlan:
     def middle_hz(self) -> float:
         return float(self.low_hz[0] + self.high_hz[-1]) / 2
 
+    def applied_to(self, settings: Settings) -> Settings:
+        """The settings with this plan's N. Another that they state is refused."""
+        if settings.channels_given and settings.channels != len(self):
+            raise InputError(f"--band gives {len(self):,} channels; drop --channels")
+        return replace(settings, channels=len(self))
+
     def only(self, kept: NDArray[np.bool_] | slice) -> Self:
         return type(self)(self.low_hz[kept], self.high_hz[kept])
 
@@ -75,7 +77,7 @@ class ChannelPlan:
     def clipped(self, low_hz: float, high_hz: float, source: str) -> Self:
         """The channels that a source of this span holds."""
         first, end = self.inside(low_hz, high_hz)
-        covers = f"{source} covers {megahertz(low_hz, high_hz)}"
+        covers = f"{source} covers {low_hz / 1e6:.10g} to {high_hz / 1e6:.10g} MHz"
         if first >= end:
             raise InputError(f"{covers}, with no whole channel of --band; check it, and --center")
         if end - first < len(self):

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from typing import Self
 
 from receiver.errors import InputError
+from receiver.frontends.slots import LEAST_IQ_SNAPSHOTS, MOST_IQ_SLOT_SAMPLES
 from receiver.settings import Settings
-from receiver.settings.band import DEFAULT_SNAPSHOTS, MOST_CHANNELS, MOST_SNAPSHOTS
+from receiver.settings.band import DEFAULT_SNAPSHOTS, MOST_SNAPSHOTS
+from receiver.settings.channel_plan import MOST_CHANNELS
 
-#: The channelizer's filter spans this many snapshots.
-LEAST_IQ_SNAPSHOTS = 16
-MOST_IQ_SLOT_SAMPLES = 1 << 27
 # Enough cells to show the noise floor's shape, however wide the channels are.
 _LEAST_CELLS = 32
 # Odd, so that a bin lies on each cell's centre. Short slots have time only for the coarser ones.

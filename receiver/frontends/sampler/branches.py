@@ -10,8 +10,8 @@ import numpy as np
 from policy.interfaces import Complexes
 from receiver.dsp.screening import screen
 from receiver.errors import InputError, RunError
-from receiver.frontends.live import open_device
 from receiver.frontends.sampler.control import Mixer, OwnMixer, SettingsMixer
+from receiver.frontends.soapy.device import SoapyDevice
 from receiver.frontends.soapy.reader import Reader
 from receiver.settings import Settings
 from receiver.status import Status
@@ -30,9 +30,7 @@ class Capture(NamedTuple):
 class Branches:
     def __init__(self, settings: Settings, stopping: Callable[[], bool]) -> None:
         assert settings.radio_arguments is not None
-        self.device = device = open_device(
-            settings, settings.radio_arguments, branches=settings.branches
-        )
+        self.device = device = SoapyDevice(settings, settings.radio_arguments)
         with ExitStack() as undo:
             undo.callback(device.close)
             self.mixer: Mixer = (

@@ -6,10 +6,9 @@ from typing import Any, Protocol
 import numpy as np
 
 from policy.interfaces import Complexes
-from receiver.assembly.own_policy import cause_of, load_class
 from receiver.errors import InputError, RunError
 from receiver.frontends.soapy.device import SoapyDevice
-from receiver.settings.sensing import policy_name
+from receiver.own_code import OwnCode
 
 # A device may round the weights this much; more would spoil the decoder's model.
 _ROUNDING = 0.01
@@ -81,20 +80,16 @@ class OwnMixer:
     """The user's class, built with the open radio. Its failures end the run in one line."""
 
     def __init__(self, kind: str | Callable[..., Any], device: SoapyDevice) -> None:
-        self._name = policy_name(kind)
-        try:
-            self._own = own = (load_class(kind) if isinstance(kind, str) else kind)(device)
+        self._code = OwnCode("--mixer", kind)
+        with self._code.starting(device) as own:
             self.channels, self.patterns = int(own.channels), int(getattr(own, "patterns", 0))
             getattr(own, "set_pattern" if self.patterns else "set_weights")
-        except Exception as error:
-            raise InputError(f"cannot start --mixer {self._name}: {cause_of(error)}") from error
+        self._own = own
         self.has_tone, self.has_load = hasattr(own, "set_tone"), hasattr(own, "set_load")
 
     def _call(self, method: str, value: object) -> None:
-        try:
+        with self._code.running():
             getattr(self._own, method)(value)
-        except Exception as error:
-            raise RunError(f"--mixer {self._name} failed: {cause_of(error)}") from error
 
     def set_weights(self, weights: Complexes) -> None:
         self._call("set_weights", weights)

@@ -10,6 +10,7 @@ from receiver.calibration.file import Calibration
 from receiver.errors import InputError, RunError
 from receiver.frontends.interfaces import Band, Dwell, Measurement
 from receiver.frontends.sampler.branches import Branches, Capture
+from receiver.frontends.slots import iq_snapshots
 from receiver.frontends.soapy.reconnect import Reconnector, StoppedError
 from receiver.notices import notice
 from receiver.settings import Settings
@@ -45,13 +46,15 @@ class MixerFrontEnd:
     """
 
     def __init__(
-        self, settings: Settings, branches: Branches, snapshots: int, stopping: Callable[[], bool]
+        self, settings: Settings, branches: Branches, stopping: Callable[[], bool]
     ) -> None:
         self._branches, self._reconnector = branches, Reconnector(settings.reconnect, stopping)
         mixer, stream, dwells = branches.mixer, branches.device.stream, settings.dwell_count
         self.branch_count, channels = branches.shape
+        whole_band = dataclasses.replace(stream, rate_hz=stream.rate_hz * channels)
+        snapshots = iq_snapshots(settings, whole_band)
         self.band = Band(
-            dataclasses.replace(stream, rate_hz=stream.rate_hz * channels),
+            whole_band,
             channels,
             snapshots,
             dwells,

@@ -3,7 +3,6 @@
 import ctypes
 import os
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,49 +27,39 @@ from receiver.frontends.soapy.library import (
     read_setting,
     take_text,
 )
+from receiver.settings import Settings
 
 _START_DELAY_NS = 100_000_000
 # These read back a tuning that failed. Others may rightly tune beyond the range that they state.
 _HIDE_REFUSALS = ("hackrf", "airspy", "plutosdr")
 
 
-@dataclass(frozen=True, slots=True)
-class Setup:
-    """What is left as None stays as the driver has it, but the gain is fixed at mid-range."""
-
-    rate_hz: float | None = None
-    center_hz: float | None = None
-    gain_db: float | None = None
-    antenna: str | None = None
-    ppm: float | None = None
-    driver_settings: tuple[str, ...] = ()
-    #: How many receive channels stream together, all set alike; None takes all that there are.
-    branches: int | None = 1
-    #: Whether to ask for short batches, of which a retune wastes several.
-    hops: bool = False
-    #: Whether the caller sets the mixer. Left alone, one may shut a busy channel out.
-    mixes: bool = False
-
-
 class SoapyDevice:
-    """`stream` holds what the radio accepted when it was opened."""
+    """A radio set as the settings say, not yet started. `stream` holds what it accepted.
 
-    def __init__(self, arguments: str, setup: Setup) -> None:
+    What they leave out stays as the driver has it, but the gain is fixed at mid-range. A radio
+    that `hops` is asked for short batches, of which a retune wastes several.
+    """
+
+    def __init__(self, settings: Settings, arguments: str, hops: bool = False) -> None:
         self.name = f"soapy:{arguments}"
-        self._arguments, self._setup = arguments, setup
+        self._settings, self._arguments, self._hops = settings, arguments, hops
+        self._center_hz = settings.center
         self._api = load_library()
         self._flags, self._time_ns = ctypes.c_int(), ctypes.c_longlong()
         self._outputs = ctypes.byref(self._flags), ctypes.byref(self._time_ns)
         self.stream = self._open()
 
     def _open(self) -> Stream:
-        api, setup = self._api, self._setup
+        api, settings = self._api, self._settings
         with ExitStack() as undo:
             self._device = undo.enter_context(opened(self._arguments))
-            if not setup.mixes and has_mixer(self._device):
+            # Left alone, a mixer may shut a busy channel out.
+            if not settings.has_mixer and has_mixer(self._device):
                 raise InputError(f"{self.name} is behind a mixer; add --frontend mixer")
             present = api.SoapySDRDevice_getNumChannels(self._device, RX)
-            self.branches: int = setup.branches or present
+            #: How many receive channels stream together, all set alike.
+            self.branches: int = (settings.branches or present) if settings.has_mixer else 1
             if not 0 < self.branches <= present:
                 raise InputError(
                     f"{self.name} has {present} receive channels, not {self.branches or 1}; "
@@ -79,15 +68,15 @@ class SoapyDevice:
             self._channels = [(self._device, RX, index) for index in range(self.branches)]
             # Some of these, such as direct sampling, change what the rest may be.
             in_force: dict[str, object] = {
-                "driver_settings": self._apply(setup.driver_settings) or None,
-                "antenna": self._connect(setup.antenna) or None,
+                "driver_settings": self._apply(settings.driver_settings or ()) or None,
+                "antenna": self._connect(settings.antenna) or None,
             }
-            self._rate_hz = self._set_rate(setup.rate_hz)
-            in_force["ppm"] = self._correct(setup.ppm)
+            self._rate_hz = self._set_rate(settings.rate)
+            in_force["ppm"] = self._correct(settings.ppm)
             hides = driver_of(self._arguments) in _HIDE_REFUSALS
             self._reach = ranges(self._device, "Frequency") if hides else []
-            center_hz = self._tune(setup.center_hz)
-            gain_db = self._fix_gain(setup.gain_db)
+            center_hz = self._tune(self._center_hz)
+            gain_db = self._fix_gain(settings.gain)
             indices = (ctypes.c_size_t * self.branches)(*range(self.branches))
             self._stream = api.SoapySDRDevice_setupStream(
                 self._device, RX, b"CF32", indices, self.branches, self._stream_arguments()
@@ -105,7 +94,7 @@ class SoapyDevice:
         return Stream(self._rate_hz, center_hz, batch_s=batch_s, gain_db=gain_db, settings=in_force)
 
     def _stream_arguments(self) -> object:
-        if not (self._setup.hops and driver_of(self._arguments) == "rtlsdr"):
+        if not (self._hops and driver_of(self._arguments) == "rtlsdr"):
             return None
         # Bytes, two a sample, in the multiples that USB transfers need: about 4 ms.
         length = max(1, round(0.008 * self._rate_hz / 4096)) * 4096
@@ -116,7 +105,7 @@ class SoapyDevice:
         """Open the radio afresh, set as before and not yet started. Raises ReceiverError."""
         self.close()
         before = self.stream
-        self._setup = replace(self._setup, center_hz=self._setup.center_hz or before.center_hz)
+        self._center_hz = self._center_hz or before.center_hz
         again = self._open()
         if (again.rate_hz, again.gain_db) != (before.rate_hz, before.gain_db):
             self.close()
@@ -198,7 +187,7 @@ class SoapyDevice:
         Raises InputError if the radio refuses, or lands somewhere else.
         """
         actual_hz = self._tune(center_hz)
-        self._setup = replace(self._setup, center_hz=center_hz)
+        self._center_hz = center_hz
         return actual_hz
 
     def _tune(self, center_hz: float | None) -> float:

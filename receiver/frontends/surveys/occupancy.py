@@ -7,7 +7,7 @@ from policy.interfaces import Floats
 from receiver.frontends.surveys.rows import SurveyError
 from receiver.frontends.surveys.sweeps import Survey, Sweep
 from receiver.notices import notice
-from receiver.settings.band import MOST_CHANNELS
+from receiver.settings.channel_plan import MOST_CHANNELS
 
 # No receiver measures beyond this. Below it lie the stand-ins for "no data", such as -999.
 _EXTREME_DB = 300

@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 
 from receiver import InputError, Receiver, RunError
-from receiver.assembly import model_file
 from tests.support import noise, receive, receive_iq
 
 WORLD = {"channels": 8, "branches": 2, "p00": [0.99] * 4 + [0.3] * 4, "p10": [0.5] * 4 + [0.1] * 4}
@@ -94,11 +93,19 @@ def test_a_failed_save_leaves_the_old_model(path, monkeypatch):
         raise OSError(28, "No space left on device")
 
     stored = path.read_bytes()
-    monkeypatch.setattr(model_file.os, "fsync", full_disk)
+    monkeypatch.setattr("os.fsync", full_disk)
     with pytest.raises(RunError, match="No space"):
         receive(model=path, slots=5, **WORLD)
     assert path.read_bytes() == stored
     assert len(list(path.parent.iterdir())) == 1
+
+
+def test_a_private_model_stays_private(path):
+    path.chmod(0o600)
+    stored = path.read_bytes()
+    receive(model=path, slots=5, **WORLD)
+    assert path.read_bytes() != stored
+    assert path.stat().st_mode & 0o777 == 0o600
 
 
 def test_it_needs_a_learner_and_a_folder(tmp_path):

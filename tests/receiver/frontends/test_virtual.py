@@ -15,10 +15,10 @@ from channel_emulator.occupancy import MarkovOccupancy, Scene
 from receiver import Health, InputError, Receiver, RunError, Settings, Status
 from receiver.calibration.measuring import calibrate
 from receiver.cli.main import cli
-from receiver.frontends.live import open_device
 from receiver.frontends.sampler.control import SettingsMixer
 from receiver.frontends.soapy import device as soapy_device
 from receiver.frontends.soapy import reader
+from receiver.frontends.soapy.device import SoapyDevice
 from receiver.frontends.soapy.library import driver_of
 from tests.support import receive, require
 
@@ -269,7 +269,7 @@ def test_a_recording_replays_with_its_measured_floor(tmp_path):
 def test_a_retune_arrives_after_its_stale_samples(tmp_path):
     name = source(tmp_path, "start=100e6,spacing=1e6,stale=0.001", [[0, 0, 0, 100]])
     out = np.empty((4, 500), np.complex64)
-    with closing(open_device(Settings(rate="1M"), name.partition(":")[2], 100e6)) as device:
+    with closing(SoapyDevice(Settings(rate="1M", center="100M"), name.partition(":")[2])) as device:
         device.start()
         assert device.tune(103e6) == 103e6
         assert [device.read(row, 100_000)[0] for row in out] == [500] * 4
@@ -277,7 +277,7 @@ def test_a_retune_arrives_after_its_stale_samples(tmp_path):
 
 
 def test_a_late_reader_overflows():
-    with closing(open_device(Settings(), "driver=virtual,queue=0.02")) as device:
+    with closing(SoapyDevice(Settings(), "driver=virtual,queue=0.02")) as device:
         device.start()
         time.sleep(0.05)
         assert device.read(np.empty(100, np.complex64), 100_000) == (None, None)
@@ -371,7 +371,7 @@ def test_a_radio_behind_a_mixer_is_not_taken_for_a_tuner(tmp_path, options):
 
 def test_a_driver_that_hides_refusals_is_held_to_its_stated_range(monkeypatch):
     monkeypatch.setattr(soapy_device, "_HIDE_REFUSALS", ("virtual",))
-    with closing(open_device(Settings(), "driver=virtual")) as device:
+    with closing(SoapyDevice(Settings(), "driver=virtual")) as device:
         assert device.tune(6e9) == 6e9
         with pytest.raises(InputError, match="does not reach 6100000000 Hz"):
             device.tune(6.1e9)

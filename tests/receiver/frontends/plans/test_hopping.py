@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 
 from receiver import InputError, Receiver, RunError
-from receiver.frontends import live
 from receiver.frontends.interfaces import Stream
-from receiver.frontends.plans import tuner
+from receiver.frontends.plans import opening, tuner
 from receiver.frontends.soapy import reader
 from tests.support import noise, receive
 
@@ -73,7 +72,7 @@ class Mock:
 @pytest.fixture
 def hop(monkeypatch):
     def run(*mocks, **options):
-        monkeypatch.setattr(live, "open_device", lambda _, name, **__: mocks[int(name[-1])])
+        monkeypatch.setattr(opening, "SoapyDevice", lambda _, name, **__: mocks[int(name[-1])])
         sources = [f"soapy:driver=mock{i}" for i in range(len(mocks))]
         return receive(**OPTIONS | {"source": sources, "slots": 40} | options)
 
@@ -191,7 +190,7 @@ def test_after_an_unplug_it_goes_on_with_what_it_learned(hop):
 
 def test_it_stops_when_told_to_in_a_silent_read(monkeypatch):
     mock = Mock()
-    monkeypatch.setattr(live, "open_device", lambda *_, **__: mock)
+    monkeypatch.setattr(opening, "SoapyDevice", lambda *_, **__: mock)
     receiver = Receiver(bind="none", **OPTIONS)
     mock.read = lambda *_: (receiver.stop() or 0, None)
     assert (list(receiver), receiver.summary.ended) == ([], "stopped")
