@@ -3,14 +3,7 @@
 import tempfile
 from pathlib import Path
 
-from tests.receiver.frontends.test_virtual import (
-    DWELL_S,
-    SAMPLER,
-    calibrated,
-    emulated,
-    sampled,
-    score,
-)
+from tests.virtual_support import DWELL_S, SAMPLER, calibrated, emulated, sampled, score
 
 SLOTS = 4000
 SCENES = {"20% busy": {}, "5% busy": {"p00": 0.98, "p10": 0.38}}

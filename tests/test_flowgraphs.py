@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import os
 import re
 import shutil
 import subprocess
@@ -16,7 +15,7 @@ import pytest
 from receiver import Receiver, Settings
 from receiver.frontends.gnuradio.source import FlowgraphSource
 from tests.gnuradio_support import gnuradio_python
-from tests.support import ROOT, free_endpoint, noise, receive, require, tone
+from tests.support import ROOT, free_endpoint, noise, receive, tone
 
 FLOWGRAPHS = sorted((ROOT / "flowgraphs").glob("*.grc"))
 SCRIPT = ROOT / "tests" / "gnuradio_script.py"
@@ -34,10 +33,10 @@ def built(tmp_path_factory):
 
 
 @contextlib.contextmanager
-def running(script, *arguments, **environment):
+def running(script, *arguments, environment=None):
     command = [gnuradio_python(), script, *map(str, arguments)]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen(command, env=os.environ | environment, **pipes) as process:
+    with subprocess.Popen(command, env=environment, **pipes) as process:
         try:
             yield process
         finally:
@@ -77,15 +76,11 @@ def test_file_to_mabcss(built, tmp_path, rng):
     ]
 
 
-def test_radio_to_mabcss(built, tmp_path):
+def test_radio_to_mabcss(built, stand_in):
     """The real RTL-SDR module, named as the driver, over a stand-in for its library."""
-    modules = Path("/usr/lib").glob("*/SoapySDR/modules0.8/librtlsdrSupport.so")
-    require(any(modules) and shutil.which("cc"), "soapysdr-module-rtlsdr and a C compiler")
-    stand_in = ROOT / "tests/receiver/frontends/soapy/rtlsdr_stand_in.c"
-    library, address = tmp_path / "librtlsdr.so.0", free_endpoint()
-    subprocess.run(["cc", "-O2", "-shared", "-fPIC", stand_in, "-o", library, "-lm"], check=True)
+    address = free_endpoint()
     receiver = listening(address, rate="2.048M", center="433.92M", channels=32, slots=60)
-    with running(built / "radio_to_mabcss.py", "--address", address, LD_LIBRARY_PATH=str(tmp_path)):
+    with running(built / "radio_to_mabcss.py", "--address", address, environment=stand_in):
         good = [d for d in decisions_of(receiver) if d.status == "ok"]
     frequencies_hz = np.array(receiver.run.frequencies_hz)
     carriers = {np.abs(frequencies_hz - hz).argmin() for hz in (433.32e6, 434.22e6)}

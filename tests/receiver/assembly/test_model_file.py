@@ -36,9 +36,8 @@ def test_a_version_1_model_opens(tmp_path):
 def test_levels_survive_a_noiseless_run_and_follow_min_snr(path):
     def levels_db():
         with np.load(path) as stored:
-            return stored["levels"].sum(axis=0) @ np.arange(91) / stored[
-                "levels"
-            ].sum() + 10 * np.log10(stored["lowest_snr"])
+            shares = stored["levels"].sum(axis=0)
+            return np.average(np.arange(91), weights=shares) + 10 * np.log10(stored["lowest_snr"])
 
     before = levels_db()
     assert before == pytest.approx(12.5, abs=3)

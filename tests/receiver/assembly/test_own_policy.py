@@ -1,18 +1,12 @@
 import re
-import subprocess
-import sys
 
-import gymnasium
 import numpy as np
 import pytest
-from gymnasium.utils.env_checker import check_env
 
 from policy.interfaces import Plan
 from policy.policies import KArm
 from receiver import RunError
 from tests.support import ROOT, mabcss, noise, receive
-
-ENVIRONMENT = "receiver.environment:mabcss/Sensing-v0"
 
 
 def planning(plan):
@@ -40,9 +34,9 @@ def test_a_mixture_follows_its_channels_in_any_order(rng):
         policy=planning(lambda outlook: plan), channels=8, branches=4, noiseless=True, slots=50
     )
     assert all(d.sensed == [0, 1, 3, 5, 7] for d in decisions)
-    assert all(
-        d.busy == [c for c in d.sensed if c in d.truth] for d in decisions if d.status == "ok"
-    )
+    decoded = [d for d in decisions if d.status == "ok"]
+    assert any(d.busy for d in decoded)
+    assert all(d.busy == [c for c in d.sensed if c in d.truth] for d in decoded)
 
 
 @pytest.mark.parametrize(
@@ -70,9 +64,8 @@ def test_an_impossible_plan_is_refused(plan):
 def test_a_mixture_with_dependent_columns_gives_no_false_idle(rng, decoder):
     plan = Plan(np.arange(16), rng.choice([-1, 1], (4, 16)))
     options = {"channels": 16, "branches": 4, "noiseless": True, "slots": 250}
-    score = receive(policy=planning(lambda outlook: plan), decoder=decoder, **options)[
-        1
-    ].summary.score
+    _, receiver = receive(policy=planning(lambda outlook: plan), decoder=decoder, **options)
+    score = receiver.summary.score
     assert score.throughput > 0
     assert score.false_idle_rate == 0
 
@@ -92,28 +85,3 @@ def test_a_policy_may_bring_its_own_tracker():
 def test_a_policys_own_error_names_its_line():
     with pytest.raises(RunError, match=r"ZeroDivisionError at .*test_own_policy\.py:\d+"):
         receive(policy=planning(lambda outlook: 1 / 0), slots=1)
-
-
-@pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("options", [{}, {"noiseless": True, "channels": 12, "branches": 4}])
-def test_the_environment_passes_gymnasiums_checker(options):
-    with gymnasium.make(ENVIRONMENT, **options) as env:
-        check_env(env.unwrapped)
-
-
-def test_an_episode_senses_the_action_and_rewards_its_idle_channels():
-    with gymnasium.make(ENVIRONMENT, noiseless=True, channels=6, branches=2, slots=5) as env:
-        env.reset(seed=0)
-        for step in range(5):
-            _, reward, terminated, truncated, info = env.step(np.array([0, 1, 0, 0, 1, 0], np.int8))
-            assert reward == len({1, 4} - set(info["truth"]))
-            assert (terminated, truncated) == (False, step == 4)
-        with pytest.raises(gymnasium.error.ResetNeeded):
-            env.step(np.ones(6, np.int8))
-
-
-def test_the_example_agent_beats_sensing_k_channels():
-    shown = subprocess.check_output(
-        [sys.executable, ROOT / "examples" / "gymnasium_agent.py"], text=True
-    )
-    assert float(re.search(r"([\d.]+) a slot", shown)[1]) > 8

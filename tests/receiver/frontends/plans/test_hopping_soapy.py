@@ -5,7 +5,6 @@ import sys
 
 import pytest
 
-from tests.receiver.frontends.soapy.test_soapy import stand_in  # noqa: F401
 from tests.support import mabcss, read_log
 
 RADIO = ["--source", "soapy:driver=rtlsdr", "--rate", "2.048M", "--bind", "none"]
@@ -23,7 +22,7 @@ for _ in Receiver(source="soapy:driver=rtlsdr", rate="2.048M", band="{BAND}", po
 
 
 @pytest.fixture
-def air(stand_in):  # noqa: F811
+def air(stand_in):
     return stand_in | {"STAND_IN_SPIKE": "6"}
 
 

@@ -1,15 +1,13 @@
 """Hopping through the real libSoapySDR, on one or two virtual radios."""
 
-import shutil
-from pathlib import Path
-
 import pytest
 
-from tests.support import receive, require
+from tests.support import receive
 
 BUSY = {2, 3, 21, 40, 66}
 
 
+@pytest.mark.usefixtures("virtual_radio")
 @pytest.mark.parametrize(
     ("radios", "unreached"),
     [
@@ -21,10 +19,6 @@ BUSY = {2, 3, 21, 40, 66}
     ],
 )
 def test_no_fault_gives_a_wrong_call(tmp_path, radios, unreached):
-    require(
-        Path("/usr/include/SoapySDR").exists() and shutil.which("c++"),
-        "libsoapysdr-dev and a C++ compiler",
-    )
     (tmp_path / "scene").write_text(" ".join(str(3 * (c in BUSY)) for c in range(70)))
     air = f"soapy:driver=virtual,scene={tmp_path}/scene,start=863.05e6,spacing=1e5,spike=10"
     sources = [f"{air},{radio}" for radio in radios]

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from policy.interfaces import Plan
-from receiver import RunError, Status
+from receiver import RunError
 from receiver.frontends.interfaces import Stream
 from receiver.frontends.soapy import reader
 from receiver.frontends.soapy.radio import Radio
@@ -118,9 +118,7 @@ def test_a_slot_with_a_gap_is_unknown_and_time_moves_on(rng):
     device = ScriptedDevice([5000, OVERFLOW, 20000], rng=np.random.default_rng(1))
     with closing(WidebandFrontEnd(radio_over(device), 16, 128, 1, rng)) as front_end:
         slots = [front_end.measure(Plan(np.arange(16))) for _ in range(5)]
-    assert [slot.measurement.status for slot in slots] == [Status.OK] * 2 + [
-        Status.LOST_SAMPLES
-    ] + [Status.OK] * 2
+    assert [slot.measurement.status for slot in slots] == ["ok", "ok", "lost-samples", "ok", "ok"]
     assert slots[2].measurement.power is None
     assert [slot.lost_samples for slot in slots] == [0, 0, GAP, 0, 0]
     assert np.diff([slot.first_sample for slot in slots]).tolist() == [

@@ -2,31 +2,15 @@
 
 import itertools
 import os
-import shutil
-import subprocess
-from pathlib import Path
 
 import numpy as np
 import pytest
 
-from tests.support import mabcss, read_log, require
+from tests.support import mabcss, read_log
 
 RADIO = ["run", "--source", "soapy:driver=rtlsdr", "--bind", "none", "--channels", 32]
 TUNING = ["--rate", "2.048M", "--center", "433.92M"]
 STEADY_HZ, KEYED_HZ = (433.32e6, 434.22e6), 434.52e6
-
-
-@pytest.fixture(scope="module")
-def stand_in(tmp_path_factory):
-    modules = Path("/usr/lib").glob("*/SoapySDR/modules0.8/librtlsdrSupport.so")
-    require(any(modules) and shutil.which("cc"), "soapysdr-module-rtlsdr and a C compiler")
-    folder = tmp_path_factory.mktemp("stand-in")
-    source = Path(__file__).with_name("rtlsdr_stand_in.c")
-    subprocess.run(
-        ["cc", "-O2", "-shared", "-fPIC", source, "-o", folder / "librtlsdr.so.0", "-lm"],
-        check=True,
-    )
-    return os.environ | {"LD_LIBRARY_PATH": str(folder)}
 
 
 def listen_in(stand_in, folder, *arguments, **faults):
