@@ -86,7 +86,7 @@ def main():
         ("Default's time, ms a slot", slot_ms, ".1f"),
     ):
         print(f"| {name} | " + " | ".join(format(value, spec) for value in values) + " |")
-    plot(results, arguments.out / "throughput.png")
+    plot(results, arguments.out / "headline.png")
 
 
 if __name__ == "__main__":

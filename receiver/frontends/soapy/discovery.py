@@ -5,7 +5,8 @@ import os
 from collections.abc import Iterator
 from functools import partial
 
-from receiver.cli.wording import quantity
+from quantiphy import Quantity
+
 from receiver.frontends.soapy import library as soapy
 
 # These search only the machine's own buses. UHD keeps to USB when it is given a USB type.
@@ -38,8 +39,8 @@ def _ranges(device: int, name: str, unit: str) -> str:
     ends = soapy.ranges(device, name)
     if len(ends) > _MOST_RANGES:
         ends = [(min(ends)[0], max(ends)[1])]
-    texts = (" to ".join(quantity(end, unit) for end in sorted({*pair})) for pair in ends)
-    return ", ".join(texts) or "not stated"
+    spans = ([Quantity(end, unit).render(prec=7) for end in sorted({*pair})] for pair in ends)
+    return ", ".join(map(" to ".join, spans)) or "not stated"
 
 
 def probe(arguments: str) -> Iterator[tuple[str, str]]:
