@@ -19,7 +19,7 @@ enum { CARRIERS = 3, FLOOD_BUFFERS = 40, R820T = 5 };
 static const double carrier_hz[CARRIERS] = {433.32e6, 434.22e6, 434.52e6};
 static uint32_t rate_hz = 2048000;
 static _Atomic uint32_t center_hz = 100000000;
-static int gain_tenths;
+static int gain_tenths, ppm;
 static atomic_int cancelled;
 
 static long setting(const char *name) { return getenv(name) ? atol(getenv(name)) : -1; }
@@ -94,8 +94,11 @@ int rtlsdr_get_tuner_gains(void *dongle, int *tenths) {
     return 2;
 }
 
+int rtlsdr_set_freq_correction(void *device, int value) { ppm = value; return 0; }
+int rtlsdr_get_freq_correction(void *device) { return ppm; }
+
 #define ACCEPTED(name) int rtlsdr_##name(void) { return 0; }
-ACCEPTED(close) ACCEPTED(reset_buffer) ACCEPTED(get_freq_correction) ACCEPTED(set_freq_correction)
+ACCEPTED(close) ACCEPTED(reset_buffer)
 ACCEPTED(set_agc_mode) ACCEPTED(set_bias_tee) ACCEPTED(set_direct_sampling) ACCEPTED(set_testmode)
 ACCEPTED(set_offset_tuning) ACCEPTED(set_tuner_bandwidth) ACCEPTED(set_tuner_gain_mode)
 ACCEPTED(set_tuner_if_gain)

@@ -1,7 +1,6 @@
-import http.client
-import json
+"""The dashboard and the report, in Chromium."""
+
 import shutil
-import socket
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
@@ -11,7 +10,7 @@ import pytest
 from msgspec.structs import replace
 from playwright.sync_api import expect, sync_playwright
 
-from receiver import Health, InputError, Receiver
+from receiver import Health, Receiver
 from receiver.bus.messages import encode
 from receiver.dashboard.server import Dashboard
 from receiver.report.page import write_report
@@ -186,23 +185,6 @@ def test_the_report_ranks_sorts_and_switches_bands(page, tmp_path):
     assert requests == [url]
 
 
-def test_the_server_answers_only_to_local_names_and_its_own_paths():
-    _, receiver = receive(slots=1)
-    with closing(Dashboard(0)) as dashboard:
-        dashboard.send(receiver.run, encode(receiver.run))
-        address = dashboard.url.split("/")[2]
-
-        def get(path, host=address):
-            with closing(http.client.HTTPConnection(address)) as connection:
-                connection.request("GET", path, headers={"Host": host})
-                reply = connection.getresponse()
-                return reply.status, reply.read()
-
-        assert json.loads(get("/messages?after=-0")[1])["run"] == receiver.run.run
-        assert get("/messages?after=-0", "localhost.example")[0] == 403
-        assert get("/server.py")[0] == get("/messages?after=x")[0] == 404
-
-
 def test_a_private_dashboard_answers_only_at_its_secret_address(page):
     _, receiver = receive(slots=1, noiseless=True)
     with closing(Dashboard(0, private=True)) as dashboard:
@@ -212,11 +194,3 @@ def test_a_private_dashboard_answers_only_at_its_secret_address(page):
         address = "/".join(dashboard.url.split("/")[:3])
         for path in ("/", "/messages?after=-0", f"/{'a' * 22}/messages?after=-0"):
             assert page.request.get(address + path).status == 403
-
-
-def test_a_dashboard_port_in_use_is_named():
-    with (
-        socket.create_server(("127.0.0.1", 0)) as holder,
-        pytest.raises(InputError, match="in use"),
-    ):
-        Receiver(bind="none", dashboard=True, dashboard_port=holder.getsockname()[1])

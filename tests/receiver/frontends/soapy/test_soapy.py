@@ -25,11 +25,12 @@ def channel_at(run, frequency_hz):
 
 @pytest.mark.parametrize(("rate_hz", "center_hz"), [(2.048e6, 433.92e6), (2.4e6, 433.7e6)])
 def test_the_scene_is_found_at_its_frequencies(stand_in, tmp_path, rate_hz, center_hz):
-    tuning = ["--rate", rate_hz, "--center", center_hz, "--gain", 20]
+    tuning = ["--rate", rate_hz, "--center", center_hz, "--gain", 20, "--ppm", 42]
+    tuning += ["--driver-settings", "offset_tune=true"]
     result, run, decisions, summary = listen_in(stand_in, tmp_path, *tuning, "--slots", 90)
     assert (result.returncode, result.stderr) == (0, "")
     assert (run["rate_hz"], run["center_hz"], run["settings"]["gain"]) == (rate_hz, center_hz, 20)
-    assert summary["lost_samples"] == 0
+    assert (run["settings"]["ppm"], summary["lost_samples"]) == (42, 0)
 
     carriers_hz = np.array([*STEADY_HZ, KEYED_HZ])
     distance = np.abs(np.array(run["frequencies_hz"])[:, None] - carriers_hz).min(axis=1)
