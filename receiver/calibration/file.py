@@ -1,7 +1,6 @@
 """The calibration file: a mixer's measured matrix, a measured noise floor, or both."""
 
 import math
-import os
 from pathlib import Path
 from typing import Annotated, Self
 
@@ -9,16 +8,15 @@ import msgspec
 import numpy as np
 
 from policy.interfaces import Complexes
-from receiver.errors import InputError, RunError
-from receiver.frontends.interfaces import Stream
+from receiver.errors import InputError
+from receiver.frontends.interfaces import TUNING_TOLERANCE, Stream
 from receiver.frontends.soapy.library import driver_of
+from receiver.saving import saving
 from receiver.settings import Settings
 from receiver.settings.parsing import expand_home
 
 FORMAT_VERSION = 1
 _LARGEST_BYTES = 1 << 26
-# A tuner may round its centre by this share of its rate.
-_SAME_CENTER = 0.01
 _Power = Annotated[float, msgspec.Meta(ge=0, le=1e25)]
 _Part = Annotated[float, msgspec.Meta(ge=-1e6, le=1e6)]
 
@@ -80,7 +78,7 @@ class Calibration(_Versioned, frozen=True):
         stored = cls.read(name)
         if (
             not math.isclose(stored.rate_hz, stream.rate_hz, rel_tol=1e-6)
-            or abs(stored.center_hz - stream.center_hz) > _SAME_CENTER * stream.rate_hz
+            or abs(stored.center_hz - stream.center_hz) > TUNING_TOLERANCE * stream.rate_hz
             or stored.gain_db != stream.gain_db
         ):
             raise InputError(
@@ -115,11 +113,5 @@ class Calibration(_Versioned, frozen=True):
         return np.array(self.mixer, np.float64).view(np.complex128)[..., 0]
 
     def write(self, path: Path) -> None:
-        """The file is replaced in one step, so a crash leaves the old calibration or the new."""
-        draft = path.with_name(f".{path.name}.{os.getpid()}")
-        try:
-            draft.write_bytes(msgspec.json.encode(self) + b"\n")
-            draft.replace(path)
-        except OSError as error:
-            draft.unlink(missing_ok=True)
-            raise RunError(f"cannot save {path}: {error.strerror}") from None
+        with saving(path) as file:
+            file.write(msgspec.json.encode(self) + b"\n")

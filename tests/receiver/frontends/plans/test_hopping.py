@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from receiver import InputError, Receiver, RunError
-from receiver.frontends import live
 from receiver.frontends.interfaces import Stream
-from receiver.frontends.plans import tuner
+from receiver.frontends.plans import opening, tuner
+from receiver.frontends.soapy import reader
 from tests.support import noise, receive
 
 RATE_HZ, BATCH = 2e6, 2048
@@ -72,7 +72,7 @@ class Mock:
 @pytest.fixture
 def hop(monkeypatch):
     def run(*mocks, **options):
-        monkeypatch.setattr(live, "open_device", lambda _, name, **__: mocks[int(name[-1])])
+        monkeypatch.setattr(opening, "SoapyDevice", lambda _, name, **__: mocks[int(name[-1])])
         sources = [f"soapy:driver=mock{i}" for i in range(len(mocks))]
         return receive(**OPTIONS | {"source": sources, "slots": 40} | options)
 
@@ -173,7 +173,7 @@ def test_timeouts_short_reads_and_overflows_give_no_false_call(hop):
 
 @pytest.mark.parametrize("fault", [0, None])
 def test_a_radio_that_sends_nothing_ends_the_run(hop, monkeypatch, fault):
-    monkeypatch.setattr(tuner, "SILENCE_S", 0.05)
+    monkeypatch.setattr(reader, "SILENCE_S", 0.05)
     mock = Mock()
     mock.read = lambda *_: (fault, None)
     with pytest.raises(RunError, match="stopped sending"):
@@ -190,7 +190,7 @@ def test_after_an_unplug_it_goes_on_with_what_it_learned(hop):
 
 def test_it_stops_when_told_to_in_a_silent_read(monkeypatch):
     mock = Mock()
-    monkeypatch.setattr(live, "open_device", lambda *_, **__: mock)
+    monkeypatch.setattr(opening, "SoapyDevice", lambda *_, **__: mock)
     receiver = Receiver(bind="none", **OPTIONS)
     mock.read = lambda *_: (receiver.stop() or 0, None)
     assert (list(receiver), receiver.summary.ended) == ([], "stopped")

@@ -2,31 +2,15 @@
 
 import itertools
 import os
-import shutil
-import subprocess
-from pathlib import Path
 
 import numpy as np
 import pytest
 
-from tests.support import mabcss, read_log, require
+from tests.support import mabcss, read_log
 
 RADIO = ["run", "--source", "soapy:driver=rtlsdr", "--bind", "none", "--channels", 32]
 TUNING = ["--rate", "2.048M", "--center", "433.92M"]
 STEADY_HZ, KEYED_HZ = (433.32e6, 434.22e6), 434.52e6
-
-
-@pytest.fixture(scope="module")
-def stand_in(tmp_path_factory):
-    modules = Path("/usr/lib").glob("*/SoapySDR/modules0.8/librtlsdrSupport.so")
-    require(any(modules) and shutil.which("cc"), "soapysdr-module-rtlsdr and a C compiler")
-    folder = tmp_path_factory.mktemp("stand-in")
-    source = Path(__file__).with_name("rtlsdr_stand_in.c")
-    subprocess.run(
-        ["cc", "-O2", "-shared", "-fPIC", source, "-o", folder / "librtlsdr.so.0", "-lm"],
-        check=True,
-    )
-    return os.environ | {"LD_LIBRARY_PATH": str(folder)}
 
 
 def listen_in(stand_in, folder, *arguments, **faults):
@@ -41,11 +25,12 @@ def channel_at(run, frequency_hz):
 
 @pytest.mark.parametrize(("rate_hz", "center_hz"), [(2.048e6, 433.92e6), (2.4e6, 433.7e6)])
 def test_the_scene_is_found_at_its_frequencies(stand_in, tmp_path, rate_hz, center_hz):
-    tuning = ["--rate", rate_hz, "--center", center_hz, "--gain", 20]
+    tuning = ["--rate", rate_hz, "--center", center_hz, "--gain", 20, "--ppm", 42]
+    tuning += ["--driver-settings", "offset_tune=true"]
     result, run, decisions, summary = listen_in(stand_in, tmp_path, *tuning, "--slots", 90)
     assert (result.returncode, result.stderr) == (0, "")
     assert (run["rate_hz"], run["center_hz"], run["settings"]["gain"]) == (rate_hz, center_hz, 20)
-    assert summary["lost_samples"] == 0
+    assert (run["settings"]["ppm"], summary["lost_samples"]) == (42, 0)
 
     carriers_hz = np.array([*STEADY_HZ, KEYED_HZ])
     distance = np.abs(np.array(run["frequencies_hz"])[:, None] - carriers_hz).min(axis=1)
