@@ -4,7 +4,6 @@ from contextlib import suppress
 
 import msgspec
 import numpy as np
-from scipy.special import betainc
 
 from receiver.report.calls import BUSY, IDLE, UNKNOWN, Calls, Floats, Integers
 from receiver.report.occupancy import Transitions
@@ -117,6 +116,9 @@ def _given_overload(rows: Integers, prior: Floats, limit: int) -> Floats:
 
     The number busy among the others is taken as binomial.
     """
+    # Importing it takes over a third of a short report's time.
+    from scipy.special import betainc
+
     others = np.bincount(rows)[rows] - 1
     mean = ((np.bincount(rows, prior)[rows] - prior) / np.maximum(others, 1)).clip(1e-6, 1 - 1e-6)
 

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from receiver.report.calls import BUSY, IDLE, UNKNOWN, Calls
 
 _MOST_ROWS, _MOST_CELLS = 400, 2_400_000
+_LAYERS = np.array([UNKNOWN, IDLE, BUSY], np.uint8).reshape(3, 1, 1)
 
 
 class Waterfall:
@@ -20,10 +21,9 @@ class Waterfall:
         while calls.places[-1] >= len(self._counts) * self.slots_a_row:
             self._halve()
         rows, starts = np.unique(calls.places // self.slots_a_row, return_index=True)
-        for layer, state in enumerate((UNKNOWN, IDLE, BUSY)):
-            self._counts[rows, layer] += np.add.reduceat(
-                calls.states == state, starts, dtype=np.int32
-            )
+        # Row by row, since `reduceat` is slow on a wide band.
+        for row, states in zip(rows, np.split(calls.states, starts[1:]), strict=True):
+            self._counts[row] += (states == _LAYERS).sum(axis=1, dtype=np.int32)
         times_s = [calls.slots[start].time_ns / 1e9 for start in starts]
         self._times_s[rows] = np.where(np.isnan(self._times_s[rows]), times_s, self._times_s[rows])
         self._rows_used = int(rows[-1]) + 1
