@@ -44,9 +44,10 @@ class MarkovOccupancy:
         self._p_idle = self._p10 / (1 - self._p00 + self._p10)
         self._snr = np.zeros(scene.channels)
         self._slot = 0
-        low, high = scene.snr_db
+        # As natural logarithms, since `exp` is several times quicker than a power of ten.
+        low, high = np.array(scene.snr_db) * np.log(10) / 10
         self._chances = self._rows(lambda uniforms: uniforms)
-        self._levels = self._rows(lambda uniforms: 10 ** ((low + (high - low) * uniforms) / 10))
+        self._levels = self._rows(lambda uniforms: np.exp(low + (high - low) * uniforms))
 
     def advance(self) -> Floats:
         """The next slot's linear SNR in each channel, zero where it is idle."""
