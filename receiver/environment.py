@@ -14,8 +14,8 @@ from policy.interfaces import Indices, Outlook, Problem
 from receiver.bus.messages import Decision
 from receiver.errors import InputError
 from receiver.frontends.opening import count_channels, replay_survey
+from receiver.frontends.surveys.replay import reopening
 from receiver.loop.run import Receiver
-from receiver.notices import silenced
 from receiver.settings import Settings
 
 _Belief = NDArray[np.float32]
@@ -59,7 +59,7 @@ class SensingEnv(gymnasium.Env[_Belief, _Action]):
                 sweeps = sum(1 for _ in itertools.islice(replay, self._settings.slots))
             self._settings = dataclasses.replace(self._settings, slots=sweeps)
         if not self._settings.channels_given:
-            with silenced():
+            with reopening():
                 channels = count_channels(self._settings)
             self._settings = dataclasses.replace(self._settings, channels=channels)
         self._false_idle_cost = false_idle_cost
@@ -76,7 +76,7 @@ class SensingEnv(gymnasium.Env[_Belief, _Action]):
         super().reset(seed=seed)
         self.close()
         world_seed = int(self.np_random.integers(2**63))
-        with silenced():
+        with reopening():
             self._receiver = Receiver(self._settings, policy=self._new_agent, seed=world_seed)
         self._decisions, self._slots = iter(self._receiver), self._receiver.run.slots
         return np.array(self._receiver.belief, np.float32), {}

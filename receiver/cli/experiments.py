@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from receiver.cli.options import given, setting_options
+from receiver.cli.starting import announce_slow_start, without_collecting
 from receiver.settings.option import flag
 from receiver.settings.running import OUTPUT_SETTINGS
 
@@ -23,7 +24,9 @@ _FOLDER = click.Path(file_okay=False, path_type=Path)
 
 def _cluster_options(function: Callable[..., None]) -> Callable[..., None]:
     jobs = click.option(
-        "--jobs", type=click.IntRange(1, 4096), help="Processes. Default: one a core."
+        "--jobs",
+        type=click.IntRange(1, 4096),
+        help="Processes. Default: one a core, or just one for a brief comparison.",
     )
     dask = click.option(
         "--dask", metavar="ADDRESS", help="Run on the Dask scheduler at this address."
@@ -79,14 +82,17 @@ def compare(
     Every combination of the listed values runs on the same seeds, for 1,000 slots of the
     emulator or the whole recording unless --slots says otherwise.
     """
-    from receiver.experiments import comparison, comparison_report
-    from receiver.experiments.output import make_folder
-    from receiver.experiments.workers import Workers
+    with without_collecting():
+        from receiver.experiments import comparison, comparison_report
+        from receiver.experiments.output import make_folder
+        from receiver.experiments.workers import Workers
 
     axes = {name: [part for text in flags.pop(name) for part in text.split(",")] for name in _AXES}
     # The settings file may be one that was written for `run`.
     cells = comparison.grid(axes, config, given(flags) | {"dashboard": False, "wait": False})
     make_folder(out)
+    with announce_slow_start():
+        comparison.check(cells)
     results = comparison.compare(cells, trials, Workers(jobs, dask))
     comparison_report.show(results)
     for path in comparison_report.save(results, out):

@@ -1,39 +1,14 @@
 """The `run` command."""
 
-import gc
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import click
 
 from receiver.cli.options import given, setting_options
 from receiver.cli.signals import stop_on_signals
+from receiver.cli.starting import announce_slow_start, without_collecting
 from receiver.cli.views import open_view, quiet_option
 from receiver.settings import Settings
-
-
-@contextmanager
-def _announce_slow_start() -> Iterator[None]:
-    message = "Starting. The first run compiles its kernels, which takes up to a minute."
-    timer = threading.Timer(3, click.echo, [message], {"err": True})
-    timer.start()
-    try:
-        yield
-    finally:
-        timer.cancel()
-
-
-@contextmanager
-def _without_collecting() -> Iterator[None]:
-    """What start-up makes is kept for good. Scanning it slows the start, then stalls slots."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
 
 
 @setting_options()
@@ -47,7 +22,7 @@ def run(config: str | None, quiet: bool, print_config: bool, **flags: Any) -> No
         click.echo(settings.to_toml().encode(), nl=False)
         return
     with open_view(quiet) as view:
-        with _announce_slow_start(), _without_collecting():
+        with announce_slow_start(), without_collecting():
             from receiver.loop.run import Receiver
 
             receiver = Receiver(settings, sinks=[view])

@@ -4,6 +4,7 @@ import dataclasses
 import itertools
 import math
 import os
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, nullcontext, suppress
 from functools import partial
@@ -17,9 +18,9 @@ from receiver.errors import InputError
 from receiver.experiments.intervals import estimate
 from receiver.experiments.workers import Workers
 from receiver.frontends.opening import count_channels, replay_survey
+from receiver.frontends.surveys.replay import reopening
 from receiver.loop.run import Receiver
 from receiver.loop.tally import Tally
-from receiver.notices import silenced
 from receiver.settings import Settings, parsing, read_config
 from receiver.settings.sensing import policy_name
 
@@ -27,6 +28,8 @@ _DEFAULT_POLICIES = ("myopic", "paper", "k-arm")
 _DEFAULT_HOPPING_POLICIES = ("myopic", "watch", "sweep")
 _EMULATED_SLOTS = 1000
 _MOST_CELLS = 10_000
+# About what worker processes take to start, since each loads numba and the kernels.
+_WORKERS_START_S = 2.0
 
 
 def _with_occupancy(settings: Settings, text: str) -> Settings:
@@ -81,7 +84,7 @@ def grid(
         if cell.band and not cell.emulated:
             raise InputError("--band detects a recording directly, so policies tie; drop it")
         if not cell.channels_given:
-            with silenced():
+            with reopening():
                 cell = dataclasses.replace(cell, channels=count_channels(cell))
         if not cell.emulated and axes.keys() & {"snr", "occupancy"}:
             raise InputError("--snr and --occupancy describe the emulator, not a recording")
@@ -98,7 +101,7 @@ def grid(
     ]
 
 
-@silenced()
+@reopening()
 def score(settings: Settings) -> Score:
     """A recording has no truth; what direct detection calls busy stands in for it."""
     tally = Tally()
@@ -125,7 +128,7 @@ def score(settings: Settings) -> Score:
     return tally.score
 
 
-@silenced()
+@reopening()
 def _surveyed_occupancy(survey: Settings) -> float:
     """The share of known cells that are busy."""
     busy = known = 0
@@ -137,19 +140,17 @@ def _surveyed_occupancy(survey: Settings) -> float:
 
 
 def _occupancy(cell: Settings) -> float:
-    if cell.surveyed:
-        return _surveyed_occupancy(cell)
     chains = itertools.islice(
         zip(itertools.cycle(cell.p00), itertools.cycle(cell.p10)), cell.channels
     )
     return sum((1 - p00) / (1 - p00 + p10) for p00, p10 in chains) / cell.channels
 
 
-def _describe(cell: Settings) -> dict[str, Any]:
+def _describe(cell: Settings, occupancy: float) -> dict[str, Any]:
     world = {
         "snr_low_db": cell.snr[0],
         "snr_high_db": cell.snr[1],
-        "occupancy": round(_occupancy(cell), 6),
+        "occupancy": round(occupancy, 6),
     }
     return {
         "policy": policy_name(cell.policy),
@@ -160,21 +161,41 @@ def _describe(cell: Settings) -> dict[str, Any]:
     } | (world if cell.emulated else {})
 
 
+def check(cells: Sequence[Settings]) -> None:
+    """Bad input shows before any work, and the kernels compile once instead of in every worker."""
+    for number, cell in enumerate(cells):
+        with reopening() if number else nullcontext():
+            Receiver(cell).close()
+
+
+@reopening()
+def _finishes_within(cells: Sequence[Settings], limit_s: float) -> bool:
+    """Whether one trial of every cell does. Only running tells: slots differ a thousandfold."""
+    deadline_s = time.monotonic() + limit_s
+    for cell in cells:
+        with Receiver(cell) as receiver:
+            if any(time.monotonic() > deadline_s for _ in receiver):
+                return False
+    return True
+
+
 def compare(cells: Sequence[Settings], trials: int, workers: Workers) -> list[dict[str, Any]]:
     """A row for each cell: its settings, then each figure's mean over trials and its interval."""
-    # Bad input shows before any work, and the kernels compile once instead of in every worker.
-    for number, cell in enumerate(cells):
-        with silenced() if number else nullcontext():
-            Receiver(cell).close()
+    if workers == Workers() and _finishes_within(cells, _WORKERS_START_S / trials):
+        workers = Workers(jobs=1)
     tasks = [
         partial(score, dataclasses.replace(cell, seed=((cell.seed or 0) + trial) % 2**63))
         for cell in cells
         for trial in range(trials)
     ]
     scores = workers.run("Comparing", tasks)
+    # Of all the axes, only N changes how a survey is read.
+    surveys = {cell.channels: cell for cell in cells if cell.surveyed}
+    surveyed = {channels: _surveyed_occupancy(cell) for channels, cell in surveys.items()}
     rows = []
     for number, cell in enumerate(cells):
-        row = _describe(cell) | {"trials": trials}
+        occupancy = surveyed[cell.channels] if cell.surveyed else _occupancy(cell)
+        row = _describe(cell, occupancy) | {"trials": trials}
         for name in Score.__struct_fields__:
             row |= estimate(
                 name, [getattr(s, name) for s in scores[number * trials : (number + 1) * trials]]

@@ -1,10 +1,13 @@
 """A survey file as slots of occupancy, in constant memory."""
 
+import functools
 import gzip
 import itertools
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,8 +20,13 @@ from receiver.frontends.surveys.rows import SurveyError, read_rows
 from receiver.frontends.surveys.stamps import Calendar
 from receiver.frontends.surveys.sweeps import Sweep
 from receiver.frontends.surveys.tables import read_table
+from receiver.notices import silenced
 from receiver.settings import Settings
 from receiver.settings.parsing import expand_home
+
+#: A sweep's channels, and its time.
+_Slot = tuple[Floats, int | None]
+_REOPENING = ContextVar("reopening", default=False)
 
 
 @contextmanager
@@ -27,6 +35,69 @@ def _naming(path: Path, kind: type[ReceiverError]) -> Iterator[None]:
         yield
     except SurveyError as error:
         raise kind(f"{path}: {error}") from None
+    except OSError as error:
+        raise kind(str(unreadable(error))) from None
+
+
+class _Request(NamedTuple):
+    """All that decides how a survey is read."""
+
+    path: Path
+    threshold: float | None
+    idle_value: int | None
+    channels: int | None
+    keeps_times: bool
+
+
+class _Head(NamedTuple):
+    """What is read ahead, and whether that is the whole file."""
+
+    rule: Rule
+    channels: Channels
+    slots: list[_Slot]
+    whole: bool
+
+
+def _open(request: _Request, resources: ExitStack) -> tuple[_Head, Iterator[_Slot]]:
+    """The head, and the slots after it."""
+    opener = gzip.open if request.path.suffix.lower() == ".gz" else open
+    file = resources.enter_context(
+        opener(request.path, "rt", encoding="utf-8-sig", errors="replace")
+    )
+    sample, others = read_rows(file)
+    if is_log(sample):
+        survey = read_log(itertools.chain(sample, others))
+    else:
+        survey = read_table(sample, others)
+    rule = Rule(survey, request.threshold, request.idle_value)
+    channels = Channels(survey, request.channels)
+    dated = survey.head[0].stamp is not None and request.keeps_times
+    calendar = Calendar(survey.head) if dated else None
+
+    def slot(sweep: Sweep) -> _Slot:
+        time_ns = calendar.time_ns(sweep) if calendar else None
+        return channels.occupancy(sweep, rule), time_ns
+
+    # Faults in what has been read ahead show before the first slot.
+    head = _Head(rule, channels, list(map(slot, survey.head)), whole=not survey.rest)
+    return head, map(slot, survey.rest or ())
+
+
+@functools.lru_cache(maxsize=2)
+def _kept_head(request: _Request, *_file_version: int) -> _Head:
+    with ExitStack() as resources:
+        return _open(request, resources)[0]
+
+
+@contextmanager
+def reopening() -> Iterator[None]:
+    """For opening a source run after run: no notices, and an unchanged survey's head is kept."""
+    token = _REOPENING.set(True)
+    try:
+        with silenced():
+            yield
+    finally:
+        _REOPENING.reset(token)
 
 
 class Replay:
@@ -34,30 +105,22 @@ class Replay:
 
     def __init__(self, settings: Settings) -> None:
         self._path = path = expand_home(settings.source)
+        wanted = settings.channels if settings.channels_given else None
+        request = _Request(
+            path, settings.threshold, settings.idle_value, wanted, settings.slot_time is None
+        )
         with ExitStack() as resources, _naming(path, InputError):
-            opener = gzip.open if path.suffix.lower() == ".gz" else open
-            try:
-                file = resources.enter_context(
-                    opener(path, "rt", encoding="utf-8-sig", errors="replace")
-                )
-            except OSError as error:
-                raise unreadable(error) from None
-            sample, others = read_rows(file)
-            if is_log(sample):
-                survey = read_log(itertools.chain(sample, others))
+            if _REOPENING.get():
+                file = path.stat()
+                head = _kept_head(request, file.st_ino, file.st_size, file.st_mtime_ns)
+                self._rest = iter(()) if head.whole else self._read_on(request)
             else:
-                survey = read_table(sample, others)
-            self.rule = Rule(survey, settings.threshold, settings.idle_value)
-            self.channels = Channels(survey, settings.channels if settings.channels_given else None)
-            dated = survey.head[0].stamp is not None and settings.slot_time is None
-            self._calendar = Calendar(survey.head) if dated else None
-            # Faults in what has been read ahead show before the first slot.
-            self._head = list(map(self._slot, survey.head))
-            self._rest = survey.rest
+                head, self._rest = _open(request, resources)
             self._resources = resources.pop_all()
 
+        self.rule, self.channels, self._head = head.rule, head.channels, head.slots
         #: How many there are, where the whole file has been read ahead.
-        self.sweeps = None if survey.rest else len(self._head)
+        self.sweeps = len(self._head) if head.whole else None
         self.start_time_ns = self._head[0][1]
         #: The time of the latest sweep, from the first.
         self.offset_s: float | None = None
@@ -72,15 +135,15 @@ class Replay:
         pause_s = 3 * np.median(steps_s[steps_s > 0])
         return round(float(steps_s[(steps_s >= 0) & (steps_s <= pause_s)].mean()), 6) or None
 
-    def _slot(self, sweep: Sweep) -> tuple[Floats, int | None]:
-        time_ns = self._calendar.time_ns(sweep) if self._calendar else None
-        return self.channels.occupancy(sweep, self.rule), time_ns
+    def _read_on(self, request: _Request) -> Iterator[_Slot]:
+        """Only a run that outlasts a kept head opens the file."""
+        with silenced():
+            _, rest = _open(request, self._resources)
+        yield from rest
 
     def __iter__(self) -> Iterator[Floats]:
         with _naming(self._path, RunError):
-            for occupancy, time_ns in itertools.chain(
-                self._head, map(self._slot, self._rest or ())
-            ):
+            for occupancy, time_ns in itertools.chain(self._head, self._rest):
                 if time_ns is not None and self.start_time_ns is not None:
                     self.offset_s = (time_ns - self.start_time_ns) / 1e9
                 yield occupancy
