@@ -80,7 +80,8 @@ def compare(
     """Compare policies over a grid of emulated worlds, or on a recording.
 
     Every combination of the listed values runs on the same seeds, for 1,000 slots of the
-    emulator or the whole recording unless --slots says otherwise.
+    emulator or the whole recording unless --slots says otherwise. Each trial starts from
+    --model, which is never changed.
     """
     with without_collecting():
         from receiver.experiments import comparison, comparison_report

@@ -4,9 +4,11 @@ import dataclasses
 import itertools
 import math
 import os
+import shutil
+import tempfile
 import time
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, nullcontext, suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -79,6 +81,8 @@ def grid(
             raise InputError("a radio cannot repeat its signals; compare on a recording")
         if _is_pipe(cell.source):
             raise InputError("a pipe cannot be read twice; compare on a file")
+        if cell.model and not os.path.isfile(parsing.expand_home(cell.model)):  # noqa: PTH113
+            raise InputError(f"there is no model {cell.model}; learn one with `mabcss run --model`")
         if cell.surveyed and occupancy is not None:
             raise InputError("a survey has its own occupancy; drop --occupancy")
         if cell.band and not cell.emulated:
@@ -101,18 +105,30 @@ def grid(
     ]
 
 
+@contextmanager
+def _trial(settings: Settings) -> Iterator[Receiver]:
+    """A run saves its model. On a copy, that reaches neither the user's file nor another trial."""
+    with ExitStack() as stack:
+        if settings.model:
+            folder = stack.enter_context(tempfile.TemporaryDirectory())
+            copy = shutil.copyfile(parsing.expand_home(settings.model), Path(folder, "model.npz"))
+            settings = dataclasses.replace(settings, model=str(copy))
+        yield stack.enter_context(Receiver(settings))
+
+
 @reopening()
 def score(settings: Settings) -> Score:
     """A recording has no truth; what direct detection calls busy stands in for it."""
     tally = Tally()
     with ExitStack() as stack:
-        ours = stack.enter_context(Receiver(settings))
+        ours = stack.enter_context(_trial(settings))
         decisions = iter(ours)
         if not settings.emulated:
             direct = Receiver(
                 settings,
                 branches=None,
                 policy="k-arm",
+                model=None,
                 gamma=None,
                 rollout=0,
                 revisit=None,
@@ -173,7 +189,7 @@ def _finishes_within(cells: Sequence[Settings], limit_s: float) -> bool:
     """Whether one trial of every cell does. Only running tells: slots differ a thousandfold."""
     deadline_s = time.monotonic() + limit_s
     for cell in cells:
-        with Receiver(cell) as receiver:
+        with _trial(cell) as receiver:
             if any(time.monotonic() > deadline_s for _ in receiver):
                 return False
     return True

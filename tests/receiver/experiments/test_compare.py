@@ -8,7 +8,9 @@ from distributed import LocalCluster
 
 from channel_emulator.occupancy import MarkovOccupancy, Scene
 from channel_emulator.signals import render_iq
-from receiver.experiments.comparison import grid
+from receiver import InputError
+from receiver.experiments.comparison import compare, grid
+from receiver.experiments.workers import Workers
 from tests.support import MABCSS, free_endpoint, mabcss, read_csv, receive
 
 SLOW_POLICY = """
@@ -38,7 +40,7 @@ GRID = [
 @pytest.fixture(scope="module")
 def local(tmp_path_factory):
     folder = tmp_path_factory.mktemp("local")
-    return folder, mabcss("compare", *GRID, "--out", folder, check=True)
+    return folder, mabcss("compare", *GRID, "--out", folder, "--jobs", 2, check=True)
 
 
 def test_a_row_is_the_mean_of_ordinary_runs(local):
@@ -101,6 +103,34 @@ def test_a_worker_that_dies_is_a_short_error(tmp_path):
     assert result.returncode == 1
     assert "a worker died" in result.stderr
     assert "Traceback" not in result.stderr
+
+
+@pytest.mark.parametrize(("asked", "slots", "jobs"), [(None, 5, 1), (None, 10**9, None), (3, 5, 3)])
+def test_only_a_brief_comparison_goes_without_workers(monkeypatch, asked, slots, jobs):
+    def run(workers, _title, _tasks):
+        raise InterruptedError(workers.jobs)
+
+    monkeypatch.setattr(Workers, "run", run)
+    receive(policy="k-arm", slots=1)
+    with pytest.raises(InterruptedError) as used:
+        compare(grid({"policy": ["k-arm"]}, None, {"slots": slots}), 4, Workers(asked))
+    assert used.value.args == (jobs,)
+
+
+def test_every_trial_starts_from_the_model_and_leaves_it_alone(tmp_path):
+    model = tmp_path / "model.npz"
+    options = {"channels": 16, "branches": 4, "slots": 60, "p00": 0.7, "model": model}
+    with pytest.raises(InputError, match="no model"):
+        grid({"policy": ["myopic"]}, None, options)
+    receive(**options)
+    learned = model.read_bytes()
+    (row,) = compare(grid({"policy": ["myopic"]}, None, options), 3, Workers())
+    assert model.read_bytes() == learned
+    throughputs = []
+    for seed in range(3):
+        model.write_bytes(learned)
+        throughputs.append(receive(seed=seed, **options)[1].summary.score.throughput)
+    assert row["throughput"] == pytest.approx(np.mean(throughputs))
 
 
 def test_a_files_policy_replaces_the_default_list(tmp_path):
