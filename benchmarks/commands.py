@@ -1,8 +1,6 @@
 """Times the other commands and the Python API, small and large, each beside a baseline.
 
-    python -m benchmarks.commands [SECTION...]
-
-Every ratio is mabcss's time over the baseline's. All sections take under three minutes.
+These are sections of `benchmarks.speed`. Every ratio is mabcss's time over the baseline's.
 """
 
 import os
@@ -24,7 +22,7 @@ from msgspec.structs import replace
 
 from benchmarks.files import reading_s, repeat, survey_block
 from benchmarks.pace import NOISELESS
-from benchmarks.whole_run import ANY_PORT, command_s
+from benchmarks.whole_run import ANY_PORT, PAPER, command_s
 from receiver import Receiver, Settings
 from receiver.bus.events import EventDetector
 from receiver.bus.log import Log
@@ -33,7 +31,6 @@ from receiver.bus.publisher import Publisher
 from receiver.notices import silenced
 from tests.support import MABCSS, RECORDINGS, receive
 
-PAPER = {"noiseless": True, "policy": "paper", "channels": 20, "branches": 4}
 RUN = ("run", "--bind", "none", "--fast", "--seed", "1")
 FORMATS = ("jsonl", "csv", "sqlite")
 REAL_SURVEYS = ("14M.csv.gz", "rf0XX_2019-10-10-0230.rtl_power.csv.gz")
@@ -316,8 +313,3 @@ def api():
 
 
 SECTIONS = {f.__name__: f for f in (listen, report, compare, survey, views, api)}
-
-if __name__ == "__main__":
-    for name in sys.argv[1:] or SECTIONS:
-        for cells in SECTIONS[name]():
-            print(f"| {name} | {' | '.join(cells)} |", flush=True)

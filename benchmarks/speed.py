@@ -12,11 +12,12 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks import pace
+from benchmarks import commands, pace
 from benchmarks.channelizer import measure
 from benchmarks.whole_run import (
     CHANNELS,
     FILE_SLOTS,
+    PAPER,
     SNAPSHOTS,
     api_slot_us,
     omp_us,
@@ -26,7 +27,6 @@ from benchmarks.whole_run import (
 from tests.support import ROOT, STORED
 
 PAGE = ROOT / "docs" / "speed.md"
-PAPER = {"noiseless": True, "policy": "paper", "channels": 20, "branches": 4}
 
 
 def channelizer():
@@ -45,13 +45,16 @@ def runs():
     with tempfile.TemporaryDirectory() as folder:
         for format, branches in [*((format, CHANNELS) for format in STORED), ("cs16", 8)]:
             path = write_scene(Path(folder, f"scene.{format}"))
-            ours = (
-                CHANNELS
-                * SNAPSHOTS
-                / slot_us(FILE_SLOTS, source=path, rate="20M", branches=branches)
-            )
+            turns = [
+                (
+                    slot_us(FILE_SLOTS, 1, source=path, rate="20M", branches=branches),
+                    max(measure(CHANNELS)[1:]),
+                )
+                for _ in range(5)
+            ]
             path.unlink()
-            peer = max(measure(CHANNELS)[1:])
+            ours_us, peer = np.median(turns, axis=0)
+            ours = CHANNELS * SNAPSHOTS / ours_us
             work = f"{format} file, " + ("direct" if branches == CHANNELS else "`--branches 8`")
             yield (
                 work,
@@ -123,7 +126,7 @@ def memory():
 
 SECTIONS = {
     f.__name__: f for f in (channelizer, runs, slot, scaling, start, latency, radio, memory)
-}
+} | commands.SECTIONS
 
 
 def main(names):

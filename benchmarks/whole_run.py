@@ -14,6 +14,7 @@ from receiver.settings.option import flag
 from tests.support import STORED, mabcss
 
 CHANNELS, SNAPSHOTS, FILE_SLOTS = 64, 1024, 2000
+PAPER = {"noiseless": True, "policy": "paper", "channels": 20, "branches": 4}
 ANY_PORT = "tcp://127.0.0.1:*"
 
 

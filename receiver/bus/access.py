@@ -11,6 +11,7 @@ from pathlib import Path
 import zmq
 
 from receiver.errors import InputError
+from receiver.settings.parsing import expand_home
 
 Socket = zmq.Socket[bytes]
 Context = zmq.Context[Socket]
@@ -80,17 +81,18 @@ class _KnownClients:
 
 
 @contextmanager
-def server_context(keys: Path | None) -> Iterator[Context]:
+def server_context(keys: str | None) -> Iterator[Context]:
     """With keys, every socket of the context admits only the clients whose keys are there."""
     context: Context = zmq.Context()
     try:
-        if keys is None:
+        if not keys:
             yield context
             return
         from zmq.auth.thread import ThreadAuthenticator
 
-        _, secret = _read_key(keys / "server.key_secret")
-        clients = _KnownClients(keys)
+        folder = expand_home(keys)
+        _, secret = _read_key(folder / "server.key_secret")
+        clients = _KnownClients(folder)
         authenticator = ThreadAuthenticator(context)
         authenticator.configure_curve_callback(_DOMAIN, clients)
         authenticator.start()
@@ -107,12 +109,13 @@ def server_context(keys: Path | None) -> Iterator[Context]:
         context.destroy()
 
 
-def client_context(keys: Path | None) -> Context:
+def client_context(keys: str | os.PathLike[str] | None) -> Context:
     context: Context = zmq.Context()
     context.setsockopt(zmq.LINGER, 0)
-    if keys is not None:
-        public, secret = _read_key(keys / "client.key_secret")
-        context.setsockopt(zmq.CURVE_SERVERKEY, _read_key(keys / "server.key")[0])
+    if keys:
+        folder = expand_home(os.fspath(keys))
+        public, secret = _read_key(folder / "client.key_secret")
+        context.setsockopt(zmq.CURVE_SERVERKEY, _read_key(folder / "server.key")[0])
         context.setsockopt(zmq.CURVE_PUBLICKEY, public)
         context.setsockopt(zmq.CURVE_SECRETKEY, secret)
     return context

@@ -1,14 +1,12 @@
 """Turns decisions into "became busy" and "became idle" events, and numbers both."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from typing import Literal
 
 from msgspec.structs import force_setattr
 
 from receiver.bus.messages import SCHEMA_VERSION, Decision, Event
-
-# Up to this many channels, searching `sensed` is quicker than indexing it.
-_SHORT_SEARCH = 128
 
 
 class EventDetector:
@@ -42,12 +40,6 @@ class EventDetector:
                     changes.append((channel, "idle"))
         if not changes:
             return []
-        sensed = decision.sensed
-        place = (
-            sensed.index
-            if len(sensed) <= _SHORT_SEARCH
-            else dict(zip(sensed, range(len(sensed)), strict=True)).__getitem__
-        )
         first = self.next_sequence
         self.next_sequence += len(changes)
         return [
@@ -60,7 +52,7 @@ class EventDetector:
                 channel,
                 state,
                 self._frequencies_hz[channel],
-                decision.power_db[place(channel)],
+                decision.power_db[bisect_left(decision.sensed, channel)],
                 sequence,
             )
             for sequence, (channel, state) in enumerate(changes, first)

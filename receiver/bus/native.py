@@ -6,7 +6,6 @@ from receiver.bus import access, pmt
 from receiver.bus.messages import Decision, Message, Run
 from receiver.bus.publisher import open_publishing_socket
 from receiver.notices import notice
-from receiver.settings.parsing import expand_home
 
 _LINGER_MS = 500
 
@@ -16,8 +15,7 @@ class NativePublisher:
         self._of_the_run: dict[str, bytes] = {}
         self._heard = False
         with ExitStack() as resources:
-            folder = expand_home(keys) if keys else None
-            context = resources.enter_context(access.server_context(folder))
+            context = resources.enter_context(access.server_context(keys))
             self._socket = resources.enter_context(open_publishing_socket(context, channels))
             self._socket.linger = _LINGER_MS
             remedy = "--gnuradio another address, like tcp://127.0.0.1:5559"

@@ -11,7 +11,6 @@ from receiver.bus import access, recall
 from receiver.bus.history import History
 from receiver.bus.messages import TOPICS, Event, Message, Run, Summary
 from receiver.settings import Settings
-from receiver.settings.parsing import expand_home
 
 #: A subscriber that fills its gaps also subscribes to this and a name of its own, and does so
 #: again every little while. That tells the receiver who is still reading when the run ends.
@@ -54,8 +53,7 @@ class Publisher:
         self._joined = self._ended = False
         self._next_greeting_s = self._last_sign_s = 0.0
         with ExitStack() as resources:
-            keys = expand_home(settings.keys) if settings.keys else None
-            context = resources.enter_context(access.server_context(keys))
+            context = resources.enter_context(access.server_context(settings.keys))
             self._socket = resources.enter_context(open_publishing_socket(context, channels))
             self._socket.xpub_verbose = 1
             remedy = "--bind another address, like tcp://127.0.0.1:5558, or none"

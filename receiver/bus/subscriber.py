@@ -18,7 +18,6 @@ from receiver.bus.position import Position
 from receiver.bus.publisher import READER_TOPIC
 from receiver.errors import InputError, RunError
 from receiver.settings import parse_setting
-from receiver.settings.parsing import expand_home
 from receiver.settings.running import DEFAULT_ENDPOINT
 
 _POLL_MS = 100
@@ -44,7 +43,7 @@ class Subscriber:
         self, endpoint: str = DEFAULT_ENDPOINT, keys: str | os.PathLike[str] | None = None
     ) -> None:
         self.endpoint = str(parse_setting("bind", endpoint, "the endpoint"))
-        self._context = access.client_context(expand_home(os.fspath(keys)) if keys else None)
+        self._context = access.client_context(keys)
         self._socket = self._context.socket(zmq.SUB)
         self._socket.rcvtimeo = _POLL_MS
         self._socket.reconnect_ivl = _RECONNECT_MS

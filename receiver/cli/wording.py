@@ -93,7 +93,9 @@ def summary_lines(summary: Summary) -> list[str]:
     if summary.statuses.get(Status.CLIPPED, 0) > summary.slots / 2:
         lines.append("  advice         most slots clipped; lower the gain")
     if summary.statuses.get(Status.CALIBRATING, 0) > summary.slots / 2:
-        lines.append("  advice         no noise floor showed in most slots; give --noise-floor")
+        # Only emulated signals, which a survey's are too, have a score.
+        remedy = "--noiseless" if summary.score else "--noise-floor"
+        lines.append(f"  advice         no noise floor showed in most slots; give {remedy}")
     if summary.statuses.get(Status.MODEL_MISMATCH, 0) > summary.slots / 2:
         lines.append("  advice         the model does not fit; check the floor and any calibration")
     return lines

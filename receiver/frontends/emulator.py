@@ -43,7 +43,7 @@ class EmulatorFrontEnd:
             settings.jump,
             impaired,
         )
-        self._world = World(scene, not settings.noiseless, 10 ** (settings.min_snr / 10), rng)
+        self._world = World(scene, not settings.noiseless, settings.linear_min_snr, rng)
         self._sweeps = sweeps
         self._missing: Indices | None = None
         edges = np.linspace(0, 1, band.dwells + 1).tolist()

@@ -37,7 +37,7 @@ _MISFIT_SIGMAS = 6.0
 _WORTH_LEARNING = 0.15
 # The share of a dwell's spare time that sampling may take; and what a wideband sample costs.
 _TIME_SHARE, _SAMPLE_S = 0.25, 8e-9
-LEAST_SWEEPS, _MOST_SWEEPS = 6, 64
+LEAST_SWEEP_BUDGET, _MOST_SWEEP_BUDGET = 6, 64
 _NO_SNRS = np.empty(0)
 
 
@@ -197,7 +197,9 @@ class MixedSolver:
         best_fit = all_idle + worth * gain
 
         affordable = _TIME_SHARE * self.spare_s / sweep_s(size, signals)
-        sweeps = 0 if self.classic else int(min(max(affordable, LEAST_SWEEPS), _MOST_SWEEPS))
+        sweeps = (
+            0 if self.classic else int(min(max(affordable, LEAST_SWEEP_BUDGET), _MOST_SWEEP_BUDGET))
+        )
         posterior, evidence, rise = sample_posterior(
             model,
             worth,

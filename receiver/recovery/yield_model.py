@@ -9,7 +9,7 @@ from policy.interfaces import Floats
 from policy.planner import busy_counts
 from receiver.frontends.interfaces import Band
 from receiver.recovery.levels import LevelPrior
-from receiver.recovery.mixed import LEAST_SWEEPS, MixedFit, crowd_margin, spare_s, sweep_s
+from receiver.recovery.mixed import LEAST_SWEEP_BUDGET, MixedFit, crowd_margin, spare_s, sweep_s
 from receiver.recovery.verdict import LEAST_EVIDENCE
 
 # Folding more channels than this into a branch, or a covariance, buries a weak signal in noise.
@@ -126,7 +126,7 @@ class YieldModel:
         folding = min(_MOST_FOLDING, _MOST_CHANNELS_AN_ENTRY * branches)
         largest = min(band.channels, folding * branches, _MOST_MIXED_CHANNELS)
         while largest > 2 * branches and (
-            2 * LEAST_SWEEPS * sweep_s(largest, largest / 8) > spare_s(band)
+            2 * LEAST_SWEEP_BUDGET * sweep_s(largest, largest / 8) > spare_s(band)
         ):
             largest -= 1
         self._mixes = branches < largest and snapshots >= 2 * branches

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from datetime import datetime
 
+from receiver.frontends.iq_files.description import utc_ns
 from receiver.frontends.surveys.rows import SurveyError
 from receiver.frontends.surveys.sweeps import Sweep
 from receiver.notices import notice
@@ -23,10 +24,8 @@ _REMEDY = "write it like 2024-01-31, 18:30:00, or give --slot-time to ignore the
 
 def _midnight_s(date: str, form: str) -> int | None:
     with contextlib.suppress(ValueError):
-        day = datetime.strptime(date.strip(), form)
-        # A message's time_ns must fit 64 bits.
-        if 1900 < day.year < 2200:
-            return (day - datetime(1970, 1, 1)).days * 86400
+        if (time_ns := utc_ns(datetime.strptime(date.strip(), form))) is not None:
+            return time_ns // 10**9
     return None
 
 

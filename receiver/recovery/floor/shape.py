@@ -20,7 +20,7 @@ _LEAST_TUNED_CHANNELS = 8
 _SHELVES = ((0.045, 0.75, 13.0), (0.12, 0.75, 3.5), (0.12, 3.0, 8.0))
 _SHALLOWEST_DB = min(depth_db for _, _, depth_db in _SHELVES)
 _LEAST_SHELF_CHANNELS = 3
-_DECIBEL = math.log(10) / 10
+DECIBEL = math.log(10) / 10
 
 
 def skirt_channels(channels: int, tuned: bool) -> int:
@@ -74,12 +74,12 @@ def shelf_level(level: Floats, trend: Floats, skirt: int) -> float:
     """The level of a shelf at the edges, or infinity if they are only skirts."""
     edges = np.concatenate((level[:skirt], level[len(level) - skirt :]))
     passband = trend[skirt + 1 : len(level) - skirt].min() if skirt else -np.inf
-    edges = np.sort(edges[edges < passband - _SHALLOWEST_DB * _DECIBEL])
+    edges = np.sort(edges[edges < passband - _SHALLOWEST_DB * DECIBEL])
     for share, spread_db, depth_db in _SHELVES:
         count = max(_LEAST_SHELF_CHANNELS, math.ceil(share * len(level)))
         for first in range(len(edges) - count + 1):
             low, high = edges[first], edges[first + count - 1]
-            if high < low + spread_db * _DECIBEL and high < passband - depth_db * _DECIBEL:
+            if high < low + spread_db * DECIBEL and high < passband - depth_db * DECIBEL:
                 return float(high)
     return np.inf
 

@@ -11,10 +11,10 @@ from receiver.frontends.interfaces import Band, Spectrum, Stream
 from receiver.frontends.plans.channels import USABLE_SHARE
 from receiver.frontends.plans.grid import Grid
 from receiver.recovery.floor.estimate import NoiseFloor
+from receiver.recovery.floor.shape import DECIBEL
 
-_DECIBEL = math.log(10) / 10
 # How much higher one tuning's floor may be than another's: at once, and for each octave between.
-_ALLOWED_RISE, _RISE_AN_OCTAVE = 1 * _DECIBEL, 3 * _DECIBEL
+_ALLOWED_RISE, _RISE_AN_OCTAVE = 1 * DECIBEL, 3 * DECIBEL
 
 
 class Tuning:
