@@ -38,8 +38,11 @@ def prototype_filter(channels: int) -> NDArray[np.float64]:
     return taps
 
 
-@njit("void(f4[:, ::1], i8[::1], f8, f8[::1])", cache=True, fastmath=True)
-def _add_power(block: NDArray[np.float32], columns: Indices, weight: float, power: Floats) -> None:
+@njit("void(c8[:, ::1], i8[::1], f8, f8[::1])", cache=True, fastmath=True)
+def _add_power(
+    spectra: NDArray[np.complex64], columns: Indices, weight: float, power: Floats
+) -> None:
+    block = spectra.view(np.float32)
     squares = np.zeros(2 * len(power), np.float32)
     # Four rows at a time, since storing the sums takes longer than adding to them.
     in_fours = len(block) // 4 * 4
@@ -64,20 +67,20 @@ class Channelizer:
         self._taps = aligned_zeros((TAPS, width), np.float32)
         self._taps[:, : 2 * channels] = np.repeat(prototype.reshape(TAPS, channels), 2, axis=1)
         block_rows = max(_LEAST_BLOCK_ROWS, _BLOCK_SAMPLES // channels // GROUP * GROUP)
-        self._block = aligned_zeros((block_rows, width), np.float32)
-        self._spectra = self._block.view(np.complex64)[:, :channels]
+        self._block = aligned_zeros((block_rows, width // 2), np.complex64)
+        self._block_values = self._block.view(np.float32)
         #: The column of `blocks` that holds each channel.
         self.columns = (np.arange(channels) - channels // 2) % channels
         at_border = prototype @ np.exp(1j * np.pi * np.arange(len(prototype)) / channels)
         #: The share of its SNR that a narrow signal keeps at the worst place, a channel's border.
         self.worst_gain = float(abs(at_border) ** 2 / (channels * prototype @ prototype))
 
-    def blocks(self, rows: NDArray[np.complex64]) -> Iterator[NDArray[np.float32]]:
-        """Snapshots by `columns` and padding, as I and Q. Each block overwrites the last."""
+    def blocks(self, rows: NDArray[np.complex64]) -> Iterator[NDArray[np.complex64]]:
+        """Snapshots by `columns` and padding, a block at a time. Each overwrites the last."""
         values, snapshots = rows.view(np.float32), len(rows) - TAPS + 1
         for first in range(0, snapshots, len(self._block)):
-            folded = self._spectra[: snapshots - first]
-            fold(values[first : first + len(folded) + TAPS - 1], self._taps, self._block)
+            folded = self._block[: snapshots - first, : len(self.columns)]
+            fold(values[first : first + len(folded) + TAPS - 1], self._taps, self._block_values)
             spectra = scipy.fft.fft(folded, overwrite_x=True)
             # SciPy works in place, but another backend need not.
             if spectra.base is not folded.base:

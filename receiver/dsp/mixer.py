@@ -8,9 +8,9 @@ from policy.interfaces import Complexes, Indices
 from receiver.dsp.channelizer import TAPS, Channelizer
 
 
-@njit("void(f4[:, ::1], i8[::1], c8[::1], c8[:, ::1])", cache=True, fastmath=True)
+@njit("void(c8[:, ::1], i8[::1], c8[::1], c8[:, ::1])", cache=True, fastmath=True)
 def _gather(
-    block: NDArray[np.float32],
+    block: NDArray[np.complex64],
     columns: Indices,
     chips: NDArray[np.complex64],
     out: NDArray[np.complex64],

@@ -24,6 +24,7 @@ def test_decisions_keep_the_contract(policy, noiseless, channels, branches):
     assert np.diff([d.time_ns for d in decisions]) == pytest.approx(np.full(199, 10**7), abs=1)
     assert any(d.idle for d in decisions)
     for d in decisions:
+        assert d.sensed == sorted(d.sensed)
         assert set(d.idle).isdisjoint(d.busy)
         assert set(d.idle) | set(d.busy) <= set(d.sensed) <= set(range(channels))
         assert len(d.sensed) == len(d.p_busy) == len(d.power_db) == len(d.noise_db) >= branches
