@@ -23,7 +23,7 @@ def posterior_busy(belief: Floats, log_ratio: Floats) -> Floats:
     return busy
 
 
-@njit("f8[::1](f8[::1], i8[::1], f8[::1])", cache=True)
+@njit(cache=True)
 def posterior_idle(belief: Floats, channels: Indices, log_ratio: Floats) -> Floats:
     """Every channel's P(idle), after evidence about some of them."""
     idle = belief.copy()
@@ -38,7 +38,7 @@ def predict(idle_now: Floats, p00: Floats, p10: Floats) -> None:
         idle_now[i] = p10[i] + idle_now[i] * (p00[i] - p10[i])
 
 
-@njit("f8[::1](f8[::1], i8[::1], f8[::1], f8[::1], f8[::1])", cache=True)
+@njit(cache=True)
 def _next_belief(
     belief: Floats, channels: Indices, log_ratio: Floats, p00: Floats, p10: Floats
 ) -> Floats:
@@ -53,6 +53,8 @@ class KnownChainBelief:
     def __init__(self, chain: Chain) -> None:
         self.chain = chain
         self.belief: Floats = chain.p10 / (1 - chain.p00 + chain.p10)
+        # Compiled now, and not in the first slot.
+        _next_belief(self.belief, np.empty(0, np.int64), np.empty(0), chain.p00, chain.p10)
 
     def weigh(self, belief: Floats, evidence: Evidence) -> Floats:
         return evidence.log_ratio

@@ -1,7 +1,7 @@
 """What a policy is given, what it decides, and what it hears back."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,8 +34,7 @@ class Plan:
     windows: tuple[int, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
-class Evidence:
+class Evidence(NamedTuple):
     """What one slot's samples say, apart from the prior.
 
     `log_ratio` is ln P(samples | busy) / P(samples | idle) for each channel of the plan; zero
@@ -79,8 +78,7 @@ class Problem:
     revisit_slots: int | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Outlook:
+class Outlook(NamedTuple):
     """What is known when a dwell is planned."""
 
     #: Each channel's probability of being idle in this slot, given its dwells so far.

@@ -1,7 +1,6 @@
 """Loads a researcher's own policy, and checks each plan before the compiled code trusts it."""
 
 import copy
-import dataclasses
 from collections.abc import Callable
 from typing import Any
 
@@ -64,7 +63,7 @@ class OwnPolicy:
 
     def plan(self, outlook: Outlook) -> Plan:
         # A copy, so that sorting or masking the beliefs in place cannot change the calls.
-        own_view = dataclasses.replace(outlook, belief=outlook.belief.copy())
+        own_view = outlook._replace(belief=outlook.belief.copy())
         with self._code.running():
             plan = self._plan(own_view)
             channels = np.asarray(plan.channels if isinstance(plan, Plan) else plan)

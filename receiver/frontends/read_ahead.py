@@ -16,9 +16,10 @@ _MOST_DWELLS, _MOST_SAMPLES = 32, 1 << 21
 
 
 class _ReadAhead:
-    def __init__(self, front_end: FrontEnd) -> None:
+    def __init__(self, front_end: FrontEnd, slots: int | None) -> None:
         self._front_end, self.band = front_end, front_end.band
-        self._dwells = max(1, min(_MOST_DWELLS, _MOST_SAMPLES // self.band.dwell_samples))
+        needed = slots * self.band.dwells if slots else _MOST_DWELLS
+        self._dwells = max(1, min(_MOST_DWELLS, _MOST_SAMPLES // self.band.dwell_samples, needed))
         self._ready: deque[Dwell | RunError | None] = deque()
 
     def measure(self, plan: Plan) -> Dwell | None:
@@ -49,4 +50,8 @@ def reading_ahead(front_end: FrontEnd, settings: Settings) -> FrontEnd:
     # With a branch for each channel, every built-in policy senses them all.
     plan_is_fixed = settings.branch_count == band.channels and settings.policy in POLICIES
     keeps_step = settings.realtime or settings.record
-    return _ReadAhead(front_end) if is_recording and plan_is_fixed and not keeps_step else front_end
+    return (
+        _ReadAhead(front_end, settings.slots)
+        if is_recording and plan_is_fixed and not keeps_step
+        else front_end
+    )

@@ -59,6 +59,9 @@ class Pipeline:
         self._rounded = np.empty(4 * band.channels)
         self._sensed: Indices | None = None
         self._missing: Indices | None = None
+        if band.dwells > 1:
+            # Compiled now, and not in the first slot.
+            posterior_idle(self.tracker.belief, _NO_CHANNELS, np.empty(0))
 
     def plan(self, slots_left: int | None) -> Plan:
         belief, settled = self.tracker.belief, _NO_CHANNELS

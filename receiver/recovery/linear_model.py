@@ -17,7 +17,7 @@ _SINGULAR = 1e-15
 
 @njit(cache=True, error_model="numpy")
 def _factor(matrix: Complexes) -> bool:
-    """Cholesky's root, in the lower triangle. False if the matrix is singular."""
+    """Cholesky's root, in place. False if the matrix is singular."""
     for j in range(len(matrix)):
         least = _SINGULAR * matrix[j, j].real
         for i in range(j, len(matrix)):
@@ -27,24 +27,46 @@ def _factor(matrix: Complexes) -> bool:
             if i == j and not least < total.real < np.inf:
                 return False
             matrix[i, j] = math.sqrt(total.real) if i == j else total / matrix[j, j].real
+        matrix[:j, j] = 0
     return True
 
 
 @njit(cache=True, fastmath=True)
-def _whiten(root: Complexes, columns: Complexes) -> tuple[Floats, Floats]:
-    """Real and imaginary parts apart, so that the loops over channels run in vectors."""
-    real, imag = columns.real.astype(np.float64), columns.imag.astype(np.float64)
-    for row in range(len(root)):
+def _whiten(root: Complexes, columns: Complexes) -> Floats:
+    """The real parts above the imaginary ones, so that the loops over channels run in vectors."""
+    rows, size = columns.shape
+    stacked = np.empty((2 * rows, size))
+    real, imag = stacked[:rows], stacked[rows:]
+    for row in range(rows):
+        for i in range(size):
+            real[row, i], imag[row, i] = columns[row, i].real, columns[row, i].imag
         for k in range(row):
             a, b = root[row, k].real, root[row, k].imag
-            for i in range(real.shape[1]):
+            for i in range(size):
                 real[row, i] -= a * real[k, i] - b * imag[k, i]
                 imag[row, i] -= a * imag[k, i] + b * real[k, i]
         scale = 1 / root[row, row].real
-        for i in range(real.shape[1]):
+        for i in range(size):
             real[row, i] *= scale
             imag[row, i] *= scale
-    return real, imag
+    return stacked
+
+
+@njit(cache=True, fastmath=True)
+def _overlaps(first: Floats, second: Floats, out: Floats) -> None:
+    """out[i, j] = |a_i^H b_j|^2, for columns as `_whiten` gives them."""
+    rows, size = len(second) // 2, second.shape[1]
+    both = np.empty((2 * rows, 2 * size))
+    for row in range(rows):
+        for j in range(size):
+            real, imag = second[row, j], second[rows + row, j]
+            both[row, j], both[rows + row, j] = real, imag
+            both[row, size + j], both[rows + row, size + j] = imag, -real
+    products = first.T @ both
+    for i in range(len(products)):
+        in_phase, quadrature = products[i, :size], products[i, size:]
+        for j in range(size):
+            out[i, j] = in_phase[j] ** 2 + quadrature[j] ** 2
 
 
 @njit(
@@ -70,22 +92,18 @@ def linearise(columns: Complexes, measured: Complexes, snr: Floats, model: Float
                 root[j, k] = total
     if not (_factor(root) and _factor(measured_root)):
         return np.nan
-    real, imag = _whiten(root, columns)
-    data_real, data_imag = _whiten(root, np.tril(measured_root))
-
-    stacked, turned = np.vstack((real, imag)), np.vstack((imag, -real))
-    in_phase, quadrature = stacked.T @ stacked, stacked.T @ turned
-    data = np.vstack((data_real, data_imag))
-    seen, seen_turned = data.T @ stacked, data.T @ turned
+    whitened, data = _whiten(root, columns), _whiten(root, measured_root)
+    seen = np.empty((branches, size))
+    _overlaps(whitened, whitened, model)
+    _overlaps(data, whitened, seen)
     score = model[size + 1]
     model[size, size] = score[size] = seen_total = 0.0
     for i in range(size):
         noise = reading = 0.0
         for j in range(size):
-            model[i, j] = in_phase[i, j] ** 2 + quadrature[i, j] ** 2
             noise += model[i, j]
         for k in range(branches):
-            reading += seen[k, i] ** 2 + seen_turned[k, i] ** 2
+            reading += seen[k, i]
         model[i, size] = model[size, i] = noise
         score[i] = reading - noise
         model[size, size] += noise
@@ -93,6 +111,10 @@ def linearise(columns: Complexes, measured: Complexes, snr: Floats, model: Float
         seen_total += reading
 
     # The exact divergence at Sigma, carried to x = 0 along the quadratic.
-    trace = (data**2).sum()
-    divergence = trace - branches - 2 * np.log(np.diag(data_real)).sum()
+    trace = log_determinant = 0.0
+    for k in range(branches):
+        log_determinant += 2 * np.log(data[k, k])
+        for row in range(2 * branches):
+            trace += data[row, k] ** 2
+    divergence = trace - branches - log_determinant
     return float(-divergence - (model[size, size] - 2 * seen_total + 2 * trace - branches) / 2)

@@ -15,10 +15,8 @@ from policy.interfaces import Floats, Indices
 from receiver.frontends.interfaces import Band
 from receiver.recovery.floor import quiet_levels
 from receiver.recovery.floor.shape import (
-    envelope,
-    fill_dents,
+    fit_trend,
     mirror_skirts,
-    shelf_level,
     skirt_channels,
 )
 from receiver.recovery.floor.trust import RIVAL_IDLE_SHARE, FloorTrust
@@ -38,9 +36,7 @@ _CROWDED_SHARE = 0.4
 _SHORT_SNAPSHOTS = 2048
 # The share of the weakest signals that may pass for noise when short looks check the floor.
 _CONTAMINATION = 0.02
-# Looks that short cannot tell a weak signal from a slope, so their trend climbs less.
-_BLURRED_SLACK = 0.3
-# Their levels keep an error of this share of a step.
+# The levels of looks that short keep an error of this share of a step.
 _BLURRED_ERROR = 0.09
 # The relative error of a floor that averaging does not remove.
 _LEAST_ERROR = 0.02
@@ -91,23 +87,29 @@ class _Estimate:
         self._excess = 0.0
         self._least_error = max(_BLURRED_ERROR * step * self._blurred, _LEAST_ERROR)
         self._trust = FloorTrust(self._skirt, step, snapshots, self._blurred)
-        self.levels = np.full(band.channels, np.inf)
+        self.levels, self._trend = np.full((2, band.channels), np.inf)
         self.complete = self.trusted = False
 
     def absorb(self, channels: Indices, power: Floats, now_s: float) -> float:
         """Returns the share of the looks that were quiet."""
         ceiling, skirt, step = self._ceiling, self._skirt, self._step
         before, own = np.empty(len(power)), np.empty(len(power))
-        quiet_levels.references(self._state, self.levels, channels, step, before, own)
-        pull = quiet_levels.pull(
-            power, own, math.exp(self._dip), math.exp(step / 2), 1.0, self._memory
+        own_pull, floor_pull = quiet_levels.pulls(
+            self._state,
+            self.levels,
+            channels,
+            power,
+            self._dip,
+            step,
+            self._clean,
+            self._clean_mean,
+            self._memory,
+            before,
+            own,
         )
-        self.shift(pull, now_s)
+        self.shift(own_pull, now_s)
         if self._blurred:
-            pull = quiet_levels.pull(
-                power, before, 0.0, self._clean, self._clean_mean, self._memory / 2
-            )
-            self._excess = min(max(self._excess - pull, 0.0), step)
+            self._excess = min(max(self._excess - floor_pull, 0.0), step)
             # The trend errs low in short looks, and would hide a floor that is lower still.
             before = np.where(own * (self._looks[channels] > 2), own / self._shortfall, np.inf)
         crowded = not self._sharp and self._quiet_share < _CROWDED_SHARE
@@ -128,22 +130,19 @@ class _Estimate:
             off_air = skirt and _EDGE_DROOP[0] < droop < _EDGE_DROOP[1]
             if off_air if self._wary is None else not self._wary:
                 self._trust.dismiss_rival()
+        trend, shelf = self._trend, math.inf
         if self._given is None:
-            if self._blurred:
-                # One unlucky first look must not hold the whole band down.
-                trend = envelope(fill_dents(ceiling, step), skirt, step, _BLURRED_SLACK)
-            else:
-                trend = envelope(ceiling, skirt, step, _BLURRED_SLACK if crowded else 1.0)
-            shelf = shelf_level(ceiling, trend, skirt) if self._shelves else np.inf
+            edges = fit_trend(ceiling, skirt, step, self._blurred, crowded, trend)
+            shelf = edges if self._shelves else shelf
             convincing = self._trust.weigh(channels, power, before, trend)
-            self.trusted = self.complete and (convincing or shelf < np.inf)
+            self.trusted = self.complete and (convincing or shelf < math.inf)
         else:
-            trend, self.trusted = np.full(len(ceiling), math.log(self._given)), True
-            shelf = np.inf
+            trend[:], self.trusted = math.log(self._given), True
         mirror_skirts(ceiling, trend, skirt, step)
         scale = math.exp(-self._excess) / self._quiet_mean if self._blurred else 1.0
-        quiet_levels.settle(self._state, trend, shelf, 0.0 if crowded else step, scale, self.levels)
-        quiet, near = quiet_levels.count_low(power, self.levels, channels, step)
+        quiet, near = quiet_levels.settle(
+            self._state, self.levels, channels, power, trend, shelf, step, crowded, scale
+        )
         self._quiet_share += (quiet - near * self._quiet_share) / (near + _GAIN_LOOKS)
         return quiet / len(power)
 

@@ -66,31 +66,40 @@ def shift(state: Floats, floor: Floats, rise: float) -> None:
             state[row, c] += rise
 
 
-@njit("void(f8[:, ::1], f8[::1], f8, f8, f8, f8[::1])", cache=True)
+@njit(cache=True)
+def _count_low(power: Floats, floor: Floats, channels: Indices, step: float) -> tuple[int, int]:
+    quiet_below, weak_below = math.exp(step / 2), math.exp(1.5 * step)
+    quiet = low = 0
+    for i, c in enumerate(channels):
+        quiet += power[i] < floor[c] * quiet_below
+        low += power[i] < floor[c] * weak_below
+    return quiet, low
+
+
+@njit("UniTuple(i8, 2)(f8[:, ::1], f8[::1], i8[::1], f8[::1], f8[::1], f8, f8, b1, f8)", cache=True)
 def settle(
-    state: Floats, trend: Floats, shelf: float, step: float, scale: float, floor: Floats
-) -> None:
-    """A channel's own level counts in full near the trend, and not at all well above it."""
+    state: Floats,
+    floor: Floats,
+    channels: Indices,
+    power: Floats,
+    trend: Floats,
+    shelf: float,
+    step: float,
+    crowded: bool,
+    scale: float,
+) -> tuple[int, int]:
+    """Set the `floor`. Returns how many looks are quiet, and how many no louder than a weak signal.
+
+    A channel's own level counts in full near the trend, and not at all well above it.
+    """
     lowest, ceiling = state[2], state[3]
     for c in range(len(floor)):
         expected = min(trend[c], shelf)
-        reach = expected + _OWN_REACH * step
+        reach = expected + (0.0 if crowded else _OWN_REACH * step)
         highest = lowest[c] + _SURE_SIGMAS * (ceiling[c] - lowest[c])
         allowance = 2 * (reach - highest) if highest < reach else 0.0
         floor[c] = math.exp(min(lowest[c], expected + allowance)) * scale
-
-
-@njit("f8(f8[::1], f8[::1], f8, f8, f8, f8)", cache=True)
-def pull(
-    power: Floats, level: Floats, low: float, high: float, mean: float, memory: float
-) -> float:
-    """How far looks from `low` to `high` times their level move it, if `mean` is expected."""
-    total, count = 0.0, 0
-    for i in range(len(power)):
-        if low * level[i] < power[i] < high * level[i]:
-            total += power[i] / level[i] / mean - 1
-            count += 1
-    return total / (count + memory)
+    return _count_low(power, floor, channels, step)
 
 
 @njit("void(f8[:, ::1], f8[::1], i8[::1], f8, f8, f8, f8[::1], f8[::1])", cache=True)
@@ -112,26 +121,46 @@ def look_up(
         variance[i] = sigma**2 / max(state[1, c], 1) + least**2 + borrowed * _TREND_ERROR**2
 
 
-@njit("void(f8[:, ::1], f8[::1], i8[::1], f8, f8[::1], f8[::1])", cache=True)
-def references(
-    state: Floats, floor: Floats, channels: Indices, step: float, floors: Floats, own: Floats
-) -> None:
-    """Fill in the channels' floors, and their own levels, or zero where those say nothing of gain.
+@njit(cache=True)
+def _pull(
+    power: Floats, level: Floats, low: float, high: float, mean: float, memory: float
+) -> float:
+    """How far looks from `low` to `high` times their level move it, if `mean` is expected."""
+    total, count = 0.0, 0
+    for i in range(len(power)):
+        if low * level[i] < power[i] < high * level[i]:
+            total += power[i] / level[i] / mean - 1
+            count += 1
+    return total / (count + memory)
 
+
+@njit(
+    "UniTuple(f8, 2)(f8[:, ::1], f8[::1], i8[::1], f8[::1], f8, f8, f8, f8, f8, f8[::1], f8[::1])",
+    cache=True,
+)
+def pulls(
+    state: Floats,
+    floor: Floats,
+    channels: Indices,
+    power: Floats,
+    dip: float,
+    step: float,
+    clean: float,
+    clean_mean: float,
+    memory: float,
+    floors: Floats,
+    own: Floats,
+) -> tuple[float, float]:
+    """How far the quiet looks move their channels' own levels, and those below `clean` the floor.
+
+    Fills in the channels' floors, and their own levels, or zero where those say nothing of gain.
     That is after a single look, and far above the floor, as in a channel that is never idle.
     """
     far_above = math.exp(step / 2)
     for i, c in enumerate(channels):
         floors[i] = floor[c]
         own[i] = state[0, c] if state[0, c] < floor[c] * far_above and state[1, c] > 1 else 0.0
-
-
-@njit("UniTuple(i8, 2)(f8[::1], f8[::1], i8[::1], f8)", cache=True)
-def count_low(power: Floats, floor: Floats, channels: Indices, step: float) -> tuple[int, int]:
-    """How many looks are quiet, and how many are no louder than a weak signal."""
-    quiet_below, weak_below = math.exp(step / 2), math.exp(1.5 * step)
-    quiet = low = 0
-    for i, c in enumerate(channels):
-        quiet += power[i] < floor[c] * quiet_below
-        low += power[i] < floor[c] * weak_below
-    return quiet, low
+    return (
+        _pull(power, own, math.exp(dip), far_above, 1.0, memory),
+        _pull(power, floors, 0.0, clean, clean_mean, memory / 2),
+    )

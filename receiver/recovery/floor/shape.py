@@ -12,6 +12,8 @@ from policy.interfaces import Floats
 
 # How far the floor may climb, in steps: a band's width, a channel, and above its lowest point.
 _BAND_CLIMB, _CHANNEL_CLIMB, _TOTAL_CLIMB = 4.0, 1 / 6, 4 / 3
+# Short looks cannot tell a weak signal from a slope, so their trend climbs less.
+_BLURRED_SLACK = 0.3
 # The share of a tuner's band, around the centre, that is clear of its filter's skirts.
 _PASSBAND = 0.75
 _LEAST_TUNED_CHANNELS = 8
@@ -32,8 +34,8 @@ def skirt_channels(channels: int, tuned: bool) -> int:
     )
 
 
-@njit("f8[::1](f8[::1], i8, f8, f8)", cache=True)
-def envelope(level: Floats, skirt: int, step: float, slack: float) -> Floats:
+@njit(cache=True)
+def _envelope(level: Floats, skirt: int, step: float, slack: float, trend: Floats) -> None:
     """A lower envelope that falls freely, but climbs only along a smooth floor.
 
     Skirts lower it outwards only, and the notch of DC removal not at all. `slack` scales
@@ -41,7 +43,7 @@ def envelope(level: Floats, skirt: int, step: float, slack: float) -> Floats:
     """
     channels = len(level)
     climb = slack * step * min(_BAND_CLIMB / channels, _CHANNEL_CLIMB)
-    trend, lowest = np.full(channels, np.inf), np.inf
+    trend[:] = lowest = np.inf
     for start, end, direction in (
         (skirt + (skirt > 0), channels, 1),
         (channels - 1 - skirt, -1, -1),
@@ -55,11 +57,10 @@ def envelope(level: Floats, skirt: int, step: float, slack: float) -> Floats:
                 lowest = min(lowest, height)
     for c in range(channels):
         trend[c] = min(trend[c], lowest + slack * _TOTAL_CLIMB * step)
-    return trend
 
 
-@njit("f8[::1](f8[::1], f8)", cache=True)
-def fill_dents(level: Floats, step: float) -> Floats:
+@njit(cache=True)
+def _fill_dents(level: Floats, step: float) -> Floats:
     """Raise a channel towards the middle of the five around it, by less than a weak signal."""
     filled = level.copy()
     for c in range(len(level)):
@@ -69,8 +70,8 @@ def fill_dents(level: Floats, step: float) -> Floats:
     return filled
 
 
-@njit("f8(f8[::1], f8[::1], i8)", cache=True)
-def shelf_level(level: Floats, trend: Floats, skirt: int) -> float:
+@njit(cache=True)
+def _shelf_level(level: Floats, trend: Floats, skirt: int) -> float:
     """The level of a shelf at the edges, or infinity if they are only skirts."""
     edges = np.concatenate((level[:skirt], level[len(level) - skirt :]))
     passband = trend[skirt + 1 : len(level) - skirt].min() if skirt else -np.inf
@@ -82,6 +83,17 @@ def shelf_level(level: Floats, trend: Floats, skirt: int) -> float:
             if high < low + spread_db * DECIBEL and high < passband - depth_db * DECIBEL:
                 return float(high)
     return np.inf
+
+
+@njit("f8(f8[::1], i8, f8, b1, b1, f8[::1])", cache=True)
+def fit_trend(
+    level: Floats, skirt: int, step: float, blurred: bool, crowded: bool, trend: Floats
+) -> float:
+    """Fill in the `trend` under the levels. Returns the level of a shelf, or infinity."""
+    # One unlucky first look, if `blurred`, must not hold the whole band down.
+    filled = _fill_dents(level, step) if blurred else level
+    _envelope(filled, skirt, step, _BLURRED_SLACK if blurred or crowded else 1.0, trend)
+    return _shelf_level(level, trend, skirt)
 
 
 @njit("void(f8[::1], f8[::1], i8, f8)", cache=True)
