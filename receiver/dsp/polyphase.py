@@ -17,6 +17,8 @@ TAPS = 16
 STRIP, GROUP = 32, 8
 _LANES, _TAPS_HELD = 8, 4
 _TILE_ROWS = 64
+# Rows of up to this many floats lie close enough to share the cache.
+_NARROW = 128
 _packed: Any = types.StarArgTuple.from_types
 
 
@@ -73,13 +75,19 @@ def _copy(_: Any, source: Any, target: Any, *places: Any) -> Any:
 def fold(rows: NDArray[np.float32], taps: NDArray[np.float32], out: NDArray[np.float32]) -> None:
     """out[m, c] = sum over t of taps[t, c] * rows[m + t, c].
 
-    `taps` and `out` must reach to a whole strip, and `out` to a whole group. Strips are copied
-    first: rows a power of two apart evict each other from the cache.
+    `taps` and `out` must reach to a whole strip, and `out` to a whole group. Strips of wide rows
+    are copied first, since rows a power of two apart evict each other from the cache. So are those
+    that do not fill whole vectors and groups.
     """
     snapshots, columns = len(rows) - TAPS + 1, rows.shape[1]
     tile = np.zeros((_TILE_ROWS + TAPS - 1, STRIP), np.float32)
     for row in range(0, snapshots, _TILE_ROWS):
         height = min(_TILE_ROWS, snapshots - row)
+        if columns <= _NARROW and columns % _LANES == 0 and height % GROUP == 0:
+            for top in range(row, row + height, GROUP):
+                for column in range(0, columns, _LANES):
+                    _filter_group(rows, taps, out, top, column, top, column)
+            continue
         for column in range(0, columns, STRIP):
             if column + STRIP <= columns:
                 for m in range(height + TAPS - 1):

@@ -120,15 +120,16 @@ class CovarianceDecoder:
             noise.learn(channels, power, self._dwell * self._dwell_s)
             floor = noise.floor(channels)
         priors = self.levels.of(channels)
-        for_calls, drawn, log_ratio = weigh_unmixed(
+        found = weigh_unmixed(
             power / floor.level,
-            1 / (1 / measurement.snapshots + floor.variance),
+            floor.variance + 1 / measurement.snapshots,
             belief,
             self.levels.snrs,
             priors,
             self._solver.cut,
             self._rng.random(len(channels)),
         )
+        for_calls, drawn, log_ratio = found[0], found[1], found[2]
         if not clipped:
             if self._branches < self._band.channels:
                 self.levels.check(np.sign(drawn), drawn < FAINT * self.levels.snrs[0], priors)

@@ -99,7 +99,7 @@ def _weigh_levels(
 )
 def weigh_unmixed(
     reading: Floats,
-    snapshots: Floats,
+    variance: Floats,
     belief: Floats,
     levels: Floats,
     prior: Floats,
@@ -108,14 +108,16 @@ def weigh_unmixed(
 ) -> Floats:
     """Three rows: each channel's evidence for calls, an SNR from its posterior, plain evidence.
 
+    `reading` is its power over the floor, which noise alone spreads with this `variance`.
     Evidence for idle reaches what a call needs only if it does so against the weakest busy
     signal too, however rare that has been.
     """
     result = np.zeros((3, len(reading)))
     weakest = max(cut, levels[0])
     for i in range(len(reading)):
+        snapshots = 1 / variance[i]
         factor, share, drawn = _weigh_levels(
-            1.0, reading[i], snapshots[i], levels, prior, i, cut, uniforms[i]
+            1.0, reading[i], snapshots, levels, prior, i, cut, uniforms[i]
         )
         odds = math.exp(min(factor, 200.0)) * (1 + 1e-9 - belief[i]) / (1e-9 + belief[i])
         result[1, i] = drawn * (uniforms[i] * 1024 % 1 < odds / (1 + odds))
@@ -123,7 +125,7 @@ def weigh_unmixed(
             # A signal below the cut is a way of being idle.
             factor = min(factor, 200.0) + math.log(share + 1e-300) - math.log1p(odds * (1 - share))
         result[0, i] = result[2, i] = min(max(factor, -CERTAIN), CERTAIN)
-        if variance_log_ratio(1 + weakest, reading[i], snapshots[i]) > -LEAST_EVIDENCE and cut < 1:
+        if variance_log_ratio(1 + weakest, reading[i], snapshots) > -LEAST_EVIDENCE and cut < 1:
             result[0, i] = max(result[0, i], 1e-3 - LEAST_EVIDENCE)
     return result
 

@@ -107,7 +107,7 @@ class SpectrumDecoder:
         snapshots = _INDEPENDENCE * measurement.snapshots * bins
         log_ratio, drawn, _ = weigh_unmixed(
             reading - spike * spiked,
-            1 / (1 / snapshots + variance),
+            variance + 1 / snapshots,
             belief,
             self.levels.snrs,
             self.levels.of(channels),

@@ -18,7 +18,7 @@ def shift_filter_and_decimate(samples, channels):
 
 
 @pytest.mark.parametrize(
-    ("channels", "rows"), [(1, 40), (5, 50), (16, 4200), (100, 230), (256, 290)]
+    ("channels", "rows"), [(1, 40), (5, 50), (16, 4200), (64, 200), (100, 230), (256, 290)]
 )
 def test_it_equals_the_plain_definition(rng, channels, rows):
     samples = noise(rng, channels * rows)

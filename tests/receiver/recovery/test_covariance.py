@@ -137,7 +137,7 @@ def test_the_energy_detector_is_the_gamma_likelihood_ratio(rng, snapshots):
         logsumexp(busy, axis=1) - np.log(2000) - gamma.logpdf(power, snapshots, scale=1 / snapshots)
     )
     found = weigh_unmixed(
-        power, np.full(40, float(snapshots)), np.full(40, 0.5), SNRS, prior, 0.7, rng.random(40)
+        power, np.full(40, 1 / snapshots), np.full(40, 0.5), SNRS, prior, 0.7, rng.random(40)
     )[0]
     expected = expected.clip(-CERTAIN, CERTAIN)
     # Below the weakest level, all of its weight stands at the edge, which errs towards busy.
@@ -152,7 +152,7 @@ def test_however_loud_the_band_has_been_a_stronger_reading_is_never_more_idle(rn
     power = np.geomspace(0.5, 1e8, 400)
     prior = levels.of(np.zeros(400, np.int64))
     found = weigh_unmixed(
-        power, np.full(400, 32.0), np.full(400, 0.5), SNRS, prior, 0.7, rng.random(400)
+        power, np.full(400, 1 / 32), np.full(400, 0.5), SNRS, prior, 0.7, rng.random(400)
     )[0]
     assert (np.diff(found) >= 0).all()
     assert found[power > 1.3].min() > -2
