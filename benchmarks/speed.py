@@ -2,7 +2,7 @@
 
     python -m benchmarks.speed [SECTION...]
 
-The sections not named keep their rows. All of them take about 35 minutes; leave the machine alone.
+The sections not named keep their rows. All of them take about 45 minutes; leave the machine alone.
 """
 
 import re
@@ -60,14 +60,14 @@ def runs():
                 work,
                 f"{ours:.0f} MS/s",
                 f"the faster channelizer alone, {peer:.0f}",
-                f"{ours / peer:.1f}",
+                f"{ours / peer:.2f}",
             )
 
 
 def slot():
     ours, peer = np.median([(api_slot_us(10_000, **PAPER), omp_us()) for _ in range(7)], axis=0)
     work = "Noiseless `paper`, N = 20, K = 4, plan to publish"
-    yield work, f"{ours:.0f} µs", f"one scikit-learn OMP solve, {peer:.0f}", f"{peer / ours:.1f}"
+    yield work, f"{ours:.0f} µs", f"one scikit-learn OMP solve, {peer:.0f}", f"{peer / ours:.2f}"
 
 
 def scaling():
