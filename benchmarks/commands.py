@@ -228,8 +228,11 @@ def compare():
         yield _row("3 policies, 2 trials of 10 slots", brief_s, "`run` of 60 slots", run_s)
         one_s = command_s("compare", "--trials", trials, "--jobs", 1)
         yield _row(f"{work}, `--jobs 1`", one_s, peer, alone_s)
-        wall_s = _call_s(command_s, "compare", "--trials", trials, clock=time.perf_counter)
-        yield _row("The same on every core, by the clock", wall_s, peer, alone_s)
+        one_s, all_s = (
+            _call_s(command_s, "compare", "--trials", 16, *jobs, clock=time.perf_counter)
+            for jobs in (["--jobs", 1], [])
+        )
+        yield _row("16 such trials on every core, by the clock", all_s, "`--jobs 1`", one_s)
 
 
 def survey():

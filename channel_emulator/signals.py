@@ -39,8 +39,9 @@ def modulated(snapshots: int, kinds: NDArray[np.int64], rng: np.random.Generator
 
 @njit("c16[:, ::1](c16[:, :], f8[::1], f8[:, ::1], f8[::1])", cache=True)
 def _bartlett(sources: Samples, power: Floats, normals: Floats, squares: Floats) -> Samples:
-    triangle = np.triu(normals.view(np.complex128), 1) * 0.5**0.5
+    triangle = normals.view(np.complex128) * 0.5**0.5
     for row in range(len(squares)):
+        triangle[row, :row] = 0
         triangle[row, row] = squares[row] ** 0.5
     scaled = np.ascontiguousarray(sources) * np.sqrt(power)
     root: Samples = triangle @ np.linalg.cholesky(scaled @ scaled.conj().T).T

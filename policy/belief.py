@@ -27,7 +27,8 @@ def posterior_busy(belief: Floats, log_ratio: Floats) -> Floats:
 def posterior_idle(belief: Floats, channels: Indices, log_ratio: Floats) -> Floats:
     """Every channel's P(idle), after evidence about some of them."""
     idle = belief.copy()
-    idle[channels] = 1 - posterior_busy(belief[channels], log_ratio)
+    for i, busy in enumerate(posterior_busy(belief[channels], log_ratio)):
+        idle[channels[i]] = 1 - busy
     return idle
 
 

@@ -65,7 +65,7 @@ def design_frames(branches: int, largest: int) -> None:
 
 @njit("void(c16[:, :], f8[::1], f8[::1], c16[:, ::1])", cache=True)
 def _deal(frame: Complexes, load: Floats, uniforms: Floats, mixture: Complexes) -> None:
-    for place, i in enumerate(np.argsort(-load * (1 + uniforms))):
+    for place, i in enumerate(np.argsort(-load * (1 + uniforms), kind="mergesort")):
         for branch in range(len(frame)):
             mixture[branch, i] = frame[branch, place]
 

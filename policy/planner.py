@@ -1,5 +1,6 @@
 """The myopic choice of channels (Bagheri & Scaglione, section 3.3), for any decoder."""
 
+import heapq
 import math
 
 import numpy as np
@@ -84,7 +85,12 @@ def likeliest(belief: Floats, count: int) -> Indices:
     """The `count` channels likeliest to be idle, falling; ties go to the lower channel."""
     among = np.arange(len(belief))
     if 4 * count < len(belief):
-        among = np.nonzero(belief >= -np.partition(-belief, count)[count])[0]
+        # np.partition would do, but takes numba six seconds to compile.
+        highest = [-np.inf] * count
+        for idle in belief:
+            if idle > highest[0]:
+                heapq.heapreplace(highest, idle)
+        among = np.nonzero(belief >= highest[0])[0]
     return among[np.argsort(-belief[among], kind="mergesort")[:count]]
 
 

@@ -10,6 +10,7 @@ PURE_IMPORTS = {
     "collections",
     "dataclasses",
     "functools",
+    "heapq",
     "math",
     "numba",
     "numpy",

@@ -123,8 +123,8 @@ def _recover(
     columns, busy = np.ascontiguousarray(mixture.T), np.zeros(len(power), np.bool_)
     if not _find_support(samples, columns, gamma, busy):
         return False
-    power[:] = _busy_powers(samples, columns, busy)
-    log_ratio[:] = np.where(power > 0, CERTAIN, -CERTAIN)
+    for i, found in enumerate(_busy_powers(samples, columns, busy)):
+        power[i], log_ratio[i] = found, CERTAIN if found > 0 else -CERTAIN
     return True
 
 

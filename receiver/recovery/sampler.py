@@ -328,6 +328,7 @@ def sample_posterior(
                 fit += _set_site(model, sites, chosen, drawn, (_FREEDOM * drawn) ** 2)
                 fit += _set_site(model, sites, gone, 0.0, 0.0)
                 doubt += keep
-    result[0] = np.maximum(result[0], np.minimum(moved_to, 0.5 * kept))
-    result[:2] /= kept
+    for i in range(size):
+        result[0, i] = max(result[0, i], min(moved_to[i], 0.5 * kept)) / kept
+        result[1, i] /= kept
     return result, evidence / kept - np.log1p(np.exp(log_odds)).sum(), rise / kept
