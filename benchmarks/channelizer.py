@@ -10,7 +10,9 @@ from benchmarks.liquid_peer import liquid_power
 from receiver.dsp.channelizer import TAPS, Channelizer
 from tests.support import noise
 
-SAMPLES, REPEATS, LEAST_RATIO = 1 << 22, 9, 3
+SAMPLES, REPEATS = 1 << 22, 9
+# The target is 4. This is what CI holds it to, on a machine that may be shared.
+LEAST_RATIO = 3
 
 
 def measure(channels):
@@ -33,7 +35,7 @@ if __name__ == "__main__":
     print("| Channels | mabcss, MS/s | liquid-dsp, MS/s | GNU Radio, MS/s | Ratio to the faster |")
     print("|--:|--:|--:|--:|--:|")
     ratios = []
-    for channels in (16, 64, 100, 256, 1024, 4096):
+    for channels in (16, 64, 100, 256, 1000, 4096):
         ours, liquid, gnuradio = measure(channels)
         ratios.append(ours / max(liquid, gnuradio))
         print(f"| {channels:,} | {ours:.0f} | {liquid:.0f} | {gnuradio:.0f} | {ratios[-1]:.1f} |")

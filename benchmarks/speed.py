@@ -16,6 +16,7 @@ from benchmarks import commands, pace
 from benchmarks.channelizer import measure
 from benchmarks.whole_run import (
     CHANNELS,
+    FILE_FORMATS,
     FILE_SLOTS,
     PAPER,
     SNAPSHOTS,
@@ -24,7 +25,7 @@ from benchmarks.whole_run import (
     slot_us,
     write_scene,
 )
-from tests.support import ROOT, STORED
+from tests.support import ROOT
 
 PAGE = ROOT / "docs" / "speed.md"
 
@@ -43,11 +44,13 @@ def channelizer():
 
 def runs():
     with tempfile.TemporaryDirectory() as folder:
-        for format, branches in [*((format, CHANNELS) for format in STORED), ("cs16", 8)]:
+        for format, branches in [*((format, CHANNELS) for format in FILE_FORMATS), ("cs16", 8)]:
             path = write_scene(Path(folder, f"scene.{format}"))
             turns = [
                 (
-                    slot_us(FILE_SLOTS, 1, source=path, rate="20M", branches=branches),
+                    slot_us(
+                        FILE_SLOTS, 1, source=path, format=format, rate="20M", branches=branches
+                    ),
                     max(measure(CHANNELS)[1:]),
                 )
                 for _ in range(5)

@@ -1,7 +1,7 @@
 """What a policy is given, what it decides, and what it hears back."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,7 +34,8 @@ class Plan:
     windows: tuple[int, ...] = ()
 
 
-class Evidence(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Evidence:
     """What one slot's samples say, apart from the prior.
 
     `log_ratio` is ln P(samples | busy) / P(samples | idle) for each channel of the plan; zero
@@ -78,7 +79,8 @@ class Problem:
     revisit_slots: int | None = None
 
 
-class Outlook(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Outlook:
     """What is known when a dwell is planned."""
 
     #: Each channel's probability of being idle in this slot, given its dwells so far.

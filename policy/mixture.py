@@ -10,8 +10,10 @@ from policy.interfaces import Complexes, Floats
 _CACHED_FRAMES = 256
 # A large frame gets fewer rounds, so that designing it never holds a slot up for long.
 _MOST_ROUNDS, _MOST_PRODUCTS = 60, 2_000_000
-#: About the longest that designing a frame takes.
+#: About what designing a frame of a few branches takes.
 DESIGN_S = 0.005
+# The rows of all the frames that are designed ahead, which keeps that to half a second.
+_DESIGNED_ROWS = 1024
 _STEP, _MOMENTUM = 0.3, 0.75
 
 
@@ -58,8 +60,8 @@ def spread_frame(branches: int, size: int) -> Complexes:
 
 
 def design_frames(branches: int, largest: int) -> None:
-    """Design now what would otherwise hold up the first slot of each size."""
-    for size in range(branches + 1, largest + 1)[:_CACHED_FRAMES]:
+    """Design now what would otherwise hold up the first slot of each size, smallest first."""
+    for size in range(branches + 1, largest + 1)[: _DESIGNED_ROWS // max(branches, 8)]:
         spread_frame(branches, size)
 
 

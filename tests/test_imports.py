@@ -44,6 +44,6 @@ def test_the_receiver_imports_both_and_no_tests():
     assert not found & {"tests", "benchmarks"}
 
 
-def test_the_command_starts_without_the_numerical_libraries():
-    code = "import sys, receiver.cli.main; print({'numba', 'scipy', 'numpy'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+def test_the_command_starts_without_numpy():
+    code = "import sys, receiver.cli.main; print('numpy' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"

@@ -1,6 +1,7 @@
 """Loads a researcher's own policy, and checks each plan before the compiled code trusts it."""
 
 import copy
+import dataclasses
 from collections.abc import Callable
 from typing import Any
 
@@ -54,6 +55,7 @@ class OwnPolicy:
     def __init__(self, kind: str | Callable[[Problem], Any], problem: Problem, mixes: bool) -> None:
         self._code, self._mixes = OwnCode("--policy", kind), mixes
         self._defaults = Learner(problem)
+        self.prepare = self._defaults.prepare
         self._held: tuple[int, ...] = ()
         self.tracker: Tracker = self._defaults.tracker
         with self._code.starting(problem) as policy:
@@ -63,7 +65,7 @@ class OwnPolicy:
 
     def plan(self, outlook: Outlook) -> Plan:
         # A copy, so that sorting or masking the beliefs in place cannot change the calls.
-        own_view = outlook._replace(belief=outlook.belief.copy())
+        own_view = dataclasses.replace(outlook, belief=outlook.belief.copy())
         with self._code.running():
             plan = self._plan(own_view)
             channels = np.asarray(plan.channels if isinstance(plan, Plan) else plan)

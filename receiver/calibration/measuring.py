@@ -1,7 +1,6 @@
 """Measures a radio, and stores the calibration."""
 
 import math
-import os
 from collections.abc import Callable
 from contextlib import closing
 
@@ -10,6 +9,7 @@ from msgspec.structs import replace
 
 from policy.interfaces import Floats, Plan
 from receiver.calibration.file import Calibration
+from receiver.calibration.request import file_to_write
 from receiver.errors import InputError, RunError
 from receiver.frontends.sampler import measuring
 from receiver.frontends.sampler.branches import Branches
@@ -26,21 +26,12 @@ _ANTENNA_BACK = "put the antenna back before a run; with the load, every channel
 
 def calibrate(settings: Settings, noise: bool, ask: Callable[[str], object]) -> str:
     """Returns what was measured. `ask` has the user do what the hardware cannot do itself."""
-    if settings.radio_arguments is None or settings.calibration is None:
-        raise InputError("calibrate needs a radio as --source, and a --calibration FILE to write")
-    path = expand_home(settings.calibration).resolve()
-    if not os.access(path.parent, os.W_OK):
-        raise InputError(f"cannot write in {path.parent}; check --calibration")
-    # Only a calibration is ever overwritten.
-    if path.exists() and Calibration.read(settings.calibration).mixer and not settings.has_mixer:
-        raise InputError(f"{settings.calibration} holds a mixer's matrix; add --frontend mixer")
+    path = file_to_write(settings, noise)
     if settings.has_mixer:
         with closing(Branches(settings, lambda: False)) as branches:
             calibration = _of_mixer(settings, branches, noise, ask)
-    elif noise:
-        calibration = _of_tuner(settings, ask)
     else:
-        raise InputError("add --noise to measure the floor, or --frontend mixer for a mixer")
+        calibration = _of_tuner(settings, ask)
     calibration.write(path)
     if not calibration.noise:
         _, branch_count, channels = calibration.responses.shape

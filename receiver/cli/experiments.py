@@ -49,8 +49,9 @@ def _axis_options(function: Callable[..., None]) -> Callable[..., None]:
 @_cluster_options
 def reproduce(out: Path, quick: bool, seed: int, jobs: int | None, dask: str | None) -> None:
     """Reproduce the figures of both papers, and measure adaptive dwells."""
-    from receiver.experiments.reproduce import reproduce_all
-    from receiver.experiments.workers import Workers
+    with announce_slow_start():
+        from receiver.experiments.reproduce import reproduce_all
+        from receiver.experiments.workers import Workers
 
     for path in reproduce_all(out, quick, seed, Workers(jobs, dask)):
         click.echo(path)
@@ -83,16 +84,17 @@ def compare(
     emulator or the whole recording unless --slots says otherwise. Each trial starts from
     --model, which is never changed.
     """
-    with without_collecting():
+    from receiver.experiments.grid import grid
+
+    axes = {name: [part for text in flags.pop(name) for part in text.split(",")] for name in _AXES}
+    # The settings file may be one that was written for `run`.
+    cells = grid(axes, config, given(flags) | {"dashboard": False, "wait": False})
+    with announce_slow_start(), without_collecting():
         from receiver.experiments import comparison, comparison_report
         from receiver.experiments.output import make_folder
         from receiver.experiments.workers import Workers
 
-    axes = {name: [part for text in flags.pop(name) for part in text.split(",")] for name in _AXES}
-    # The settings file may be one that was written for `run`.
-    cells = comparison.grid(axes, config, given(flags) | {"dashboard": False, "wait": False})
-    make_folder(out)
-    with announce_slow_start():
+        make_folder(out)
         comparison.check(cells)
     results = comparison.compare(cells, trials, Workers(jobs, dask))
     comparison_report.show(results)

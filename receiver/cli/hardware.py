@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from receiver.cli.options import given, setting_options
+from receiver.cli.starting import announce_slow_start
 from receiver.errors import InputError, RunError
 from receiver.settings import OPTIONS, Settings
 from receiver.settings.radio import RadioSettings
@@ -52,7 +53,11 @@ def _ask(action: str) -> None:
 def calibrate(config: str | None, noise: bool, **flags: Any) -> None:
     """Measure a mixer's matrix with a test tone, or a noise floor, into --calibration FILE."""
     settings = Settings.load(config, **given(flags))
-    from receiver.calibration import measuring
+    from receiver.calibration.request import file_to_write
+
+    file_to_write(settings, noise)
+    with announce_slow_start():
+        from receiver.calibration import measuring
 
     measured = measuring.calibrate(settings, noise, _ask)
     click.echo(f"{measured}. Run with --calibration {settings.calibration}")

@@ -25,7 +25,6 @@ class Outputs:
     def __init__(
         self, settings: Settings, channels: int, sinks: Iterable[Sink], stopping: Callable[[], bool]
     ) -> None:
-        _check(settings)
         self._settings, self._stopping = settings, stopping
         self._sinks = tuple(sinks)
         self._audiences: list[Callable[[], bool]] = []
@@ -99,7 +98,8 @@ def _native_endpoint(settings: Settings) -> str | None:
     return None if str(settings.gnuradio).lower() == "none" else settings.gnuradio
 
 
-def _check(settings: Settings) -> None:
+def check_outputs(settings: Settings) -> None:
+    """Refuses what it can before anything slow is loaded."""
     protected = bool(settings.keys) or settings.insecure
     if native := _native_endpoint(settings):
         check_reach(native, protected, "--gnuradio")

@@ -27,7 +27,7 @@ from receiver.bus.messages import (
 from receiver.frontends.opening import open_front_end
 from receiver.frontends.read_ahead import reading_ahead
 from receiver.frontends.soapy import reconnect
-from receiver.loop.outputs import Outputs
+from receiver.loop.outputs import Outputs, check_outputs
 from receiver.loop.tally import Tally
 from receiver.loop.timing import SlotClock
 from receiver.loop.visits import Visits
@@ -56,6 +56,7 @@ class Receiver:
         settings = Settings.load(config, **options)
         if settings.seed is None:
             settings = dataclasses.replace(settings, seed=secrets.randbits(32))
+        check_outputs(settings)
         self.settings = settings
         self.summary: Summary | None = None
         self._stop_requested = False

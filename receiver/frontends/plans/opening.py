@@ -1,6 +1,7 @@
 """Opens a channel plan on IQ samples: on one tuning if it fits, and else by hopping."""
 
 import dataclasses
+import functools
 import math
 from collections.abc import Callable
 from contextlib import ExitStack, closing
@@ -8,7 +9,7 @@ from contextlib import ExitStack, closing
 import numpy as np
 
 from receiver.errors import InputError
-from receiver.frontends.interfaces import FrontEnd
+from receiver.frontends.interfaces import FrontEnd, Stream
 from receiver.frontends.plans.channels import ChannelPlan
 from receiver.frontends.plans.grid import Grid
 from receiver.frontends.slots import check_length
@@ -65,19 +66,22 @@ def _hops(settings: Settings, plan: ChannelPlan, rate_hz: float) -> bool:
 def _one_tuning(
     settings: Settings, plan: ChannelPlan, stopping: Callable[[], bool], rng: np.random.Generator
 ) -> FrontEnd:
-    with ExitStack() as undo:
-        source = undo.enter_context(closing(open_stream(settings, stopping)))
-        stream = source.stream
+    @functools.cache
+    def fit(stream: Stream) -> tuple[ChannelPlan, Grid]:
         reach_hz = stream.rate_hz / 2
-        plan = plan.clipped(
+        inside = plan.clipped(
             stream.center_hz - reach_hz, stream.center_hz + reach_hz, settings.source
         )
-        settings = plan.applied_to(settings)
-        grid = Grid.choose(settings, stream.rate_hz, plan.widths_hz.min())
+        grid = Grid.choose(inside.applied_to(settings), stream.rate_hz, inside.widths_hz.min())
         check_length(settings.source, stream.samples, grid.slot_samples)
+        return inside, grid
+
+    with ExitStack() as undo:
+        source = undo.enter_context(closing(open_stream(settings, stopping, fit)))
+        inside, grid = fit(source.stream)
         source = adapted(source, settings, grid.slot_samples, stopping)
         from receiver.frontends.plans.one_tuning import PlannedFrontEnd
 
-        front_end = PlannedFrontEnd(source, plan, grid, rng)
+        front_end = PlannedFrontEnd(source, inside, grid, rng)
         undo.pop_all()
     return front_end

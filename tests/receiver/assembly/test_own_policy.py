@@ -1,3 +1,4 @@
+import dataclasses
 import re
 
 import numpy as np
@@ -85,3 +86,14 @@ def test_a_policy_may_bring_its_own_tracker():
 def test_a_policys_own_error_names_its_line():
     with pytest.raises(RunError, match=r"ZeroDivisionError at .*test_own_policy\.py:\d+"):
         receive(policy=planning(lambda outlook: 1 / 0), slots=1)
+
+
+def test_a_policy_may_treat_its_outlook_as_a_dataclass():
+    class Contrary:
+        def __init__(self, problem):
+            pass
+
+        def plan(self, outlook):
+            return [dataclasses.replace(outlook, belief=1 - outlook.belief).belief.argmax()]
+
+    assert len(receive(policy=Contrary, slots=3, noiseless=True)[0]) == 3

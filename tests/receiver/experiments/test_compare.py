@@ -9,7 +9,8 @@ from distributed import LocalCluster
 from channel_emulator.occupancy import MarkovOccupancy, Scene
 from channel_emulator.signals import render_iq
 from receiver import InputError
-from receiver.experiments.comparison import compare, grid
+from receiver.experiments.comparison import compare
+from receiver.experiments.grid import grid
 from receiver.experiments.workers import Workers
 from tests.support import MABCSS, free_endpoint, mabcss, read_csv, receive
 

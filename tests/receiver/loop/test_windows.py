@@ -8,7 +8,7 @@ import pytest
 from policy.interfaces import Plan
 from receiver import InputError, RunError
 from receiver.cli.wording import summary_lines
-from receiver.experiments.comparison import grid
+from receiver.experiments.grid import grid
 from tests.support import RECORDINGS, receive
 
 EMBERS = RECORDINGS.with_name("surveys") / "rf0XX_2019-10-10-0230.rtl_power.csv.gz"

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from receiver import InputError
-from receiver.experiments.comparison import compare, grid
+from receiver.experiments.comparison import compare
+from receiver.experiments.grid import grid
 from receiver.experiments.workers import Workers
 from tests.receiver.frontends.surveys.support import (
     BUSY,
