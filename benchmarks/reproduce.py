@@ -36,6 +36,7 @@ def plain_throughput(busy, p00, p10, branches, gamma, largest):
 
 def figure_1():
     ours_s = plain_s = 0.0
+    throughput_row(*CELLS[0], 2, 0)  # Loads the kernels.
     for case, branches, channels in CELLS:
         started_s = time.process_time()
         row = throughput_row(case, branches, channels, TRIALS, 0)
