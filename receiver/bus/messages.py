@@ -132,6 +132,7 @@ decode = msgspec.json.Decoder(Message).decode
 
 
 TOPICS: dict[type[Message], str] = {kind: kind.__struct_config__.tag for kind in get_args(Message)}
+TOPIC_FRAMES = {kind: name.encode() for kind, name in TOPICS.items()}
 
 
 def json_schema() -> dict[str, Any]:

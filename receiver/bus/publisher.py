@@ -9,7 +9,7 @@ import zmq
 
 from receiver.bus import access, recall
 from receiver.bus.history import History
-from receiver.bus.messages import TOPICS, Event, Message, Run, Summary
+from receiver.bus.messages import TOPIC_FRAMES, Event, Message, Run, Summary
 from receiver.settings import Settings
 
 #: A subscriber that fills its gaps also subscribes to this and a name of its own, and does so
@@ -24,7 +24,6 @@ _GREETING_INTERVAL_S = 0.1
 _GREETINGS_AT_ONCE = 200
 # Subscribers send nothing but the names of topics.
 _LARGEST_SUBSCRIPTION_BYTES = 4096
-_TOPIC_FRAMES = {kind: name.encode() for kind, name in TOPICS.items()}
 _MORE = int(zmq.SNDMORE)
 # `Socket.send` adds options for other kinds of socket to this, which more than doubles its time.
 _send_frame = zmq.backend.Socket.send
@@ -79,7 +78,7 @@ class Publisher:
         elif kind is not Event and time.monotonic() >= self._next_greeting_s:
             self._greet()
         self._history.send(message, encoded)
-        _send_frame(self._socket, _TOPIC_FRAMES[kind], _MORE)
+        _send_frame(self._socket, TOPIC_FRAMES[kind], _MORE)
         _send_frame(self._socket, encoded)
 
     def has_audience(self) -> bool:
@@ -103,9 +102,9 @@ class Publisher:
                 self._last_sign_s = now_s
             else:
                 self._joined = True
-                newcomer |= _TOPIC_FRAMES[Run].startswith(topic)
+                newcomer |= TOPIC_FRAMES[Run].startswith(topic)
         if newcomer and self._run and not self._ended:
-            self._socket.send_multipart([_TOPIC_FRAMES[Run], self._run])
+            self._socket.send_multipart([TOPIC_FRAMES[Run], self._run])
 
     def close(self) -> None:
         """Readers that are still catching up may finish; one that is stuck is left behind."""

@@ -13,7 +13,7 @@ import zmq
 from zmq.utils.monitor import recv_monitor_message
 
 from receiver.bus import access, recall
-from receiver.bus.messages import TOPICS, Message, Run, Summary, decode, encode
+from receiver.bus.messages import TOPIC_FRAMES, Message, Run, Summary, decode, encode
 from receiver.bus.position import Position
 from receiver.bus.publisher import READER_TOPIC
 from receiver.errors import InputError, RunError
@@ -27,8 +27,6 @@ _MOST_EARLY_MESSAGES = 1000
 # A receiver that exits during a handshake breaks it off too, but only once.
 _MOST_BROKEN_HANDSHAKES = 5
 _REFUSED = zmq.EVENT_HANDSHAKE_FAILED_AUTH | zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL
-# Not a set, which would hash all of every message.
-_TOPIC_FRAMES = tuple(topic.encode() for topic in TOPICS.values())
 
 Received = tuple[Message, bytes]
 
@@ -98,7 +96,7 @@ class Subscriber:
                 caught_up = True
                 continue
             # Frame by frame, since `recv_multipart` takes five times as long.
-            if frame in _TOPIC_FRAMES:
+            if frame in TOPIC_FRAMES.values():
                 continue
             received = self._read(frame)
             message, caught_up = received[0], False

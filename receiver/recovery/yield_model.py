@@ -100,7 +100,7 @@ def _forecast(
 ) -> tuple[float, float, float]:
     """The chance that a dwell decodes, the idle channels that it promises, and its signals.
 
-    The last three are by the number of busy channels.
+    `counts`, `decodes` and `cleared` are by the number of busy channels.
     """
     expected = promised = 0.0
     for k in range(len(counts)):

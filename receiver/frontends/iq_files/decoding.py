@@ -3,6 +3,7 @@
 Only the kernels for the format in hand are compiled.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -23,6 +24,7 @@ def _rescale(stored: NDArray[Any], zero: float, scale: float, out: NDArray[np.co
         values[i] = (stored[i] - zero) * scale
 
 
+@functools.cache
 def _word_maker(size: int, word_size: int, big_endian: bool) -> Callable[[_Bytes, Any], None]:
     """A kernel that puts each `size` bytes at the top of a native word."""
 
