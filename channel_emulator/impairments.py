@@ -33,7 +33,9 @@ class Impairments:
         if "wide" in names:
             widths = rng.integers(1, _WIDEST + 1, channels)
             self.transmitter = np.repeat(widths.cumsum() - widths, widths)[:channels]
-        self.spike = (np.arange(channels) == channels // 2) * _DC_POWER * ("dc" in names)
+        # As in a real tuner, the spike passes through the same gain, and so shows when that steps.
+        spiked = "dc" in names or "gain" in names
+        self.spike = (np.arange(channels) == channels // 2) * _DC_POWER * spiked
         #: The share of the slot that passes before each transmission starts.
         self.start = np.zeros(channels)
         self.modulated = "modulated" in names

@@ -52,23 +52,23 @@ class World:
             self._snr = occupancy.occupy(busy)
         self.truth: Indices = busy.nonzero()[0]
 
-    def powers(self, channels: Indices, look: Look) -> tuple[Floats, bool]:
-        """Each channel's mean power on a branch of its own, and whether any branch clipped."""
+    def powers(self, channels: Indices, look: Look) -> Floats:
+        """Each channel's mean power on a branch of its own, where clipping hides no other."""
         effects, snr = self._effects, self._snr[channels]
         power = channel_powers(snr, look.snapshots, self._noisy, self._rng)
         if not self._impaired:
-            return power, False
+            return power
         response = effects.response[channels]
         power *= response
         odd = self._odd(channels) | ((snr + 1) * response * _HEADROOM**2 > effects.rail**2)
         if not odd.any():
-            return power, False
+            return power
         samples = self._signals(channels[odd], look) + gaussian(
             look.snapshots, odd.sum(), self._rng
         )
-        converted, clipped = self._convert(samples * np.sqrt(response[odd]))
+        converted, _ = self._convert(samples * np.sqrt(response[odd]))
         power[odd] = (np.abs(converted) ** 2).mean(axis=0)
-        return power, clipped
+        return power
 
     def branches(self, channels: Indices, mixture: Samples, look: Look) -> tuple[Samples, bool]:
         """Rows whose outer products sum as those of the branches' snapshots do; and clipping."""

@@ -85,12 +85,12 @@ class Outlook:
 
     #: Each channel's probability of being idle in this slot, given its dwells so far.
     belief: Floats
-    #: The channels that those dwells have already called idle or busy.
+    #: The channels that can earn nothing in this slot: called already, or not to be observed.
     settled: Indices
     #: Dwells left in the slot and slots left in the run, this one included.
     dwells_left: int = 1
     slots_left: int | None = None
-    #: The channels of the dwell before, and those that the source then had no data for.
+    #: The channels of the dwell before, and those of them that could not be observed.
     sensed: Indices | None = None
     missing: Indices | None = None
 
@@ -114,7 +114,7 @@ class Tracker(Protocol):
 
 
 class Policy(Protocol):
-    """Chooses what to sense. A decoder that calibrates may replace a plan with its own."""
+    """Chooses what to sense. The loop may take a calibration dwell in place of a plan."""
 
     @property
     def tracker(self) -> Tracker: ...

@@ -44,7 +44,7 @@ class SensingEnv(gymnasium.Env[_Belief, _Action]):
         self, false_idle_cost: float = 10.0, render_mode: None = None, **options: Any
     ) -> None:
         self._settings = Settings.load(
-            None, **{"slots": 200, "bind": "none", "fast": True} | options
+            None, **{"slots": 200, "policy": "myopic", "bind": "none", "fast": True} | options
         )
         if "policy" in options or self._settings.dwell_count > 1:
             raise InputError(

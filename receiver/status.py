@@ -4,10 +4,12 @@ from enum import StrEnum
 
 
 class Status(StrEnum):
-    """Only `OK` allows idle calls. `CALIBRATING` and `CLIPPED` still allow busy ones."""
+    """Only `OK` allows idle calls."""
 
     OK = "ok"
     CALIBRATING = "calibrating"
+    RAISED_FLOOR = "raised-floor"
+    STRUCTURED_FLOOR = "structured-floor"
     CLIPPED = "clipped"
     OVERLOADED = "overloaded"
     MODEL_MISMATCH = "model-mismatch"

@@ -6,14 +6,14 @@ before the first slot.
 
 import math
 import pkgutil
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from policy.interfaces import Chain, Policy, Problem
 from policy.windows import Windows
 from receiver.errors import InputError
-from receiver.frontends.interfaces import Band
+from receiver.frontends.interfaces import Band, Capabilities, FrontEnd
 from receiver.recovery.classic import CLASSICS
 from receiver.recovery.interfaces import Decoder
 from receiver.settings import Settings
@@ -22,34 +22,57 @@ from receiver.settings.sensing import HOPPING_POLICIES, POLICIES
 
 if TYPE_CHECKING:
     from receiver.assembly.model_file import ModelFile
+    from receiver.recovery.levels import LevelPrior
+    from receiver.recovery.unmixed import UnmixedDecoder
 
 
-def make_decoder(settings: Settings, band: Band, rng: np.random.Generator) -> Decoder:
+class Decoding(NamedTuple):
+    """The decoder, and those parts of it that a run reaches into."""
+
+    decoder: Decoder
+    unmixed: "UnmixedDecoder | None" = None
+    levels: "LevelPrior | None" = None
+
+
+def make_decoding(settings: Settings, front_end: FrontEnd, rng: np.random.Generator) -> Decoding:
+    band, can = front_end.band, front_end.capabilities
     classic = CLASSICS.get(settings.decoder or "")
-    # A hopping receiver never mixes, and its policy sees to it that the whole band is surveyed.
-    branches = band.channels if band.windows else settings.branch_count
+    if can.grid is None:
+        from receiver.recovery.threshold import ThresholdDecoder
+
+        return Decoding(ThresholdDecoder(band.channels))
     if settings.noiseless:
         from receiver.recovery.exact import ExactDecoder
 
-        gamma = 0 if settings.policy == "k-arm" or band.windows else settings.busy_limit
-        return ExactDecoder(band.channels, branches, band.dwell_snapshots, gamma, classic)
-    given_floor, min_snr = settings.linear_noise_floor, settings.linear_min_snr
-    if band.grid:
-        from receiver.recovery.spectra import SpectrumDecoder
+        gamma = 0 if settings.policy == "k-arm" or can.windows else settings.busy_limit
+        branches = band.channels if can.windows else can.branches
+        return Decoding(ExactDecoder(band.channels, branches, band.dwell_snapshots, gamma, classic))
+    from receiver.recovery.noise.tunings import Known
+    from receiver.recovery.unmixed import UnmixedDecoder
 
-        return SpectrumDecoder(band, min_snr, given_floor, rng)
+    min_snr = None if settings.min_snr is None else settings.linear_min_snr
+    known = Known(settings.noise_floor, settings.reference_floor)
+    unmixed = UnmixedDecoder(band, can, min_snr, known)
+    # With a branch for each channel, only a policy of the user's own might mix.
+    plans_mixtures = can.branches < band.channels or settings.policy not in POLICIES
+    if not (can.patterns or (can.mixes and plans_mixtures)):
+        return Decoding(unmixed, unmixed)
     from receiver.recovery.covariance import CovarianceDecoder
-    from receiver.recovery.floor.estimate import NoiseFloor
+    from receiver.recovery.fixed_patterns import FixedPatternDecoder
 
-    noise = NoiseFloor(band, min_snr, given_floor, wary=settings.emulated or None)
-    return CovarianceDecoder(band, branches, min_snr, settings.max_false_idle, noise, rng, classic)
+    decoder = CovarianceDecoder(
+        band, can, settings.linear_min_snr, settings.max_false_idle, unmixed, rng, classic
+    )
+    return Decoding(
+        FixedPatternDecoder(decoder) if can.patterns else decoder, unmixed, decoder.levels
+    )
 
 
-def _revisit_slots(settings: Settings, band: Band) -> int | None:
+def _revisit_slots(settings: Settings, band: Band, can: Capabilities) -> int | None:
     """--revisit in slots, if each of them began with a retune."""
     if settings.revisit is None:
         return None
-    windows = band.windows or Windows.adjacent(band.channels, 1, settings.branch_count)
+    windows = can.windows or Windows.adjacent(band.channels, 1, can.branches)
     hop_s = band.slot_s * (1 + windows.retune_slots)
     slots = math.floor(settings.revisit / hop_s + 1e-9)
     if slots < windows.sweep_slots:
@@ -60,40 +83,39 @@ def _revisit_slots(settings: Settings, band: Band) -> int | None:
     return slots
 
 
-def make_problem(
-    settings: Settings, band: Band, decoder: Decoder, rng: np.random.Generator
-) -> Problem:
-    channels = band.channels
-    chain = Chain(np.full(channels, settings.p00), np.full(channels, settings.p10))
-    return Problem(
-        channels,
-        band.windows.widest if band.windows else settings.branch_count,
-        chain,
+def make_policy(
+    settings: Settings, front_end: FrontEnd, decoder: Decoder, rng: np.random.Generator
+) -> Policy:
+    band, can = front_end.band, front_end.capabilities
+    problem = Problem(
+        band.channels,
+        can.branches,
+        Chain(np.full(band.channels, settings.p00), np.full(band.channels, settings.p10)),
         settings.busy_limit,
         decoder,
         rng,
         settings.horizon,
         settings.rollout,
-        band.windows,
-        _revisit_slots(settings, band),
+        can.windows,
+        _revisit_slots(settings, band, can),
     )
+    if can.patterns:
+        if settings.policy != "myopic":
+            raise InputError("a mixer with fixed patterns works with --policy myopic only")
+        from policy.patterns import PatternChooser
 
-
-def make_policy(
-    settings: Settings, band: Band, decoder: Decoder, rng: np.random.Generator
-) -> Policy:
-    problem = make_problem(settings, band, decoder, rng)
+        return PatternChooser(problem, can.patterns)
     if isinstance(settings.policy, str) and settings.policy in POLICIES:
-        names = HOPPING_POLICIES if band.windows else POLICIES
+        names = HOPPING_POLICIES if can.windows else POLICIES
         policy: Policy = pkgutil.resolve_name(names[settings.policy])(problem)
         return policy
     from receiver.assembly.own_policy import OwnPolicy
 
-    return OwnPolicy(settings.policy, problem, mixes=not (band.windows or band.grid))
+    return OwnPolicy(settings.policy, problem, can.mixes)
 
 
 def open_model(
-    settings: Settings, band: Band, policy: Policy, decoder: Decoder
+    settings: Settings, band: Band, policy: Policy, levels: "LevelPrior | None"
 ) -> "ModelFile | None":
     if settings.model is None:
         return None
@@ -103,11 +125,11 @@ def open_model(
     if not isinstance(policy.tracker, LearnedBelief):
         raise InputError("--model needs a policy that learns, such as myopic")
     frequencies_hz = (
-        None if settings.source == "emulator" and not band.plan else band.frequencies_hz
+        None if settings.source == "emulator" and not band.centers_hz else band.frequencies_hz
     )
     return ModelFile(
         expand_home(settings.model),
         policy.tracker,
-        getattr(decoder, "levels", None),
+        levels,
         frequencies_hz,
     )

@@ -38,6 +38,7 @@ class Run(_Message, frozen=True):
     dashboard: str | None = None
     window: int | None = None
     gnuradio: str | None = None
+    emulated: bool = False
 
 
 class Decision(_Message, frozen=True):

@@ -7,20 +7,21 @@ from contextlib import closing
 import numpy as np
 from msgspec.structs import replace
 
-from policy.interfaces import Floats, Plan
+from policy.interfaces import Floats
 from receiver.calibration.file import Calibration
 from receiver.calibration.request import file_to_write
+from receiver.dsp.channelizer import TAPS, Channelizer
+from receiver.dsp.screening import screen
 from receiver.errors import InputError, RunError
 from receiver.frontends.sampler import measuring
 from receiver.frontends.sampler.branches import Branches
 from receiver.frontends.streams import open_stream
-from receiver.frontends.wideband import WidebandFrontEnd
 from receiver.notices import notice
 from receiver.settings import Settings
 from receiver.settings.parsing import expand_home
 from receiver.status import Status
 
-_CHANNELS, _SNAPSHOTS, _LOOKS = 64, 1024, 16
+_CHANNELS, _SNAPSHOTS, _CAPTURES = 64, 1024, 16
 _ANTENNA_BACK = "put the antenna back before a run; with the load, every channel reads idle"
 
 
@@ -52,15 +53,22 @@ def _floor(levels: Floats) -> float:
 def _of_tuner(settings: Settings, ask: Callable[[str], object]) -> Calibration:
     with closing(open_stream(settings, lambda: False)) as source:
         ask("Put a matched load in place of the antenna")
-        front_end = WidebandFrontEnd(source, _CHANNELS, _SNAPSHOTS, 1, np.random.default_rng(0))
-        dwells = [front_end.measure(Plan(np.arange(_CHANNELS))) for _ in range(_LOOKS)]
+        samples = np.empty((_CAPTURES, _SNAPSHOTS + TAPS - 1, _CHANNELS), np.complex64)
+        lost = [source.read(capture.reshape(-1)).lost for capture in samples]
     notice(_ANTENNA_BACK)
-    looks = [dwell.measurement for dwell in dwells if dwell]
-    powers = [look.power for look in looks if look.status is Status.OK]
-    if len(powers) < _LOOKS / 2:
-        spoiled = next(look.status for look in looks if look.status is not Status.OK)
+    statuses = [
+        Status.LOST_SAMPLES if gap else screen(rows)
+        for rows, gap in zip(samples, lost, strict=True)
+    ]
+    good = samples[[status is Status.OK for status in statuses]]
+    if len(good) < _CAPTURES / 2:
+        spoiled = next(status for status in statuses if status is not Status.OK)
         raise RunError(f"cannot calibrate: most captures were {spoiled}; lower --gain or --rate")
-    floor = _floor(np.median(np.array(powers), axis=0))
+    channelizer = Channelizer(_CHANNELS)
+    floor = (
+        _floor(np.median([channelizer.power(rows) for rows in good], axis=0))
+        / channelizer.noise_width
+    )
     return replace(Calibration.blank(settings, source.stream), noise=floor * _CHANNELS)
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from receiver.cli.options import given, setting_options
-from receiver.cli.signals import stop_on_signals
+from receiver.cli.signals import accept_floor_on_signal, stop_on_signals
 from receiver.cli.starting import announce_slow_start, without_collecting
 from receiver.cli.views import open_view, quiet_option
 from receiver.settings import Settings
@@ -27,6 +27,7 @@ def run(config: str | None, quiet: bool, print_config: bool, **flags: Any) -> No
 
             receiver = Receiver(settings, sinks=[view])
         stop_on_signals(receiver.stop)
+        accept_floor_on_signal(receiver.accept_floor)
         with receiver:
             for _ in receiver:
                 pass

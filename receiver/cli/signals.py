@@ -1,4 +1,4 @@
-"""Ends a run cleanly on Ctrl-C, SIGTERM and a hang-up."""
+"""Ends a run cleanly on Ctrl-C, SIGTERM and a hang-up; accepts a raised floor on SIGUSR1."""
 
 import atexit
 import os
@@ -39,3 +39,8 @@ def stop_on_signals(stop: Callable[[], None]) -> None:
     # nohup asks for hang-ups to be ignored.
     if _POSIX and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
         signal.signal(signal.SIGHUP, handle)
+
+
+def accept_floor_on_signal(accept: Callable[[], None]) -> None:
+    if _POSIX:
+        signal.signal(signal.SIGUSR1, lambda _number, _frame: accept())

@@ -20,8 +20,9 @@ def run_lines(run: Run) -> list[str]:
         place = "from " + " to ".join(quantity(run.frequencies_hz[i], "Hz") for i in (0, -1))
     if run.window:
         sensing = f"hopping with up to {run.window} in view"
+    source = run.source + ", emulated" * (run.emulated and run.source != "emulator")
     lines = [
-        f"{run.source}: {run.channels} channels {place}, {sensing}",
+        f"{source}: {run.channels} channels {place}, {sensing}",
         f"policy {run.settings['policy']}, slots of {quantity(run.slot_s, 's')}, "
         f"seed {run.settings['seed']}, bus {run.endpoint or 'off'}",
     ]
@@ -93,9 +94,16 @@ def summary_lines(summary: Summary) -> list[str]:
     if summary.statuses.get(Status.CLIPPED, 0) > summary.slots / 2:
         lines.append("  advice         most slots clipped; lower the gain")
     if summary.statuses.get(Status.CALIBRATING, 0) > summary.slots / 2:
-        # Only emulated signals, which a survey's are too, have a score.
+        # Only emulated signals have a score.
         remedy = "--noiseless" if summary.score else "--noise-floor"
         lines.append(f"  advice         no noise floor showed in most slots; give {remedy}")
+    if summary.statuses.get(Status.RAISED_FLOOR, 0) > summary.slots / 10:
+        lines.append(
+            "  advice         the whole band rose above its floor; if that was the gain, "
+            "SIGUSR1 accepts it"
+        )
+    if summary.statuses.get(Status.STRUCTURED_FLOOR, 0) > summary.slots / 2:
+        lines.append("  advice         a signal such as OFDM fills the band; give --noise-floor")
     if summary.statuses.get(Status.MODEL_MISMATCH, 0) > summary.slots / 2:
         lines.append("  advice         the model does not fit; check the floor and any calibration")
     return lines

@@ -26,16 +26,21 @@ _BLOCK_SAMPLES = 65536
 _LEAST_BLOCK_ROWS = 64
 
 
+def low_pass(channels: int, taps: int, cutoff: float) -> NDArray[np.float64]:
+    """A Kaiser-windowed sinc of unit gain, with `taps` a channel and `cutoff` in channels."""
+    length = channels * taps
+    time = (np.arange(length) - (length - 1) / 2) / channels
+    weights = np.sinc(2 * cutoff * time) * np.kaiser(length, _KAISER_BETA)
+    weights /= weights.sum()
+    return weights
+
+
 def prototype_filter(channels: int) -> NDArray[np.float64]:
-    """The low-pass filter that every channel shares: a Kaiser-windowed sinc of unit gain."""
-    length = channels * TAPS
+    """The low-pass filter that every channel shares."""
     if channels == 1:
         # The channel is the whole band, and any low-pass of even length has a null at its edge.
-        return np.where(np.arange(length) == length // 2, 1.0, 0.0)
-    time = (np.arange(length) - (length - 1) / 2) / channels
-    taps = np.sinc(2 * _CUTOFF * time) * np.kaiser(length, _KAISER_BETA)
-    taps /= taps.sum()
-    return taps
+        return np.where(np.arange(TAPS) == TAPS // 2, 1.0, 0.0)
+    return low_pass(channels, TAPS, _CUTOFF)
 
 
 @njit("void(c8[:, ::1], i8[::1], f8, f8[::1])", cache=True, fastmath=True)
@@ -57,35 +62,46 @@ def _add_power(
         power[i] += weight * (squares[2 * column] + squares[2 * column + 1])
 
 
-class Channelizer:
-    """Splits rows of wideband samples into N channels. It keeps no samples between calls."""
+class FilterBank:
+    """Filters rows of samples by `taps`, and transforms them. It keeps no samples between calls."""
 
-    def __init__(self, channels: int) -> None:
-        prototype = prototype_filter(channels)
+    def __init__(self, taps: NDArray[np.float64]) -> None:
+        channels = taps.shape[1]
         # An odd number of cache lines to a row keeps a column out of any one set of the cache.
         width = -(-2 * channels // STRIP) * STRIP + STRIP // 2
-        self._taps = aligned_zeros((TAPS, width), np.float32)
-        self._taps[:, : 2 * channels] = np.repeat(prototype.reshape(TAPS, channels), 2, axis=1)
-        block_rows = max(_LEAST_BLOCK_ROWS, _BLOCK_SAMPLES // channels // GROUP * GROUP)
+        self._taps = aligned_zeros((len(taps), width), np.float32)
+        self._taps[:, : 2 * channels] = np.repeat(taps, 2, axis=1)
+        least_rows = _LEAST_BLOCK_ROWS * len(taps) // TAPS
+        block_rows = max(least_rows, _BLOCK_SAMPLES // channels // GROUP * GROUP)
         self._block = aligned_zeros((block_rows, width // 2), np.complex64)
         self._block_values = self._block.view(np.float32)
-        #: The column of `blocks` that holds each channel.
-        self.columns = (np.arange(channels) - channels // 2) % channels
-        at_border = prototype @ np.exp(1j * np.pi * np.arange(len(prototype)) / channels)
-        #: The share of its SNR that a narrow signal keeps at the worst place, a channel's border.
-        self.worst_gain = float(abs(at_border) ** 2 / (channels * prototype @ prototype))
 
     def blocks(self, rows: NDArray[np.complex64]) -> Iterator[NDArray[np.complex64]]:
-        """Snapshots by `columns` and padding, a block at a time. Each overwrites the last."""
-        values, snapshots = rows.view(np.float32), len(rows) - TAPS + 1
-        for first in range(0, snapshots, len(self._block)):
-            folded = self._block[: snapshots - first, : len(self.columns)]
-            fold(values[first : first + len(folded) + TAPS - 1], self._taps, self._block_values)
+        """Snapshots by FFT bins and padding, a block at a time. Each overwrites the last."""
+        values, extra = rows.view(np.float32), len(self._taps) - 1
+        for first in range(0, len(rows) - extra, len(self._block)):
+            folded = self._block[: len(rows) - extra - first, : rows.shape[1]]
+            fold(values[first : first + len(folded) + extra], self._taps, self._block_values)
             spectra = scipy.fft.fft(folded, overwrite_x=True)
             # SciPy works in place, but another backend need not.
             if spectra.base is not folded.base:
                 folded[:] = spectra
             yield self._block[: len(folded)]
+
+
+class Channelizer(FilterBank):
+    """Splits rows of wideband samples into N channels."""
+
+    def __init__(self, channels: int) -> None:
+        prototype = prototype_filter(channels)
+        super().__init__(prototype.reshape(TAPS, channels))
+        #: The column of `blocks` that holds each channel.
+        self.columns = (np.arange(channels) - channels // 2) % channels
+        #: The noise bandwidth of a channel, in channel widths.
+        self.noise_width = float(channels * prototype @ prototype)
+        at_border = prototype @ np.exp(1j * np.pi * np.arange(len(prototype)) / channels)
+        #: The share of its SNR that a narrow signal keeps at the worst place, a channel's border.
+        self.worst_gain = float(abs(at_border) ** 2 / self.noise_width)
 
     def power(self, rows: NDArray[np.complex64]) -> NDArray[np.float64]:
         """The mean power of each channel, in rising frequency."""

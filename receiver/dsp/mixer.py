@@ -40,11 +40,12 @@ class DigitalMixer:
         self._chips = np.exp(2j * np.pi * turns).astype(np.complex64)
 
     def mix(self, rows: NDArray[np.complex64], channels: Indices, mixture: Complexes) -> Complexes:
-        """Snapshots by branches."""
+        """Snapshots by branches, scaled so that a channel holds the noise of its own width."""
         columns = self._channelizer.columns[channels]
         sensed = np.empty((len(rows) - TAPS + 1, len(channels)), np.complex64)
         done = 0
         for block in self._channelizer.blocks(rows):
             _gather(block, columns, self._chips[done:], sensed[done:])
             done += len(block)
-        return (sensed @ mixture.T.astype(np.complex64)).astype(np.complex128)
+        weights = mixture.T / self._channelizer.noise_width**0.5
+        return (sensed @ weights.astype(np.complex64)).astype(np.complex128)

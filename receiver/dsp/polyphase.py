@@ -12,6 +12,8 @@ from numba import njit, types
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
+from receiver.dsp.grid import ROW_TAPS
+
 TAPS = 16
 #: The floats in a strip of columns, and the snapshots filtered together.
 STRIP, GROUP = 32, 8
@@ -42,19 +44,30 @@ def _filter_group(_: Any, tile: Any, taps: Any, out: Any, *places: Any) -> Any:
         at = _vectors(context, builder, signature, arguments)
         top, left, row, column = (builder.extract_value(arguments[3], i) for i in range(4))
         number, fused = row.type, ["contract"]
-        sums = [ir.Constant(ir.VectorType(ir.FloatType(), _LANES), None)] * GROUP
-        for first in range(0, TAPS, _TAPS_HELD):
-            weights = [
-                builder.load(at(1, number(first + t), column), align=4) for t in range(_TAPS_HELD)
-            ]
-            for down in range(GROUP + _TAPS_HELD - 1):
-                samples = builder.load(at(0, builder.add(top, number(first + down)), left), align=4)
-                for t, weight in enumerate(weights):
-                    if 0 <= down - t < GROUP:
-                        product = builder.fmul(weight, samples, flags=fused)
-                        sums[down - t] = builder.fadd(sums[down - t], product, flags=fused)
-        for g, total in enumerate(sums):
-            builder.store(total, at(2, builder.add(row, number(g)), column), align=4)
+
+        def filter_with(length: int) -> None:
+            sums = [ir.Constant(ir.VectorType(ir.FloatType(), _LANES), None)] * GROUP
+            for first in range(0, length, _TAPS_HELD):
+                weights = [
+                    builder.load(at(1, number(first + t), column), align=4)
+                    for t in range(_TAPS_HELD)
+                ]
+                for down in range(GROUP + _TAPS_HELD - 1):
+                    place = at(0, builder.add(top, number(first + down)), left)
+                    samples = builder.load(place, align=4)
+                    for t, weight in enumerate(weights):
+                        if 0 <= down - t < GROUP:
+                            product = builder.fmul(weight, samples, flags=fused)
+                            sums[down - t] = builder.fadd(sums[down - t], product, flags=fused)
+            for g, total in enumerate(sums):
+                builder.store(total, at(2, builder.add(row, number(g)), column), align=4)
+
+        shape = context.make_array(signature.args[1])(context, builder, arguments[1]).shape
+        is_long = builder.icmp_signed("==", builder.extract_value(shape, 0), number(TAPS))
+        with builder.if_else(is_long) as branches:
+            for branch, length in zip(branches, (TAPS, ROW_TAPS), strict=True):
+                with branch:
+                    filter_with(length)
 
     return types.void(tile, taps, out, _packed(places)), generate
 
@@ -73,13 +86,13 @@ def _copy(_: Any, source: Any, target: Any, *places: Any) -> Any:
 
 @njit("void(f4[:, ::1], f4[:, ::1], f4[:, ::1])", cache=True)
 def fold(rows: NDArray[np.float32], taps: NDArray[np.float32], out: NDArray[np.float32]) -> None:
-    """out[m, c] = sum over t of taps[t, c] * rows[m + t, c].
+    """out[m, c] = sum over t of taps[t, c] * rows[m + t, c], for TAPS or ROW_TAPS of them.
 
     `taps` and `out` must reach to a whole strip, and `out` to a whole group. Strips of wide rows
     are copied first, since rows a power of two apart evict each other from the cache. So are those
     that do not fill whole vectors and groups.
     """
-    snapshots, columns = len(rows) - TAPS + 1, rows.shape[1]
+    snapshots, columns = len(rows) - len(taps) + 1, rows.shape[1]
     tile = np.zeros((_TILE_ROWS + TAPS - 1, STRIP), np.float32)
     for row in range(0, snapshots, _TILE_ROWS):
         height = min(_TILE_ROWS, snapshots - row)
@@ -90,11 +103,11 @@ def fold(rows: NDArray[np.float32], taps: NDArray[np.float32], out: NDArray[np.f
             continue
         for column in range(0, columns, STRIP):
             if column + STRIP <= columns:
-                for m in range(height + TAPS - 1):
+                for m in range(height + len(taps) - 1):
                     for left in range(0, STRIP, _LANES):
                         _copy(rows, tile, row + m, column + left, m, left)
             else:
-                for m in range(height + TAPS - 1):
+                for m in range(height + len(taps) - 1):
                     for c in range(columns - column):
                         tile[m, c] = rows[row + m, column + c]
             for top in range(0, height, GROUP):

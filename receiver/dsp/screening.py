@@ -10,9 +10,15 @@ from receiver.status import Status
 _LARGEST_VALUE = 1e15
 # No antenna repeats one sample this many times; a recorder that fills a dropout does.
 _DROPOUT_SAMPLES = 64
-# Rarer clipping than this spreads too little power to hide anything.
-_LEAST_CLIPPED_SHARE = 1e-4
+#: With this share of the values at a rail, weak signals lose about 1 dB, and may be hidden. What
+#: lighter clipping spreads over the band can only make channels busy.
+HIDING_SHARE = 0.1
+# A mixer's branches are decoded by their covariance, which far rarer clipping bends.
+_BENDING_SHARE = 1e-4
 _LEAST_CLIPPED_COUNT = 8
+# Values that span no more steps of the converter than this, and less than its full scale, are
+# quiet noise.
+_QUIET_STEPS = 8
 # The values are read once, in stretches; only those that reach an extreme are read again.
 _STRETCH_VALUES = 32 * _DROPOUT_SAMPLES
 
@@ -44,31 +50,36 @@ def _repeats(values: NDArray[np.float32], start: int) -> bool:
 
 
 @njit(cache=True)
-def _piles_up(values: NDArray[np.float32], reached: NDArray[np.float32], extreme: float) -> bool:
-    """Whether far more values sit at `extreme` than at the next level in, as only a rail causes.
-
-    That needs no knowledge of the full scale, so it finds a 12-bit rail in a 16-bit file too.
-    `reached` is each stretch's own extreme.
-    """
-    at_extreme = 0
+def _count_at(values: NDArray[np.float32], reached: NDArray[np.float32], extreme: float) -> int:
+    """`reached` is each stretch's own extreme."""
+    count = 0
     for stretch in range(len(reached)):
         if reached[stretch] == extreme:
             part = values[stretch * _STRETCH_VALUES :][:_STRETCH_VALUES]
             for i in range(len(part)):
-                at_extreme += part[i] == extreme
-    if at_extreme < max(_LEAST_CLIPPED_COUNT, int(_LEAST_CLIPPED_SHARE * len(values))):
-        return False
-    nearest, at_nearest = np.inf, 0
+                count += part[i] == extreme
+    return count
+
+
+@njit(cache=True)
+def _is_rail(values: NDArray[np.float32], extreme: float, count: int, span: float) -> bool:
+    """Whether far more values sit at `extreme` than at the next level in, as only a rail causes.
+
+    That needs no knowledge of the full scale, so it finds a 12-bit rail in a 16-bit file too.
+    """
+    step, at_next = np.inf, 0
     for i in range(len(values)):
         distance = abs(values[i] - extreme)
-        if 0 < distance <= nearest:
-            at_nearest = at_nearest + 1 if distance == nearest else 1
-            nearest = distance
-    return bool(at_extreme > 2 * at_nearest)
+        if 0 < distance <= step:
+            at_next = at_next + 1 if distance == step else 1
+            step = distance
+    if step == span:
+        return span >= 1
+    return bool(count > 2 * at_next and (span > _QUIET_STEPS * step or span >= 1))
 
 
-@njit("UniTuple(b1, 2)(c8[::1])", cache=True)
-def _faults(samples: NDArray[np.complex64]) -> tuple[bool, bool]:
+@njit("UniTuple(b1, 2)(c8[::1], f8)", cache=True)
+def _faults(samples: NDArray[np.complex64], share: float) -> tuple[bool, bool]:
     """Whether any are invalid, and whether they clip."""
     values, bits = samples.view(np.float32), samples.view(np.int32)
     ends = np.empty((2, -(-len(values) // _STRETCH_VALUES)), np.int32)
@@ -87,9 +98,15 @@ def _faults(samples: NDArray[np.complex64]) -> tuple[bool, bool]:
         # A slow carrier that clips rests on the rail.
         if bottom < value < top:
             return True, False
-    return bottom == top, _piles_up(values, highs, top) or _piles_up(values, lows, bottom)
+    least = max(_LEAST_CLIPPED_COUNT, int(share * len(values)))
+    at_top, at_bottom = _count_at(values, highs, top), _count_at(values, lows, bottom)
+    if bottom == top or at_top + at_bottom < least:
+        return bottom == top, False
+    at_top *= _is_rail(values, top, at_top, top - bottom)
+    at_bottom *= _is_rail(values, bottom, at_bottom, top - bottom)
+    return False, at_top + at_bottom >= least
 
 
-def screen(samples: NDArray[np.complex64]) -> Status:
-    invalid, clipped = _faults(samples.reshape(-1))
+def screen(samples: NDArray[np.complex64], clipped_share: float = _BENDING_SHARE) -> Status:
+    invalid, clipped = _faults(samples.reshape(-1), clipped_share)
     return Status.INVALID_SAMPLES if invalid else Status.CLIPPED if clipped else Status.OK

@@ -59,6 +59,8 @@ def grid(
         cell = Settings.load(
             config, **chosen, bind="none", log=None, record=None, gnuradio=None, fast=True
         )
+        if cell.surveyed:
+            cell = dataclasses.replace(cell, frontend=cell.frontend or "emulator")
         if rollout is not None and cell.policy == "adaptive":
             cell = dataclasses.replace(cell, rollout=rollout)
         if revisit is not None and cell.policy in ("watch", "myopic" if cell.window else None):

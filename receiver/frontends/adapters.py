@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from receiver.frontends.interfaces import IqSource, Reading
+from receiver.frontends.interfaces import Band, IqSource, Listener, Reading
 from receiver.frontends.slots import check_length
 from receiver.notices import notice
 
@@ -31,9 +31,7 @@ class Swapped:
 class Tapped:
     """Shows a listener each read's samples, and how many were lost before or among them."""
 
-    def __init__(
-        self, source: IqSource, listener: Callable[[NDArray[np.complex64], int], None]
-    ) -> None:
+    def __init__(self, source: IqSource, listener: Listener) -> None:
         self._source, self.stream, self._listener = source, source.stream, listener
 
     def read(self, out: NDArray[np.complex64]) -> Reading:
@@ -49,10 +47,10 @@ class Counted:
     """A pipe's length shows only at its end. This says then what did not fill a slot."""
 
     def __init__(
-        self, source: IqSource, name: str, slot_samples: int, stopping: Callable[[], bool]
+        self, source: IqSource, name: str, band: Band, stopping: Callable[[], bool]
     ) -> None:
         self._source, self.stream = source, source.stream
-        self._name, self._slot_samples, self._stopping = name, slot_samples, stopping
+        self._name, self._band, self._stopping = name, band, stopping
         self._samples, self._ended = 0, False
 
     def read(self, out: NDArray[np.complex64]) -> Reading:
@@ -60,8 +58,9 @@ class Counted:
         self._samples += reading.filled
         if reading.filled < len(out) and not self._ended and not self._stopping():
             self._ended = True
-            check_length(self._name, self._samples, self._slot_samples)
-            if unused := self._samples % self._slot_samples:
+            check_length(self._name, self._samples, self._band.slot_samples)
+            decided = self._band.slots_in(self._samples) * self._band.slot_samples
+            if (unused := self._samples - decided) > 0:
                 notice(f"the last {unused:,} samples of {self._name} do not fill a slot")
         return reading
 

@@ -1,6 +1,5 @@
 """The emulated world as a front end."""
 
-import dataclasses
 import math
 from collections.abc import Iterator
 
@@ -10,7 +9,15 @@ from channel_emulator.occupancy import Scene
 from channel_emulator.world import Look, World
 from policy.interfaces import Floats, Indices, Plan
 from policy.windows import Windows
-from receiver.frontends.interfaces import Band, Dwell, Measurement
+from receiver.dsp.grid import Grid
+from receiver.frontends.interfaces import (
+    Band,
+    BranchSamples,
+    Capabilities,
+    Dwell,
+    Measurement,
+    channel_powers,
+)
 from receiver.settings import Settings
 from receiver.status import Status
 
@@ -25,15 +32,20 @@ class EmulatorFrontEnd:
         rng: np.random.Generator,
         sweeps: Iterator[Floats] | None = None,
     ) -> None:
-        impaired = settings.impair or ()
-        self.band = dataclasses.replace(
-            band, tuned="floor" in impaired, slotted="bursts" not in impaired
-        )
+        impaired, windows = settings.impair or (), None
         if settings.window:
             # The world moves in whole slots, so a retune misses whole slots.
             missed = math.ceil((settings.retune or 0) / band.slot_s - 1e-9)
             windows = Windows.adjacent(band.channels, settings.window, retune_slots=missed)
-            self.band = dataclasses.replace(self.band, windows=windows)
+        self.band = band
+        self.capabilities = Capabilities(
+            settings.branches_of(band.channels),
+            Grid.of_channels(band.stream.rate_hz, band.channels, band.dwell_snapshots),
+            mixes=windows is None,
+            windows=windows,
+            tuned=not {"floor", "gain", "dc"}.isdisjoint(impaired),
+            slotted="bursts" not in impaired,
+        )
         scene = Scene(
             band.channels,
             settings.p00,
@@ -64,22 +76,21 @@ class EmulatorFrontEnd:
 
     def measure(self, plan: Plan) -> Dwell | None:
         world, look = self._world, self._looks[self._dwells_done % len(self._looks)]
-        if self.band.windows and self._tuned_to not in ((), plan.windows):
-            for _ in range(int(self.band.windows.retune_slots)):
+        if (windows := self.capabilities.windows) and self._tuned_to not in ((), plan.windows):
+            for _ in range(int(windows.retune_slots)):
                 self._dwells_done += 1
                 if not self._advance():
                     return None
         self._tuned_to = plan.windows
         if not look.begin and not self._advance():
             return None
-        power = samples = None
         if plan.mixture is None:
-            power, clipped = world.powers(plan.channels, look)
+            power = world.powers(plan.channels, look)
+            measurement = Measurement(channel_powers(self.band, plan.channels, power))
         else:
             samples, clipped = world.branches(plan.channels, plan.mixture, look)
-        measurement = Measurement(
-            look.snapshots, power, samples, Status.CLIPPED if clipped else Status.OK
-        )
+            status = Status.CLIPPED if clipped else Status.OK
+            measurement = Measurement(BranchSamples(samples, look.snapshots), status)
         first_sample = self._dwells_done * self.band.dwell_samples
         self._dwells_done += 1
         return Dwell(first_sample, measurement, world.truth, missing=self._missing)

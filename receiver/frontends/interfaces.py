@@ -1,8 +1,8 @@
 """The boundary between the loop and whatever measures."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 import numpy as np
 from msgspec import Struct
@@ -10,11 +10,8 @@ from numpy.typing import NDArray
 
 from policy.interfaces import Complexes, Floats, Indices, Plan
 from policy.windows import Windows
+from receiver.dsp.grid import Grid
 from receiver.status import Status
-
-if TYPE_CHECKING:
-    from receiver.frontends.plans.channels import ChannelPlan
-    from receiver.frontends.plans.grid import Grid
 
 #: The thread that reads a radio hands samples on in chunks this long.
 CHUNK_S = 0.005
@@ -22,6 +19,8 @@ CHUNK_S = 0.005
 STAMP_ROUNDING_SAMPLES = 2
 #: A radio may round its centre or its rate by this share of the rate.
 TUNING_TOLERANCE = 0.01
+#: A radio's gain may still be settling this long after its start.
+WARM_UP_S = 0.05
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +38,12 @@ class Stream:
     gain_db: float | None = None
     #: Settings that the source has chosen or read for itself, by name.
     settings: Mapping[str, object] = field(default_factory=dict, hash=False)
+    #: Whether opening the source again gives the same samples.
+    rereadable: bool = False
+    #: The width about the centre that the radio's analog filter passes, if not the whole rate.
+    heard_hz: float | None = None
+    #: The noise that the radio showed at other tunings, as --reference-floor takes it.
+    reference_floor: tuple[float, ...] | None = None
 
     @property
     def in_force(self) -> dict[str, object]:
@@ -54,25 +59,23 @@ class Band:
     channels: int
     snapshots: int
     dwells: int = 1
-    #: The share of its SNR that a signal keeps at the least favourable place in a channel.
-    worst_gain: float = 1.0
-    #: Whether the band has a tuner's shape: filter skirts at the edges, a spike at the centre.
-    tuned: bool = False
-    #: Whether transmitters keep to the slots, so that one dwell speaks for the whole slot.
-    slotted: bool = False
-    #: The channels' centres, where they are not spread evenly over the stream.
+    #: The channels' centres and widths, where they are not spread evenly over the stream.
     centers_hz: tuple[float, ...] | None = None
+    widths_hz: tuple[float, ...] | None = None
     #: A slot's length, where its samples do not set it.
     period_s: float | None = None
-    #: The channels' edges under --band, and the bins that measure them in IQ samples.
-    plan: "ChannelPlan | None" = None
-    grid: "Grid | None" = None
-    #: What a hopping receiver can sense at once.
-    windows: Windows | None = None
+    #: The samples of a slot, where they are not N times M.
+    samples: int | None = None
+    #: The end of a stream makes a last, shorter slot if it has this many samples.
+    least_samples: int | None = None
 
     @property
     def slot_samples(self) -> int:
-        return self.grid.slot_samples if self.grid else self.channels * self.snapshots
+        return self.samples or self.channels * self.snapshots
+
+    def slots_in(self, samples: int) -> int:
+        whole, rest = divmod(samples, self.slot_samples)
+        return whole + (rest >= (self.least_samples or self.slot_samples))
 
     @property
     def dwell_snapshots(self) -> int:
@@ -95,31 +98,80 @@ class Band:
         return [self.stream.center_hz + (i - middle) * spacing_hz for i in range(self.channels)]
 
 
-class Spectrum(Struct, frozen=True):
-    """The mean power in each bin of one tuning, taken for the sake of `channels`."""
+Listener = Callable[[NDArray[np.complex64], int], None]
 
-    tuner: int
-    window: int
-    center_hz: float
-    time_s: float
+
+@dataclass(frozen=True, slots=True)
+class Capabilities:
+    """Which plans a front end can carry out, and what its measurements are like."""
+
+    #: How many channels it can sense at once without mixing them.
+    branches: int
+    #: How finely it measures unmixed channels. None if it gives levels that are already judged.
+    grid: Grid | None
+    #: Whether it takes any mixture; or else the only plans that it takes; or what it can hop to.
+    mixes: bool = False
+    patterns: tuple[Plan, ...] = ()
+    windows: Windows | None = None
+    #: Whether the band has a tuner's shape: filter skirts at the edges, a spike at the centre.
+    tuned: bool = False
+    #: Whether transmitters keep to the slots, so that one dwell speaks for the whole slot.
+    slotted: bool = False
+    #: The share of its SNR that a mixed signal keeps at the least favourable place in a channel.
+    worst_gain: float = 1.0
+    #: A channel's noise power, from a calibration that the front end holds.
+    noise: float | None = None
+    #: Shows a listener the samples of a single stream, and how many were lost before them.
+    tap: Callable[[Listener], None] | None = None
+
+
+class Powers(Struct, frozen=True):
+    """Rows by the columns of the grid, taken for the sake of `channels`.
+
+    Unless it is `whole`, the grid's cells are the channels, and only those sensed hold any power.
+    """
+
+    power: NDArray[np.float32]
     channels: Indices
+    whole: bool
+    center_hz: float
+    clipped: bool = False
+    #: The IQ samples that it was made from, if there were any.
+    samples: NDArray[np.complex64] | None = None
+    tuner: int = 0
+    window: int = 0
+
+
+class BranchSamples(Struct, frozen=True):
+    """The snapshots by branches of a mixture, or fewer rows whose outer products sum alike."""
+
+    samples: Complexes
+    snapshots: int
+
+
+class Levels(Struct, frozen=True):
+    """What a survey says of every channel: 1 busy, 0 idle or NaN; and its power and noise."""
+
+    occupancy: Floats
     power: Floats
-    clipped: bool
+    noise: Floats
 
 
 class Measurement(Struct, frozen=True):
     """What the branches saw. A decoder gets this and nothing else.
 
-    An unmixed plan gives each channel's mean `power`; a mixed one gives `samples`: the snapshots by
-    branches, or fewer rows whose outer products have the same sum. IQ under a channel plan gives
-    `spectra`. A dwell whose samples are lost or invalid has none of them.
+    An unmixed plan gives the `Powers` of each tuner. Lost or invalid samples give no data.
     """
 
-    snapshots: int
-    power: Floats | None = None
-    samples: Complexes | None = None
+    data: tuple[Powers, ...] | BranchSamples | Levels | None
     status: Status = Status.OK
-    spectra: tuple[Spectrum, ...] = ()
+
+
+def channel_powers(band: Band, channels: Indices, power: Floats) -> tuple[Powers]:
+    """For a front end that measures one mean power in each of `channels`."""
+    row = np.zeros((1, band.channels), np.float32)
+    row[0, channels] = power
+    return (Powers(row, channels, False, band.stream.center_hz),)
 
 
 class Dwell(Struct, frozen=True):
@@ -133,11 +185,16 @@ class Dwell(Struct, frozen=True):
     arrived_s: float | None = None
     #: Channels that the source has no usable data for. They stay unknown, whatever they measure.
     missing: Indices | None = None
+    #: Its length, if the stream ended within it.
+    samples: int | None = None
 
 
 class FrontEnd(Protocol):
     @property
     def band(self) -> Band: ...
+
+    @property
+    def capabilities(self) -> Capabilities: ...
 
     def measure(self, plan: Plan) -> Dwell | None:
         """Carry out the plan for the next dwell; None once the stream has ended."""

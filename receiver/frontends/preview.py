@@ -14,7 +14,7 @@ from receiver.settings import Settings
 def replay_survey(settings: Settings) -> Iterator[Iterator[Floats]]:
     """Each sweep's channels: 1 busy, 0 idle and NaN unknown."""
     with ExitStack() as resources:
-        yield sweeps_of(*open_replay(settings, resources))
+        yield (rows[0] for rows in sweeps_of(*open_replay(settings, resources)))
 
 
 def count_channels(settings: Settings) -> int:

@@ -1,99 +1,118 @@
-"""Any IQ stream as a front end: channelize the whole band, then mix digitally."""
-
-from collections.abc import Callable
+"""Any IQ stream as a front end: its spectrogram, or its channels mixed digitally."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from policy.interfaces import Indices, Plan
+from policy.interfaces import Plan
+from receiver.dsp.balance import Balance
 from receiver.dsp.buffers import aligned_zeros
 from receiver.dsp.channelizer import TAPS, Channelizer
+from receiver.dsp.grid import ROW_TAPS, Grid
 from receiver.dsp.mixer import DigitalMixer
-from receiver.dsp.screening import screen
-from receiver.dsp.spike import Spike
+from receiver.dsp.screening import HIDING_SHARE, screen
+from receiver.dsp.spectrogram import Analyser
 from receiver.frontends.adapters import Tapped
-from receiver.frontends.interfaces import Band, Dwell, IqSource, Measurement
+from receiver.frontends.interfaces import (
+    Band,
+    BranchSamples,
+    Capabilities,
+    Dwell,
+    IqSource,
+    Listener,
+    Measurement,
+    Powers,
+)
 from receiver.status import Status
-
-# The filter is centred on the dwell, so it reaches this many rows into the dwells on either side.
-_BEHIND = TAPS // 2
-_AHEAD = TAPS - 1 - _BEHIND
 
 
 class WidebandFrontEnd:
-    """Where the stream starts, ends or breaks, a dwell has fewer snapshots.
+    """The filters are centred on the dwell, and so reach into the dwells on either side.
 
-    Padding instead would switch strong signals on at once and splash them over the band.
-    With `min_snr`, the centre channel is unknown while it holds only a DC offset.
+    Where the stream starts, ends or breaks, a dwell has fewer rows. Padding instead would switch
+    strong signals on at once and splash them over the band.
     """
 
     def __init__(
-        self,
-        source: IqSource,
-        channels: int,
-        snapshots: int,
-        dwells: int,
-        rng: np.random.Generator,
-        min_snr: float | None = None,
+        self, source: IqSource, band: Band, grid: Grid, branches: int, rng: np.random.Generator
     ) -> None:
-        # Among several dwells, one that is withheld would leave another's idle call standing.
-        self._spike = Spike(channels, min_snr) if min_snr and dwells == 1 else None
-        self._source = source
-        self._channelizer = Channelizer(channels)
-        self._mixer = DigitalMixer(self._channelizer, snapshots // dwells, rng)
-        self._rows = aligned_zeros((_BEHIND + snapshots // dwells + _AHEAD, channels), np.complex64)
-        self._overlap_rows = 0
-        self._position = 0
-        self.band = Band(
-            source.stream, channels, snapshots, dwells, self._channelizer.worst_gain, tuned=True
+        self._source, self.band, self._grid = source, band, grid
+        self._analyser, self._balance = Analyser(grid), Balance()
+        self._behind = (grid.window_samples - band.dwell_samples) // 2
+        self._raw, self._balanced = aligned_zeros((2, grid.window_samples), np.complex64)
+        self._held = self._position = 0
+        worst_gain, mixes = 1.0, band.centers_hz is None
+        if mixes:
+            channelizer = Channelizer(band.channels)
+            self._mixer = DigitalMixer(channelizer, band.dwell_snapshots, rng)
+            worst_gain = channelizer.worst_gain
+        self.capabilities = Capabilities(
+            branches, grid, mixes, tuned=True, worst_gain=worst_gain, tap=self._tap
         )
 
     def measure(self, plan: Plan) -> Dwell | None:
-        band, rows, snapshots = self.band, self._rows, self.band.dwell_snapshots
-        if self._overlap_rows:
-            first, held = 0, self._overlap_rows
-            rows[:held] = rows[snapshots : snapshots + held]
-        else:
-            first = held = _BEHIND
-        reading = self._source.read(rows[held:].reshape(-1))
-        end = held + reading.filled // band.channels
-        if end < _BEHIND + snapshots:
+        band, raw, length = self.band, self._raw, self.band.dwell_samples
+        first, held = (0, self._held) if self._held else (self._behind, self._behind)
+        raw[: self._held] = raw[length : length + self._held]
+        reading = self._source.read(raw[held:])
+        end = held + reading.filled
+        covered = min(end - self._behind, length)
+        if covered < (band.least_samples or length) or (covered < length and self._is_live):
             return None
 
         first_sample = self._position
-        self._position += band.dwell_samples
+        self._position += length
         if reading.lost:
-            # The break may lie in the rows read ahead, so the next dwell starts without them.
-            self._position += reading.lost + _AHEAD * band.channels
-            self._overlap_rows = 0
-            measurement, missing = Measurement(0, status=Status.LOST_SAMPLES), None
+            # The break may lie in the samples read ahead, so the next dwell starts without them.
+            self._position += reading.lost + len(raw) - self._behind - length
+            self._held = 0
+            measurement = Measurement(None, Status.LOST_SAMPLES)
         else:
-            self._overlap_rows = end - snapshots
-            measurement, missing = self._carry_out(plan, rows[first:end])
-        return Dwell(first_sample, measurement, None, reading.lost, reading.arrived_s, missing)
+            self._held = max(end - length, 0)
+            measurement = self._carry_out(plan, first, end)
+        samples = covered if covered < length else None
+        return Dwell(
+            first_sample, measurement, None, reading.lost, reading.arrived_s, None, samples
+        )
 
-    def _carry_out(
-        self, plan: Plan, rows: NDArray[np.complex64]
-    ) -> tuple[Measurement, Indices | None]:
-        """Also the channels to make no call on."""
-        status = screen(rows)
+    @property
+    def _is_live(self) -> bool:
+        return self.band.stream.batch_s is not None
+
+    def _carry_out(self, plan: Plan, first: int, end: int) -> Measurement:
+        """From the samples held between `first` and `end`."""
+        band, samples = self.band, self._balanced
+        status = screen(self._raw[first:end], HIDING_SHARE)
         if status is Status.INVALID_SAMPLES:
-            return Measurement(0, status=status), None
-        snapshots, power, spike = len(rows) - TAPS + 1, None, self._spike
+            return Measurement(None, status)
+        self._balance.correct(self._raw[first:end], samples[first:end])
         if plan.mixture is not None:
-            samples = self._mixer.mix(rows, plan.channels, plan.mixture)
-            measurement = Measurement(snapshots, samples=samples, status=status)
-        else:
-            power = self._channelizer.power(rows)
-            sensed = power.take(plan.channels)
-            measurement = Measurement(snapshots, power=sensed, status=status)
-            if np.count_nonzero(sensed) < len(sensed):
-                return Measurement(0, status=Status.INVALID_SAMPLES), None
-        if spike and status is Status.OK and spike.is_alone(rows, power):
-            return measurement, spike.channel
-        return measurement, None
+            first = max(first, self._behind - TAPS // 2 * band.channels)
+            rows = min(
+                (end - first) // band.channels,
+                band.dwell_snapshots + TAPS - 1 - (first == self._behind) * (TAPS // 2),
+            )
+            window = samples[first : first + rows * band.channels].reshape(rows, -1)
+            mixed = self._mixer.mix(window, plan.channels, plan.mixture)
+            return Measurement(BranchSamples(mixed, len(mixed)), status)
+        if end - first < ROW_TAPS * self._grid.bins:
+            return Measurement(None, Status.CALIBRATING)
+        # What is left over from whole rows goes where the dwell beside this one covers it.
+        spare = 0 if first else end % self._grid.bins
+        power = self._analyser.power(samples[first + spare : end])
+        if not (whole := self.capabilities.branches == band.channels):
+            power *= self._sensed_columns(plan)
+        own = samples[self._behind : min(self._behind + band.dwell_samples, end)]
+        clipped = status is Status.CLIPPED
+        seen = Powers(power, plan.channels, whole, band.stream.center_hz, clipped, own)
+        return Measurement((seen,), status)
 
-    def tap(self, listener: Callable[[NDArray[np.complex64], int], None]) -> None:
+    def _sensed_columns(self, plan: Plan) -> NDArray[np.bool_]:
+        grid, sensed = self._grid, np.zeros(self._grid.columns, np.bool_)
+        starts = grid.first_cell_column + plan.channels * grid.cell_bins
+        sensed[np.add.outer(starts, np.arange(grid.cell_bins + 1))] = True
+        return sensed
+
+    def _tap(self, listener: Listener) -> None:
         self._source = Tapped(self._source, listener)
 
     def close(self) -> None:

@@ -110,7 +110,7 @@ def check_outputs(settings: Settings) -> None:
     if settings.record:
         from receiver.recorder.recorder import free_paths, unrecordable
 
-        if settings.emulated:
+        if not settings.has_iq:
             raise unrecordable()
         free_paths(settings.record)
     if settings.log:

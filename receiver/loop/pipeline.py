@@ -1,6 +1,5 @@
 """One slot, from plan to decision. Every source runs through these steps."""
 
-import functools
 import math
 from typing import Any
 
@@ -10,12 +9,13 @@ from numba import njit
 from policy.belief import posterior_idle
 from policy.interfaces import Floats, Indices, Outlook, Plan, Policy
 from receiver.bus.messages import SCHEMA_VERSION, Decision
-from receiver.frontends.interfaces import Band, Dwell
-from receiver.loop.findings import Findings
+from receiver.frontends.interfaces import Band, Capabilities, Dwell
+from receiver.recovery.decision import Findings, Judge
 from receiver.recovery.interfaces import Decoder
-from receiver.recovery.verdict import Judge
 from receiver.status import Status
 
+# A channel that could not be observed earns a policy nothing, and is left out for this many slots.
+_UNOBSERVED_SLOTS = 64
 _NO_CHANNELS = np.empty(0, np.int64)
 _ALL_SEEN = np.empty(0)
 
@@ -41,21 +41,24 @@ def _known(levels: list[Any]) -> list[float | None]:
     )
 
 
-@functools.lru_cache(256)
-def _constants(size: int) -> tuple[Floats, Floats, Floats]:
-    return np.full(size, np.nan), np.ones(size), np.zeros(size)
-
-
 class Pipeline:
     """For each dwell, `plan` and then `absorb`; after the slot's last, `decide`."""
 
     def __init__(
-        self, run: str, band: Band, policy: Policy, decoder: Decoder, max_false_idle: float
+        self,
+        run: str,
+        band: Band,
+        capabilities: Capabilities,
+        policy: Policy,
+        decoder: Decoder,
+        max_false_idle: float,
     ) -> None:
         self.tracker = policy.tracker
         self._run, self._band, self._policy, self._decoder = run, band, policy, decoder
         self._judge = Judge(max_false_idle)
-        self._dwells_done = 0
+        self._slotted, self._mixes = capabilities.slotted, capabilities.mixes
+        self._slot = self._dwells_done = 0
+        self._retry_slot: Indices | None = None
         self._rounded = np.empty(4 * band.channels)
         self._sensed: Indices | None = None
         self._missing: Indices | None = None
@@ -68,41 +71,48 @@ class Pipeline:
         if self._dwells_done:
             settled = np.concatenate(self._calls()[1:])
             belief = posterior_idle(belief, self._found.channels, self._found.learned)
+        if self._retry_slot is not None:
+            settled = np.append(settled, np.flatnonzero(self._retry_slot > self._slot))
         self._belief = belief
         dwells_left = self._band.dwells - self._dwells_done
         outlook = Outlook(belief, settled, dwells_left, slots_left, self._sensed, self._missing)
-        return self._decoder.adjust(self._policy.plan(outlook))
+        plan = self._policy.plan(outlook)
+        if calibration := self._decoder.calibration_dwell():
+            return calibration
+        if plan.mixture is None or (gains := self._decoder.column_gains(plan)) is None:
+            return plan
+        return Plan(plan.channels, np.ascontiguousarray(plan.mixture * gains))
 
     def absorb(self, plan: Plan, dwell: Dwell) -> None:
-        self._sensed, self._missing = plan.channels, dwell.missing
-        belief = self._belief[plan.channels]
-        recovery = self._decoder.decode(plan, dwell.measurement, belief)
-        unknown, once, never = _constants(len(belief))
-        log_ratio = recovery.for_calls
-        if log_ratio is None:
-            log_ratio = recovery.evidence.log_ratio
-        found = Findings(
-            plan.channels,
-            log_ratio if recovery.status is Status.OK else np.maximum(log_ratio, 0),
-            self.tracker.weigh(belief, recovery.evidence),
-            unknown if recovery.power is None else recovery.power,
-            unknown if recovery.noise is None else recovery.noise,
-            once if recovery.status is Status.OK else never,
-            recovery.status,
-        )
+        channels, time_s = plan.channels, dwell.first_sample / self._band.stream.rate_hz
+        belief = self._belief[channels]
+        recovery = self._decoder.decode(plan, dwell.measurement, belief, time_s)
         if dwell.missing is not None and len(dwell.missing):
-            found = found.without(dwell.missing)
+            recovery = recovery.without(np.isin(channels, dwell.missing))
+        observed = recovery.observed
+        self._sensed = channels
+        self._missing = None if observed is None else channels[~observed]
+        if self._mixes and (self._missing is not None or self._retry_slot is not None):
+            self._postpone(channels, self._missing)
+        found = Findings.of(channels, recovery, self.tracker.weigh(belief, recovery.evidence))
         if self._dwells_done:
-            found = self._found.joined(found, self._band.slotted)
+            found = self._found.joined(found, self._slotted)
         else:
             self._first_dwell = dwell
         self._found: Findings = found
         self._dwells_done += 1
 
+    def _postpone(self, sensed: Indices, unobserved: Indices | None) -> None:
+        if self._retry_slot is None:
+            self._retry_slot = np.zeros(self._band.channels, np.int64)
+        self._retry_slot[sensed] = 0
+        if unobserved is not None:
+            self._retry_slot[unobserved] = self._slot + _UNOBSERVED_SLOTS
+
     def _calls(self) -> tuple[Floats, Indices, Indices]:
         found, band, channels = self._found, self._band, self._found.channels
         unseen = _ALL_SEEN
-        if band.dwells > 1 and not band.slotted:
+        if band.dwells > 1 and not self._slotted:
             unseen = (1 - found.decoded / band.dwells) * (1 - self.tracker.chain.p00[channels])
         return self._judge.calls(channels, self.tracker.belief, found.log_ratio, unseen)
 
@@ -111,8 +121,9 @@ class Pipeline:
         p_busy, idle, busy = self._calls()
         self._judge.end_slot(found.status is Status.OVERLOADED)
         self.tracker.update(found.channels, found.learned)
-        self._dwells_done = 0
-        offset_s = self._first_dwell.first_sample / self._band.stream.rate_hz
+        self._slot, self._dwells_done = self._slot + 1, 0
+        rate_hz, samples = self._band.stream.rate_hz, self._first_dwell.samples
+        offset_s = self._first_dwell.first_sample / rate_hz
         size = len(p_busy)
         rounded = self._rounded[: 3 * size + self._band.channels]
         _round(p_busy, found.power, found.noise, self.tracker.belief, rounded)
@@ -123,7 +134,7 @@ class Pipeline:
             slot=number,
             time_ns=start_time_ns + round(offset_s * 1e9),
             offset_s=offset_s,
-            duration_s=self._band.slot_s,
+            duration_s=samples / rate_hz if samples else self._band.slot_s,
             sensed=found.channels.tolist(),
             idle=idle.tolist(),
             busy=busy.tolist(),

@@ -13,7 +13,8 @@ from typing import Any, Self
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from receiver.assembly import hardware, parts
+from receiver.assembly import parts
+from receiver.assembly.resolving import resolve
 from receiver.bus.events import EventDetector
 from receiver.bus.messages import (
     SCHEMA_VERSION,
@@ -25,7 +26,6 @@ from receiver.bus.messages import (
     Summary,
 )
 from receiver.frontends.opening import open_front_end
-from receiver.frontends.read_ahead import reading_ahead
 from receiver.frontends.soapy import reconnect
 from receiver.loop.outputs import Outputs, check_outputs
 from receiver.loop.tally import Tally
@@ -57,9 +57,8 @@ class Receiver:
         if settings.seed is None:
             settings = dataclasses.replace(settings, seed=secrets.randbits(32))
         check_outputs(settings)
-        self.settings = settings
         self.summary: Summary | None = None
-        self._stop_requested = False
+        self._stop_requested = self._accept_requested = False
         self._tally = Tally()
         self._lost_samples = 0
         self._id = secrets.token_hex(8)
@@ -68,29 +67,30 @@ class Receiver:
         with ExitStack() as resources:
             self._front_end = open_front_end(settings, self._stopping, world_rng)
             resources.callback(self._front_end.close)
-            band = self._front_end.band
-            self.settings = settings = dataclasses.replace(settings, channels=band.channels)
-            reports_gaps = band.windows or settings.policy == "watch"
-            self._visits = Visits(band.channels, band.tuned) if reports_gaps else None
-            if branches := getattr(self._front_end, "branch_count", None):
-                settings = dataclasses.replace(settings, branches=branches)
-            settings, self._floor_source = hardware.with_measured_floor(settings, self._front_end)
+            band, can = self._front_end.band, self._front_end.capabilities
+            settings, self._floor_source = resolve(settings, self._front_end)
             self.settings = settings
+            reports_gaps = can.windows or settings.policy == "watch"
+            self._visits = Visits(band.channels) if reports_gaps else None
             self._outputs = Outputs(settings, band.channels, sinks, self._stopping)
             resources.callback(self._outputs.close)
-            decoder, policy = hardware.make_decoder_and_policy(
-                settings, self._front_end, decoder_rng, policy_rng
+            decoder, self._unmixed, levels = parts.make_decoding(
+                settings, self._front_end, decoder_rng
             )
+            policy = parts.make_policy(settings, self._front_end, decoder, policy_rng)
             self._paced = settings.realtime or (settings.source == "emulator" and not settings.fast)
             if (self._paced or band.stream.batch_s is not None) and hasattr(policy, "prepare"):
                 policy.prepare(band.slot_s / band.dwells)
             # Imported last, so that bad input is reported without waiting for numba.
             from receiver.loop.pipeline import Pipeline
 
-            self._pipeline = Pipeline(self._id, band, policy, decoder, settings.max_false_idle)
-            self._model = parts.open_model(settings, band, policy, decoder)
+            self._pipeline = Pipeline(self._id, band, can, policy, decoder, settings.max_false_idle)
+            self._model = parts.open_model(settings, band, policy, levels)
             self._outputs.open_files(self._front_end)
-            self._front_end = reading_ahead(self._front_end, settings)
+            if self._unmixed and band.stream.rereadable and can.branches == band.channels:
+                from receiver.loop.read_ahead import read_ahead
+
+                read_ahead(settings, self._unmixed, self._stopping)
             self.run = self._describe()
             self._events = EventDetector(self.run.frequencies_hz, settings.event_hold)
             self._resources = resources.pop_all()
@@ -117,6 +117,13 @@ class Receiver:
     def stop(self) -> None:
         """End after the current slot. Safe in a signal handler or from another thread."""
         self._stop_requested = True
+
+    def accept_floor(self) -> None:
+        """From the next slot, take the band's present floor for noise, however far it has risen.
+
+        All that was learned of the channels is kept. Safe in a signal handler or another thread.
+        """
+        self._accept_requested = True
 
     def close(self) -> None:
         self._decisions.close()
@@ -157,6 +164,9 @@ class Receiver:
         watcher = reconnect.Watcher(lambda state: emit(self._health(clock, state)))
         while self._tally.slots != self.settings.slots:
             clock.begin_slot()
+            if self._accept_requested and self._unmixed:
+                self._accept_requested = False
+                self._unmixed.tunings.accept_floor()
             slots_left = self.run.slots and self.run.slots - self._tally.slots
             for _ in range(band.dwells):
                 plan = self._pipeline.plan(slots_left)
@@ -188,9 +198,9 @@ class Receiver:
 
     def _describe(self) -> Run:
         settings, band = self.settings, self._front_end.band
-        stream, slots = band.stream, settings.slots
+        stream, slots, can = band.stream, settings.slots, self._front_end.capabilities
         if stream.samples is not None:
-            slots = min(slots or stream.samples, stream.samples // band.slot_samples)
+            slots = min(slots or stream.samples, band.slots_in(stream.samples))
         in_force = vars(settings) | stream.in_force
         return Run(
             version=SCHEMA_VERSION,
@@ -199,8 +209,8 @@ class Receiver:
             settings={name: _printable(value) for name, value in in_force.items()},
             source=_printable(settings.source),
             channels=band.channels,
-            branches=band.windows.widest if band.windows else settings.branch_count,
-            window=band.windows.widest if band.windows else None,
+            branches=can.branches,
+            window=can.branches if can.windows else None,
             snapshots=band.snapshots,
             rate_hz=stream.rate_hz,
             center_hz=stream.center_hz,
@@ -209,6 +219,7 @@ class Receiver:
             slot_s=band.slot_s,
             slots=slots,
             noise_floor=self._floor_source,
+            emulated=settings.emulated,
             **self._outputs.addresses,
         )
 
@@ -241,7 +252,7 @@ class Receiver:
             statuses=dict(tally.statuses),
             lost_samples=self._lost_samples,
             late_slots=clock.late_slots,
-            unread_samples=0 if samples is None else samples - tally.slots * band.slot_samples,
+            unread_samples=max((samples or 0) - tally.slots * band.slot_samples, 0),
             score=tally.score,
             model=Model(chain.p00.round(4).tolist(), chain.p10.round(4).tolist()),
             sequence=self._events.next_sequence,

@@ -1,12 +1,12 @@
 """Writes the samples that a front end reads as SigMF, with the decisions as annotations."""
 
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, Protocol, runtime_checkable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,26 +14,17 @@ from numpy.typing import NDArray
 from receiver.bus.messages import Decision, Message, Run
 from receiver.errors import InputError, ReceiverError, RunError
 from receiver.frontends.formats import RECORDING_SUFFIXES
-from receiver.frontends.interfaces import Band
+from receiver.frontends.interfaces import FrontEnd
 from receiver.frontends.iq_files.sigmf_meta import MOST_CAPTURES
 from receiver.notices import notice
 from receiver.recorder.meta_file import MetaFile
-from receiver.recorder.replay_settings import VERSION, to_store
 from receiver.settings import Settings
 from receiver.settings.parsing import expand_home
+from receiver.settings.recorded import VERSION, to_store
 
 _SAMPLE_BYTES = 8
 # Room for the first capture's date, and for a burst's length to grow.
 _DATE_BYTES, _COUNT_BYTES = 100, 16
-
-
-@runtime_checkable
-class Recordable(Protocol):
-    """A front end that reads one wideband stream."""
-
-    band: Band
-
-    def tap(self, listener: Callable[[NDArray[np.complex64], int], None]) -> None: ...
 
 
 def unrecordable() -> InputError:
@@ -70,8 +61,8 @@ class Recorder:
     So the files agree whenever the process is killed.
     """
 
-    def __init__(self, name: str, settings: Settings, front_end: object) -> None:
-        if not isinstance(front_end, Recordable):
+    def __init__(self, name: str, settings: Settings, front_end: FrontEnd) -> None:
+        if (tap := front_end.capabilities.tap) is None:
             raise unrecordable()
         self._name, self._band = name, front_end.band
         self._samples = self._lost = self._gaps = 0
@@ -93,7 +84,7 @@ class Recorder:
                     undo.callback(model.unlink, missing_ok=True)
                     shutil.copyfileobj(start, copy)
             self._files, self._remove_files = files.pop_all(), undo.pop_all().close
-        front_end.tap(self._write)
+        tap(self._write)
 
     def _overall(self, stored: dict[str, Any]) -> dict[str, Any]:
         stream = self._band.stream
@@ -154,7 +145,8 @@ class Recorder:
     def _annotate(self, decision: Decision, start: int) -> bool:
         """One entry for the slot, and a box that viewers draw for each channel's busy spell."""
         meta, band = self._meta, self._band
-        span = {"core:sample_start": start, "core:sample_count": band.slot_samples}
+        count = round(decision.duration_s * band.stream.rate_hz)
+        span = {"core:sample_start": start, "core:sample_count": count}
         calls = {
             "mabcss:slot": decision.slot,
             "mabcss:status": decision.status,
@@ -168,11 +160,11 @@ class Recorder:
             place: int | None
             if channel in earlier:
                 place, box = earlier[channel]
-                box["core:sample_count"] = start + band.slot_samples - box["core:sample_start"]
+                box["core:sample_count"] = start + count - box["core:sample_start"]
                 meta.amend(meta.annotations, place, box)
             else:
                 even_hz = band.stream.rate_hz / band.channels
-                half_hz = float(band.plan.widths_hz[channel] if band.plan else even_hz) / 2
+                half_hz = (band.widths_hz[channel] if band.widths_hz else even_hz) / 2
                 box = span | {
                     "core:freq_lower_edge": self._frequencies_hz[channel] - half_hz,
                     "core:freq_upper_edge": self._frequencies_hz[channel] + half_hz,

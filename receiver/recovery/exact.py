@@ -16,9 +16,9 @@ from policy.belief import CERTAIN
 from policy.interfaces import Complexes, Evidence, Floats, Indices, Plan
 from policy.planner import sparsity_limit_table
 from receiver.errors import InputError
-from receiver.frontends.interfaces import Measurement
+from receiver.frontends.interfaces import BranchSamples, Measurement
 from receiver.recovery.classic import Classic
-from receiver.recovery.interfaces import Recovery
+from receiver.recovery.interfaces import Decoder, Recovery
 from receiver.status import Status
 
 # Squared lengths, relative to a vector's own. Rounding leaves about 1e-30 of a snapshot, and
@@ -128,8 +128,10 @@ def _recover(
     return True
 
 
-class ExactDecoder:
+class ExactDecoder(Decoder):
     """Resolves up to `gamma` busy channels. A slot with more reveals nothing but its failure."""
+
+    load = yield_table = np.empty(0)
 
     def __init__(
         self,
@@ -157,12 +159,14 @@ class ExactDecoder:
         self.load = np.ones(channels)
         self.yield_table = sparsity_limit_table(channels, branches, gamma)
 
-    def adjust(self, plan: Plan) -> Plan:
-        return plan
-
-    def decode(self, plan: Plan, measurement: Measurement, belief: Floats) -> Recovery:
-        power, samples, mixture = measurement.power, measurement.samples, plan.mixture
-        if mixture is not None and samples is not None:
+    def decode(
+        self, plan: Plan, measurement: Measurement, belief: Floats, time_s: float
+    ) -> Recovery:
+        seen, mixture = measurement.data, plan.mixture
+        if isinstance(seen, tuple):
+            power = seen[0].power[0, plan.channels].astype(np.float64)
+        elif mixture is not None and isinstance(seen, BranchSamples):
+            samples = seen.samples
             power, log_ratio = np.empty(len(belief)), np.empty(len(belief))
             if self._classic is None:
                 if _recover(samples, mixture, self._gamma, power, log_ratio):
@@ -172,7 +176,7 @@ class ExactDecoder:
             if (busy := self._guess(self._classic, samples, columns)) is None:
                 return Recovery.nothing(plan, Status.OVERLOADED, exceeded=self._gamma)
             power = _busy_powers(samples, columns, busy)
-        if power is None:
+        else:
             return Recovery.nothing(plan, measurement.status)
         return Recovery(Evidence(np.where(power > 0, CERTAIN, -CERTAIN)), power)
 

@@ -1,26 +1,20 @@
-"""Adapts a decoder to a mixer that has only a library of fixed patterns."""
-
-import numpy as np
+"""Adapts the covariance decoder to a mixer that has only a library of fixed patterns."""
 
 from policy.interfaces import Floats, Plan
 from receiver.frontends.interfaces import Measurement
 from receiver.recovery.interfaces import Decoder, Recovery
 from receiver.status import Status
 
-_PRIMING_LOOKS = 64
 # Above this share of recent misfits, a dwell that does fit may do so by chance.
 _MOST_MISFITS, _REMEMBERED_DWELLS = 0.25, 32
 
 
-class FixedPatternDecoder:
+class FixedPatternDecoder(Decoder):
     """Fixed patterns never show one channel alone, so the floor is the measured one throughout."""
 
-    def __init__(self, decoder: Decoder, channels: int, snapshots: int, floor: float) -> None:
-        self._decoder, self.levels = decoder, getattr(decoder, "levels", None)
+    def __init__(self, decoder: Decoder) -> None:
+        self._decoder = decoder
         self._misfits, self._doubt = 2 * _MOST_MISFITS, Status.CALIBRATING
-        look = Measurement(snapshots, power=np.full(channels, floor))
-        for _ in range(_PRIMING_LOOKS):
-            decoder.decode(Plan(np.arange(channels)), look, np.full(channels, 1 - 1e-6))
 
     @property
     def yield_table(self) -> Floats:
@@ -30,11 +24,10 @@ class FixedPatternDecoder:
     def load(self) -> Floats:
         return self._decoder.load
 
-    def adjust(self, plan: Plan) -> Plan:
-        return plan
-
-    def decode(self, plan: Plan, measurement: Measurement, belief: Floats) -> Recovery:
-        recovery = self._decoder.decode(plan, measurement, belief)
+    def decode(
+        self, plan: Plan, measurement: Measurement, belief: Floats, time_s: float
+    ) -> Recovery:
+        recovery = self._decoder.decode(plan, measurement, belief, time_s)
         if misfit := recovery.status is Status.MODEL_MISMATCH:
             self._doubt = Status.MODEL_MISMATCH
         elif recovery.status is not Status.OK:

@@ -7,7 +7,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 from policy.interfaces import Floats, Indices
-from receiver.recovery.sampler import LEVEL_STEP
+from receiver.recovery.gibbs import LEVEL_STEP
 
 LEVELS = 91
 # Whatever has been seen, this share of the prior stays spread over all levels, and this share

@@ -16,10 +16,10 @@ from policy.belief import CERTAIN
 from policy.interfaces import Complexes, Floats
 from receiver.frontends.interfaces import Band
 from receiver.recovery.classic import Classic, classic_support
-from receiver.recovery.floor.estimate import Floor
+from receiver.recovery.gibbs import fit_snrs, sample_posterior
 from receiver.recovery.levels import FAINT
 from receiver.recovery.linear_model import linearise
-from receiver.recovery.sampler import fit_snrs, sample_posterior
+from receiver.recovery.unmixed import Floor
 from receiver.status import Status
 
 # The chain must be able to visit a state that the beliefs think very unlikely.

@@ -8,9 +8,9 @@ from numba import njit
 from policy.interfaces import Floats
 from policy.planner import busy_counts
 from receiver.frontends.interfaces import Band
+from receiver.recovery.decision import LEAST_EVIDENCE
 from receiver.recovery.levels import LevelPrior
 from receiver.recovery.mixed import LEAST_SWEEP_BUDGET, MixedFit, crowd_margin, spare_s, sweep_s
-from receiver.recovery.verdict import LEAST_EVIDENCE
 
 # Folding more channels than this into a branch, or a covariance, buries a weak signal in noise.
 _MOST_FOLDING, _MOST_CHANNELS_AN_ENTRY = 16, 4

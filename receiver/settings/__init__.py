@@ -10,16 +10,13 @@ from typing import Any, Self
 
 from receiver.errors import InputError
 from receiver.settings import parsing
-from receiver.settings.band import BandSettings, UnstatedChannels, names_a_survey, split_sources
+from receiver.settings.band import UnstatedChannels, names_a_survey
 from receiver.settings.config import read_table, to_toml
 from receiver.settings.consistency import check_consistency
 from receiver.settings.option import Option, flag
-from receiver.settings.radio import RadioSettings
-from receiver.settings.running import RunningSettings
-from receiver.settings.sensing import ADAPTIVE_DWELLS, SensingSettings
-from receiver.settings.world import WorldSettings
+from receiver.settings.options import EMULATOR_OPTIONS, Options
+from receiver.settings.recorded import with_recorded
 
-_EMULATOR_BRANCHES = 8
 # What other tools and the papers call our settings.
 _OTHER_NAMES = {
     **dict.fromkeys(("freq", "frequency", "center_freq", "center_frequency", "fc"), "center"),
@@ -30,7 +27,7 @@ _OTHER_NAMES = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings(RunningSettings, WorldSettings, SensingSettings, RadioSettings, BandSettings):
+class Settings(Options):
     """Values may also be given as a flag would take them, such as `rate="2.4M"`."""
 
     def __post_init__(self) -> None:
@@ -60,10 +57,11 @@ class Settings(RunningSettings, WorldSettings, SensingSettings, RadioSettings, B
             if any(overrides.get(name) for name in pair):
                 values = {key: value for key, value in values.items() if key not in pair}
         _check_names(overrides, "")
-        from receiver.recorder.replay_settings import with_recorded
-
+        values |= overrides
+        if names_a_survey(source, values.get("format")) and EMULATOR_OPTIONS & values.keys():
+            values.setdefault("frontend", "emulator")
         try:
-            return cls(**with_recorded(values | overrides))
+            return cls(**with_recorded(values))
         except InputError as error:
             mentioned = re.findall(r"--[\w-]+", str(error))
             if keys := [key for key in values if flag(key) in mentioned and key not in overrides]:
@@ -72,60 +70,11 @@ class Settings(RunningSettings, WorldSettings, SensingSettings, RadioSettings, B
 
     def to_toml(self) -> str:
         """The text of a file that `load` reads back as these settings."""
-        return to_toml(vars(self) | ({} if self.channels_given else {"channels": None}))
-
-    @property
-    def surveyed(self) -> bool:
-        return self.source != "emulator" and names_a_survey(self.source, self.format)
-
-    @property
-    def emulated(self) -> bool:
-        """Whether the emulator makes the signals, from its chains or from a survey."""
-        return self.source == "emulator" or self.surveyed
-
-    @property
-    def has_mixer(self) -> bool:
-        """Whether the radio is behind an analog mixer."""
-        return self.frontend == "mixer"
-
-    @property
-    def channels_given(self) -> bool:
-        """False while N is left to a survey, a channel plan or a mixer that has not been opened."""
-        return not isinstance(self.channels, UnstatedChannels)
-
-    @property
-    def sources(self) -> list[str]:
-        return split_sources(self.source)
-
-    @property
-    def radio_arguments(self) -> str | None:
-        scheme, _, arguments = self.sources[0].partition(":")
-        return arguments if scheme == "soapy" else None
-
-    @property
-    def branch_count(self) -> int:
-        return (
-            self.window
-            or self.branches
-            or min(self.channels, _EMULATOR_BRANCHES if self.emulated else self.channels)
-        )
-
-    @property
-    def dwell_count(self) -> int:
-        return self.dwells or (ADAPTIVE_DWELLS if self.policy == "adaptive" else 1)
-
-    @property
-    def follows_paper(self) -> bool:
-        return self.policy in ("paper", "paper-threshold", "optimal")
-
-    @property
-    def busy_limit(self) -> int:
-        """The paper's Gamma. Its text prints ceil(K/2) - 1, but its results need floor(K/2)."""
-        if self.gamma is not None:
-            return self.gamma
-        if self.branch_count == self.channels:
-            return 0
-        return self.branch_count // 2 if self.follows_paper else self.branch_count - 1
+        values = vars(self) | ({} if self.channels_given else {"channels": None})
+        if self.surveyed and not self.emulated:
+            # To name them at all would choose the emulator.
+            values |= dict.fromkeys(EMULATOR_OPTIONS)
+        return to_toml(values)
 
 
 OPTIONS: dict[str, Option] = {f.name: f.metadata["option"] for f in dataclasses.fields(Settings)}

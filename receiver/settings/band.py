@@ -56,9 +56,9 @@ class BandSettings:
     )
     frontend: str | None = option(
         None,
-        parsing.one_of(("emulator", "wideband", "hopping", "mixer")),
+        parsing.one_of(("emulator", "survey", "wideband", "hopping", "mixer")),
         "NAME",
-        "emulator, wideband, hopping or mixer. Default: to suit the source.",
+        "emulator, survey, wideband, hopping or mixer. Default: to suit the source.",
     )
     band: str | None = option(
         None,
@@ -103,7 +103,8 @@ class BandSettings:
         None,
         parsing.integer(1, MOST_SNAPSHOTS),
         "M",
-        f"Samples a branch in one slot. Default: {DEFAULT_SNAPSHOTS}.",
+        f"Samples a branch in one slot. Default: {DEFAULT_SNAPSHOTS}; "
+        "for direct detection, those of about 8ms.",
     )
     slot_time: float | None = option(
         None,

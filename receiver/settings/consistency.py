@@ -1,27 +1,24 @@
 """Refuses settings that are each valid, but cannot hold together."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from receiver.errors import InputError
 from receiver.frontends.formats import RECORDING_SUFFIXES
 from receiver.settings.option import flag
+from receiver.settings.options import Options
 from receiver.settings.sensing import HOPPING_POLICIES, POLICIES
-
-if TYPE_CHECKING:
-    from receiver.settings import Settings
 
 _MOST_MIXED_BRANCHES = 128
 # The dynamic program's states grow exponentially with both the channels and the horizon.
 _MOST_OPTIMAL_CHANNELS, _MOST_OPTIMAL_CELLS = 8, 48
 
 
-def check_consistency(settings: "Settings") -> None:
+def check_consistency(settings: Options) -> None:
     _check_hopping(settings)
     # The N of a survey, a channel plan or a mixer is checked once the source is open.
     if settings.channels_given:
-        _check_sizes(settings)
-        _check_chains(settings)
+        _check_branches(settings, settings.channels)
+        _check_chains(settings, settings.channels)
     _check_source(settings)
     _check_policy(settings)
     _check_radio(settings)
@@ -32,7 +29,15 @@ def check_consistency(settings: "Settings") -> None:
         )
 
 
-def check_hopping_policy(settings: "Settings") -> None:
+def check_size(settings: Options, channels: int) -> None:
+    """For the N that a survey or a channel plan turns out to have."""
+    if settings.channels_given and settings.channels != channels:
+        raise InputError(f"--band gives {channels:,} channels; drop --channels")
+    _check_branches(settings, channels)
+    _check_chains(settings, channels)
+
+
+def check_hopping_policy(settings: Options) -> None:
     """Whether a radio hops may be known only once its rate is."""
     if settings.policy in POLICIES and settings.policy not in HOPPING_POLICIES:
         raise InputError(
@@ -47,9 +52,9 @@ def _refuse_first(conflicts: Iterable[tuple[object, str]]) -> None:
             raise InputError(message)
 
 
-def _check_hopping(settings: "Settings") -> None:
+def _check_hopping(settings: Options) -> None:
     live, window = settings.radio_arguments is not None, settings.window
-    tunes, planned_iq = live and settings.band, settings.band and not settings.emulated
+    tunes, planned_iq = live and settings.band, settings.band and settings.has_iq
     if window or settings.frontend == "hopping":
         check_hopping_policy(settings)
     conflicts = [
@@ -83,7 +88,9 @@ def _check_hopping(settings: "Settings") -> None:
             "--revisit needs --policy watch, or myopic when hopping",
         ),
         (
-            settings.band and settings.emulated and (settings.rate or settings.center is not None),
+            settings.band
+            and not settings.has_iq
+            and (settings.rate or settings.center is not None),
             "--band sets the frequencies here; drop --rate and --center",
         ),
         (
@@ -100,7 +107,7 @@ def _check_hopping(settings: "Settings") -> None:
     _refuse_first(conflicts)
 
 
-def _check_policy(settings: "Settings") -> None:
+def _check_policy(settings: Options) -> None:
     if settings.snapshots and settings.snapshots % settings.dwell_count:
         raise InputError(f"--snapshots must be a multiple of the {settings.dwell_count} --dwells")
     if settings.rollout and settings.policy != "adaptive":
@@ -126,20 +133,20 @@ def _check_policy(settings: "Settings") -> None:
         )
 
 
-def _check_sizes(settings: "Settings") -> None:
-    branches = settings.branch_count
+def _check_branches(settings: Options, channels: int) -> None:
+    branches = settings.branches_of(channels)
     if settings.window:
-        if settings.window > settings.channels:
+        if settings.window > channels:
             raise InputError(
-                f"--window {settings.window} exceeds the {settings.channels} channels; lower it"
+                f"--window {settings.window} exceeds the {channels} channels; lower it"
             )
         return
-    if branches > settings.channels:
+    if branches > channels:
         raise InputError(
-            f"--branches {branches} exceeds --channels {settings.channels}; "
+            f"--branches {branches} exceeds --channels {channels}; "
             "use at most one branch for each channel"
         )
-    if _MOST_MIXED_BRANCHES < branches < settings.channels:
+    if _MOST_MIXED_BRANCHES < branches < channels:
         raise InputError(
             f"--branches must be at most {_MOST_MIXED_BRANCHES}, or equal to --channels"
         )
@@ -150,12 +157,11 @@ def _check_sizes(settings: "Settings") -> None:
         )
 
 
-def _check_chains(settings: "Settings") -> None:
+def _check_chains(settings: Options, channels: int) -> None:
     for name, values in (("--p00", settings.p00), ("--p10", settings.p10)):
-        if len(values) not in (1, settings.channels):
+        if len(values) not in (1, channels):
             raise InputError(
-                f"{name} has {len(values)} values; give one, "
-                f"or one for each of {settings.channels} channels"
+                f"{name} has {len(values)} values; give one, or one for each of {channels} channels"
             )
     for i in range(max(len(settings.p00), len(settings.p10))):
         if settings.p00[i % len(settings.p00)] == 1 and settings.p10[i % len(settings.p10)] == 0:
@@ -165,12 +171,25 @@ def _check_chains(settings: "Settings") -> None:
             )
 
 
-def _check_source(settings: "Settings") -> None:
-    emulated, live = settings.emulated, settings.radio_arguments is not None
+def _check_source(settings: Options) -> None:
+    emulated, live = not settings.has_iq, settings.radio_arguments is not None
     conflicts = [
         (
             settings.frontend == "emulator" and not emulated,
             "--frontend emulator takes no --source but a survey",
+        ),
+        (
+            settings.frontend == "survey" and not settings.surveyed,
+            "--frontend survey needs a survey log as --source",
+        ),
+        (
+            settings.frontend == "survey" and settings.emulator_options,
+            f"{', '.join(map(flag, settings.emulator_options))} would replay the survey through "
+            "the emulator; drop that, or --frontend survey",
+        ),
+        (
+            settings.reference_floor and (emulated or settings.has_mixer),
+            "--reference-floor needs IQ samples as --source",
         ),
         (
             settings.frontend == "wideband" and emulated,
@@ -241,7 +260,7 @@ def _check_source(settings: "Settings") -> None:
     _refuse_first(conflicts)
 
 
-def _check_radio(settings: "Settings") -> None:
+def _check_radio(settings: Options) -> None:
     mixes = settings.has_mixer
     if settings.radio_arguments is None:
         if mixes:

@@ -31,6 +31,10 @@ def policy_name(policy: str | Callable[..., Any]) -> str:
     return f"{policy.__module__}:{getattr(policy, '__qualname__', type(policy).__name__)}"
 
 
+def _levels(value: object) -> tuple[float, ...]:
+    return tuple(map(parsing.decibels(-250, 250), parsing.parts(value, ",")))
+
+
 def _linear(db: float) -> float:
     return 10 ** (db / 10)
 
@@ -82,11 +86,12 @@ class SensingSettings:
         "P",
         "The highest probability of being busy at which a channel is called idle.",
     )
-    min_snr: float = option(
-        0.0,
+    min_snr: float | None = option(
+        None,
         parsing.decibels(-10, 60),
         "DB",
-        "The weakest signal that counts as busy, over its channel's noise.",
+        "Ignore signals weaker than this, over their channel's noise. "
+        "Default: none that a slot can show; 0 when mixing.",
     )
     noise_floor: float | None = option(
         None,
@@ -94,11 +99,15 @@ class SensingSettings:
         "DB",
         "A channel's measured noise power, on the scale of noise_db. Default: estimated.",
     )
+    reference_floor: tuple[float, ...] | None = option(
+        None,
+        _levels,
+        "DB[,DB...]",
+        "The radio's noise at another tuning, in dBFS for the whole rate, at points spread evenly "
+        "over it. A floor well above it is a signal. Default: a radio tunes aside to measure it.",
+    )
 
     @property
     def linear_min_snr(self) -> float:
-        return _linear(self.min_snr)
-
-    @property
-    def linear_noise_floor(self) -> float | None:
-        return None if self.noise_floor is None else _linear(self.noise_floor)
+        """The weakest signal that mixing must find."""
+        return _linear(self.min_snr or 0)

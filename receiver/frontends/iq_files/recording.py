@@ -99,9 +99,17 @@ class Recording:
         choices_hz = (settings.center, timeline.center_hz, _only(centers_hz), 0.0)
         center_hz = next(hz for hz in choices_hz if hz is not None)
         samples = None if self._piped else sum(stretch.samples for stretch in self._stretches)
+        rereadable = (
+            settings.source != "-" and expand_home(settings.source).is_file() or not self._piped
+        )
         start_time_ns = named.time_ns if timeline.start_time_ns is None else timeline.start_time_ns
         self.stream = Stream(
-            rate_hz, center_hz, start_time_ns, samples, settings={"format": format}
+            rate_hz,
+            center_hz,
+            start_time_ns,
+            samples,
+            settings={"format": format},
+            rereadable=rereadable,
         )
 
         if not settings.rate and not described.rate_hz:

@@ -1,6 +1,6 @@
 """A channel plan's channels, and the tunings that cover them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -54,12 +54,6 @@ class ChannelPlan:
     @property
     def middle_hz(self) -> float:
         return float(self.low_hz[0] + self.high_hz[-1]) / 2
-
-    def applied_to(self, settings: Settings) -> Settings:
-        """The settings with this plan's N. Another that they state is refused."""
-        if settings.channels_given and settings.channels != len(self):
-            raise InputError(f"--band gives {len(self):,} channels; drop --channels")
-        return replace(settings, channels=len(self))
 
     def only(self, kept: NDArray[np.bool_] | slice) -> Self:
         return type(self)(self.low_hz[kept], self.high_hz[kept])

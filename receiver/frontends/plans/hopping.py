@@ -9,14 +9,14 @@ import numpy as np
 
 from policy.interfaces import Floats, Indices, Plan
 from policy.windows import Windows
-from receiver.dsp.channelizer import TAPS, Channelizer
-from receiver.dsp.screening import screen
+from receiver.dsp.balance import Balance
+from receiver.dsp.grid import Grid
+from receiver.dsp.screening import HIDING_SHARE, screen
+from receiver.dsp.spectrogram import Analyser
 from receiver.errors import InputError, RunError
 from receiver.frontends.adapters import swap_iq
-from receiver.frontends.interfaces import Dwell, Measurement, Spectrum
+from receiver.frontends.interfaces import Band, Capabilities, Dwell, Measurement, Powers
 from receiver.frontends.plans.channels import ChannelPlan
-from receiver.frontends.plans.grid import Grid
-from receiver.frontends.plans.one_tuning import planned_band
 from receiver.frontends.plans.tuner import Capture, Tuner
 from receiver.frontends.soapy.reader import Device
 from receiver.frontends.soapy.reconnect import Reconnector, StoppedError
@@ -49,6 +49,7 @@ class HoppingFrontEnd:
         self,
         devices: Sequence[Device],
         channels: ChannelPlan,
+        band: Band,
         grid: Grid,
         settings: Settings,
         stopping: Callable[[], bool],
@@ -63,8 +64,9 @@ class HoppingFrontEnd:
         settle_s = _SETTLE_S if settings.retune is None else settings.retune
         self._tuners = [Tuner(device, settle_s, stopping) for device in devices]
         self._reconnectors = [Reconnector(settings.reconnect, stopping) for _ in devices]
-        self._swap_iq, self._channelizer = settings.swap_iq, Channelizer(grid.bins)
-        self._rows = np.empty((len(devices), grid.rows + TAPS - 1, grid.bins), np.complex64)
+        self._swap_iq, self._analyser = settings.swap_iq, Analyser(grid)
+        self._balances = [Balance() for _ in devices]
+        self._rows = np.empty((len(devices), grid.window_samples), np.complex64)
         self._pool = ThreadPoolExecutor(len(devices), "tuner")
         self._refused: list[list[int]] = [[] for _ in devices]
         self._noticed: set[tuple[int, int]] = set()
@@ -72,7 +74,7 @@ class HoppingFrontEnd:
         self._next_sample = 0
 
         retune_s = max(tuner.retune_s for tuner in self._tuners)
-        retune_slots = (retune_s * grid.rate_hz + (TAPS - 1) * grid.bins) / grid.slot_samples
+        retune_slots = (retune_s * grid.rate_hz + grid.window_samples) / band.slot_samples - 1
         self._windows = Windows(bounds, np.arange(len(bounds)), len(devices), retune_slots)
         stream = devices[0].stream
         stream = dataclasses.replace(
@@ -80,8 +82,10 @@ class HoppingFrontEnd:
             center_hz=channels.middle_hz,
             settings={**stream.settings, "frontend": "hopping", "retune": settle_s},
         )
-        band = planned_band(stream, channels, grid, self._channelizer.worst_gain)
-        self.band = dataclasses.replace(band, windows=self._windows)
+        self.band = dataclasses.replace(band, stream=stream, least_samples=None)
+        self.capabilities = Capabilities(
+            self._windows.widest, grid, windows=self._windows, tuned=True
+        )
 
     def measure(self, plan: Plan) -> Dwell | None:
         self._started_s = self._started_s or time.monotonic()
@@ -104,17 +108,17 @@ class HoppingFrontEnd:
             elif capture.center_hz is None:
                 statuses.append(Status.LOST_SAMPLES)
             else:
-                status, power = self._bin_powers(tuner)
+                status = self._prepare(tuner)
                 statuses.append(status)
-                time_s, clipped = first_sample / rate_hz, status is Status.CLIPPED
-                spectra.append(
-                    Spectrum(tuner, window, capture.center_hz, time_s, channels, power, clipped)
-                )
+                if status is not Status.INVALID_SAMPLES:
+                    samples, clipped = self._rows[tuner], status is Status.CLIPPED
+                    power, center_hz = self._analyser.power(samples), capture.center_hz
+                    spectra.append(
+                        Powers(power, channels, True, center_hz, clipped, samples, tuner, window)
+                    )
         status = min(statuses, key=_FAULTS.index, default=Status.INVALID_SAMPLES)
-        measurement = Measurement(0, status=status)
-        if status in (Status.OK, Status.CLIPPED):
-            snapshots = len(self._rows[0]) - TAPS + 1
-            measurement = Measurement(snapshots, status=status, spectra=tuple(spectra))
+        usable = status in (Status.OK, Status.CLIPPED)
+        measurement = Measurement(tuple(spectra) if usable else None, status)
         missing: Indices | None = None
         if refused:
             seen = [channel for spectrum in spectra for channel in spectrum.channels]
@@ -127,7 +131,7 @@ class HoppingFrontEnd:
         asked_s = began_s = time.monotonic()
         while True:
             futures = [
-                self._pool.submit(tuner.capture, float(self._centers_hz[window]), rows.reshape(-1))
+                self._pool.submit(tuner.capture, float(self._centers_hz[window]), rows)
                 for tuner, window, rows in zip(self._tuners, windows, self._rows, strict=True)
             ]
             failures = [future.exception() for future in futures]
@@ -157,14 +161,13 @@ class HoppingFrontEnd:
             center_mhz = self._centers_hz[window] / 1e6
             notice(f"{name} did not tune to {center_mhz:.7g} MHz; channels there stay unknown")
 
-    def _bin_powers(self, tuner: int) -> tuple[Status, Floats]:
-        rows = self._rows[tuner]
+    def _prepare(self, tuner: int) -> Status:
+        samples = self._rows[tuner]
         if self._swap_iq:
-            swap_iq(rows)
-        if (status := screen(rows)) is Status.INVALID_SAMPLES:
-            return status, np.empty(0)
-        power = self._channelizer.power(rows)
-        return status if power.all() else Status.INVALID_SAMPLES, power
+            swap_iq(samples)
+        if (status := screen(samples, HIDING_SHARE)) is not Status.INVALID_SAMPLES:
+            self._balances[tuner].correct(samples, samples)
+        return status
 
     def close(self) -> None:
         self._pool.shutdown()

@@ -1,31 +1,25 @@
-"""Opens a channel plan on IQ samples: on one tuning if it fits, and else by hopping."""
+"""Opens the radios of a channel plan, to hop unless it fits one tuning."""
 
-import dataclasses
-import functools
 import math
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 
-import numpy as np
-
 from receiver.errors import InputError
-from receiver.frontends.interfaces import FrontEnd, Stream
+from receiver.frontends.interfaces import FrontEnd
 from receiver.frontends.plans.channels import ChannelPlan
-from receiver.frontends.plans.grid import Grid
-from receiver.frontends.slots import check_length
+from receiver.frontends.slots import iq_band
 from receiver.frontends.soapy.device import SoapyDevice
-from receiver.frontends.streams import adapted, open_stream
 from receiver.settings import Settings
-from receiver.settings.consistency import check_hopping_policy
+from receiver.settings.consistency import check_hopping_policy, check_size
 
 
-def open_planned(
-    settings: Settings, stopping: Callable[[], bool], rng: np.random.Generator
-) -> FrontEnd:
-    plan = ChannelPlan.of(settings)
-    if settings.radio_arguments is None:
-        return _one_tuning(settings, plan, stopping, rng)
-    # Only an open radio tells its rate. One that need not hop is opened again, for streaming.
+def open_hopping(
+    settings: Settings, plan: ChannelPlan, stopping: Callable[[], bool]
+) -> FrontEnd | float:
+    """The front end; or, if one radio can hold the whole plan, the centre to tune it to.
+
+    Only an open radio tells its rate. One that need not hop is closed, and opened again to stream.
+    """
     with ExitStack() as undo:
         devices = [
             undo.enter_context(closing(SoapyDevice(settings, name.partition(":")[2], hops=True)))
@@ -34,17 +28,19 @@ def open_planned(
         rate_hz = devices[0].stream.rate_hz
         if any(not math.isclose(d.stream.rate_hz, rate_hz, rel_tol=1e-4) for d in devices):
             raise InputError("the radios run at different rates; give a --rate that all have")
-        grid = Grid.choose(settings, rate_hz, plan.widths_hz.min())
-        if _hops(settings, plan, rate_hz):
-            settings = plan.applied_to(settings)
-            from receiver.frontends.plans.hopping import HoppingFrontEnd
+        band, grid = iq_band(settings, devices[0].stream, plan)
+        if not _hops(settings, plan, rate_hz):
+            return (
+                plan.one_tuning(rate_hz, grid.spike_hz)
+                if settings.center is None
+                else settings.center
+            )
+        check_size(settings, len(plan))
+        from receiver.frontends.plans.hopping import HoppingFrontEnd
 
-            front_end = HoppingFrontEnd(devices, plan, grid, settings, stopping)
-            undo.pop_all()
-            return front_end
-    if settings.center is None:
-        settings = dataclasses.replace(settings, center=plan.one_tuning(rate_hz, grid.spike_hz))
-    return _one_tuning(settings, plan, stopping, rng)
+        front_end = HoppingFrontEnd(devices, plan, band, grid, settings, stopping)
+        undo.pop_all()
+    return front_end
 
 
 def _hops(settings: Settings, plan: ChannelPlan, rate_hz: float) -> bool:
@@ -61,27 +57,3 @@ def _hops(settings: Settings, plan: ChannelPlan, rate_hz: float) -> bool:
         raise InputError("a radio that hops over --band has no one centre; drop --center")
     check_hopping_policy(settings)
     return True
-
-
-def _one_tuning(
-    settings: Settings, plan: ChannelPlan, stopping: Callable[[], bool], rng: np.random.Generator
-) -> FrontEnd:
-    @functools.cache
-    def fit(stream: Stream) -> tuple[ChannelPlan, Grid]:
-        reach_hz = stream.rate_hz / 2
-        inside = plan.clipped(
-            stream.center_hz - reach_hz, stream.center_hz + reach_hz, settings.source
-        )
-        grid = Grid.choose(inside.applied_to(settings), stream.rate_hz, inside.widths_hz.min())
-        check_length(settings.source, stream.samples, grid.slot_samples)
-        return inside, grid
-
-    with ExitStack() as undo:
-        source = undo.enter_context(closing(open_stream(settings, stopping, fit)))
-        inside, grid = fit(source.stream)
-        source = adapted(source, settings, grid.slot_samples, stopping)
-        from receiver.frontends.plans.one_tuning import PlannedFrontEnd
-
-        front_end = PlannedFrontEnd(source, inside, grid, rng)
-        undo.pop_all()
-    return front_end

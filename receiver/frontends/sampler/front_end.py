@@ -7,10 +7,18 @@ import numpy as np
 
 from policy.interfaces import Complexes, Plan
 from receiver.calibration.file import Calibration
+from receiver.dsp.grid import Grid
 from receiver.errors import InputError, RunError
-from receiver.frontends.interfaces import Band, Dwell, Measurement
+from receiver.frontends.interfaces import (
+    Band,
+    BranchSamples,
+    Capabilities,
+    Dwell,
+    Measurement,
+    channel_powers,
+)
 from receiver.frontends.sampler.branches import Branches, Capture
-from receiver.frontends.slots import iq_snapshots
+from receiver.frontends.slots import mixer_snapshots
 from receiver.frontends.soapy.reconnect import Reconnector, StoppedError
 from receiver.notices import notice
 from receiver.settings import Settings
@@ -50,9 +58,9 @@ class MixerFrontEnd:
     ) -> None:
         self._branches, self._reconnector = branches, Reconnector(settings.reconnect, stopping)
         mixer, stream, dwells = branches.mixer, branches.device.stream, settings.dwell_count
-        self.branch_count, channels = branches.shape
+        count, channels = branches.shape
         whole_band = dataclasses.replace(stream, rate_hz=stream.rate_hz * channels)
-        snapshots = iq_snapshots(settings, whole_band)
+        snapshots = mixer_snapshots(settings, count, channels, stream.rate_hz)
         self.band = Band(
             whole_band,
             channels,
@@ -66,16 +74,22 @@ class MixerFrontEnd:
                 "a mixer with fixed patterns needs --calibration, from both `mabcss calibrate` "
                 "and `mabcss calibrate --noise`"
             )
-        self.noise = stored.noise
+        self._noise = stored.noise
         self._responses = (
             stored.responses if stored.mixer else np.ones((1, *branches.shape), complex)
         )
-        self._branch_noise = np.diag(stored.branch_noise or np.zeros(self.branch_count))
-        #: Each pattern's plan, for a mixer that has nothing else.
-        self.library = [
+        self._branch_noise = np.diag(stored.branch_noise or np.zeros(count))
+        self._library = [
             Plan(used := matrix.any(axis=0).nonzero()[0], matrix[:, used])
             for matrix in self._responses[: mixer.patterns]
         ]
+        self.capabilities = Capabilities(
+            count,
+            Grid.of_channels(whole_band.rate_hz, channels, self.band.dwell_snapshots),
+            mixes=not mixer.patterns,
+            patterns=tuple(self._library),
+            noise=stored.noise,
+        )
         self._checkable = not mixer.patterns or (mixer.has_tone and mixer.has_load)
         self._checks_due, self._checks_done, self._dwells = channels, 0, 0
         self._reported_lost, self._warned = 0, False
@@ -88,7 +102,7 @@ class MixerFrontEnd:
         except StoppedError:
             return None
         except RunError as failure:
-            position, measurement = branches.position, Measurement(0, status=Status.LOST_SAMPLES)
+            position, measurement = branches.position, Measurement(None, Status.LOST_SAMPLES)
             if not self._reconnector.recover(failure, branches.restart):
                 return None
             # A radio that starts again may have new phases between its branches.
@@ -104,7 +118,7 @@ class MixerFrontEnd:
         while self._checkable and self._checks_due:
             capture, fits = self._check(self._checks_done)
             if capture.status in (Status.LOST_SAMPLES, Status.INVALID_SAMPLES):
-                return capture.position, Measurement(0, status=capture.status)
+                return capture.position, Measurement(None, capture.status)
             if not fits and capture.status is Status.OK:
                 return capture.position, self._misfit()
             self._checks_due, self._checks_done = self._checks_due - 1, self._checks_done + 1
@@ -114,8 +128,8 @@ class MixerFrontEnd:
         branches, mixer = self._branches, self._branches.mixer
         snapshots = max(self.band.dwell_snapshots, _LEAST_CHECK_SNAPSHOTS)
         noise, pattern = self._branch_noise, turn % len(self._responses)
-        if self.library:
-            used, matrix = self.library[pattern].channels, self._responses[pattern]
+        if self._library:
+            used, matrix = self._library[pattern].channels, self._responses[pattern]
             channel = int(used[(turn + turn // len(used)) % len(used)])
             branches.ensure_started()
             mixer.set_load(True)
@@ -124,7 +138,7 @@ class MixerFrontEnd:
                 capture = branches.capture(pattern, snapshots)
             finally:
                 branches.use_antenna()
-            noise = noise + (self.noise or 0) * matrix @ matrix.conj().T
+            noise = noise + (self._noise or 0) * matrix @ matrix.conj().T
         else:
             channel = turn % self.band.channels
             capture = branches.capture(branches.alone(channel), snapshots)
@@ -138,14 +152,14 @@ class MixerFrontEnd:
                 "the model of the mixer does not fit; run `mabcss calibrate`, and check the gain"
             )
         self._warned = True
-        return Measurement(0, status=Status.MODEL_MISMATCH)
+        return Measurement(None, Status.MODEL_MISMATCH)
 
     def _carry_out(self, plan: Plan) -> tuple[int, Measurement]:
         snapshots, response = self.band.dwell_snapshots, self._responses[0][:, plan.channels]
         weights, scale = np.zeros(self._branches.shape, np.complex128), 1.0
         setting: Complexes | int = weights
-        if self.library:
-            setting = [entry is plan for entry in self.library].index(True)
+        if self._library:
+            setting = [entry is plan for entry in self._library].index(True)
         elif plan.mixture is None:
             weights[np.arange(len(plan.channels)), plan.channels] = 1
         else:
@@ -153,7 +167,7 @@ class MixerFrontEnd:
             weights /= (scale := np.abs(weights).max())
         position, covariance, status = self._branches.capture(setting, snapshots)
         if status in (Status.LOST_SAMPLES, Status.INVALID_SAMPLES):
-            return position, Measurement(0, status=status)
+            return position, Measurement(None, status)
         covariance = (covariance - self._branch_noise) * scale**2
         if plan.mixture is None:
             power = covariance.diagonal().real[: len(plan.channels)]
@@ -161,12 +175,12 @@ class MixerFrontEnd:
             if (power <= self._branch_noise.diagonal()[: len(power)]).any():
                 return position, self._misfit()
             power = power / np.abs(response.diagonal()) ** 2
-            return position, Measurement(snapshots, power=power, status=status)
+            return position, Measurement(channel_powers(self.band, plan.channels, power), status)
         try:
             rows = np.linalg.cholesky(covariance * snapshots).T
         except np.linalg.LinAlgError:
             return position, self._misfit()
-        return position, Measurement(snapshots, samples=rows, status=status)
+        return position, Measurement(BranchSamples(rows, snapshots), status)
 
     def close(self) -> None:
         self._branches.close()

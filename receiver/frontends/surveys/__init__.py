@@ -1,1 +1,1 @@
-"""Survey logs and tables, replayed as the emulator's occupancy."""
+"""Survey logs and tables: measured as they stand, or replayed through the emulator."""

@@ -1,4 +1,4 @@
-"""The emulator, driven by a survey."""
+"""A survey as a front end: measured as it stands, or as the occupancy of the emulator."""
 
 import dataclasses
 from collections.abc import Iterator
@@ -8,10 +8,11 @@ from msgspec import structs
 
 from policy.interfaces import Floats, Indices, Plan
 from receiver.errors import InputError
-from receiver.frontends.interfaces import Band, Dwell
+from receiver.frontends.interfaces import Band, Capabilities, Dwell, Levels, Measurement
 from receiver.frontends.plans.channels import ChannelPlan
 from receiver.frontends.surveys.replay import Replay
 from receiver.settings import Settings
+from receiver.status import Status
 
 
 def _bins_of(plan: ChannelPlan, replay: Replay) -> tuple[Indices, Indices]:
@@ -39,10 +40,13 @@ def surveyed_plan(replay: Replay, settings: Settings) -> ChannelPlan:
 def _regrouped(replay: Replay, plan: ChannelPlan) -> Iterator[Floats]:
     """A channel is busy if any of its bins is, and idle if it has bins and all of them are."""
     first, end = _bins_of(plan, replay)
-    for sweep in replay:
+    edges = np.column_stack([first, end]).ravel()
+    for sweep, levels in replay:
         below = np.pad(np.cumsum([sweep == 1, sweep != 0], axis=1), ((0, 0), (1, 0)))
         busy, not_idle = below[:, end] - below[:, first]
-        yield np.where(busy, 1.0, np.where((not_idle > 0) | (first == end), np.nan, 0.0))
+        states = np.where(busy, 1.0, np.where((not_idle > 0) | (first == end), np.nan, 0.0))
+        highest = np.fmax.reduceat(np.append(levels, np.nan), edges)[::2]
+        yield np.array([states, np.where(first == end, np.nan, highest)])
 
 
 def sweeps_of(replay: Replay, plan: ChannelPlan | None) -> Iterator[Floats]:
@@ -52,7 +56,7 @@ def sweeps_of(replay: Replay, plan: ChannelPlan | None) -> Iterator[Floats]:
 def surveyed_band(band: Band, replay: Replay, settings: Settings) -> Band:
     """The emulator's `band`, with the frequencies and times that the survey has."""
     stream, centers_hz = band.stream, replay.channels.centers_hz
-    if band.plan:
+    if band.centers_hz:
         centers_hz = band.centers_hz
     elif centers_hz and replay.channels.total_hz:
         if settings.rate or settings.center is not None:
@@ -71,23 +75,52 @@ def surveyed_band(band: Band, replay: Replay, settings: Settings) -> Band:
     return dataclasses.replace(band, stream=stream, centers_hz=centers_hz, period_s=period_s)
 
 
+def _offset_s(replay: Replay, band: Band, slot: int) -> float:
+    return slot * band.slot_s if replay.offset_s is None else replay.offset_s
+
+
 class SurveyFrontEnd:
+    """Every channel is sensed in every sweep, at the level that the file gives it."""
+
+    def __init__(self, band: Band, replay: Replay, plan: ChannelPlan | None) -> None:
+        self.band, self.capabilities = band, Capabilities(band.channels, None, slotted=True)
+        self._replay, self._sweeps = replay, enumerate(sweeps_of(replay, plan))
+        self._noise = np.full(band.channels, 10 ** (replay.rule.noise_db / 10))
+
+    def measure(self, plan: Plan) -> Dwell | None:
+        for slot, (occupancy, levels_db) in self._sweeps:
+            measurement = Measurement(Levels(occupancy, 10 ** (levels_db / 10), self._noise))
+            if np.isnan(occupancy).all():
+                measurement = Measurement(None, Status.INVALID_SAMPLES)
+            offset_s = _offset_s(self._replay, self.band, slot)
+            return Dwell(round(offset_s * self.band.stream.rate_hz), measurement)
+        return None
+
+    def close(self) -> None:
+        self._replay.close()
+
+
+class EmulatedSurveyFrontEnd:
     def __init__(
-        self, band: Band, replay: Replay, settings: Settings, rng: np.random.Generator
+        self,
+        band: Band,
+        replay: Replay,
+        plan: ChannelPlan | None,
+        settings: Settings,
+        rng: np.random.Generator,
     ) -> None:
         from receiver.frontends.emulator import EmulatorFrontEnd
 
-        self._emulator = EmulatorFrontEnd(band, settings, rng, sweeps_of(replay, band.plan))
-        self.band, self._replay = self._emulator.band, replay
+        occupancy = (rows[0] for rows in sweeps_of(replay, plan))
+        self._emulator = EmulatorFrontEnd(band, settings, rng, occupancy)
+        self.band, self.capabilities, self._replay = band, self._emulator.capabilities, replay
 
     def measure(self, plan: Plan) -> Dwell | None:
         if (dwell := self._emulator.measure(plan)) is None:
             return None
-        band, offset_s = self.band, self._replay.offset_s
+        band = self.band
         slot, within = divmod(dwell.first_sample, band.slot_samples)
-        if offset_s is None:
-            offset_s = slot * band.slot_s
-        offset_s += within / band.slot_samples * band.slot_s
+        offset_s = _offset_s(self._replay, band, slot) + within / band.slot_samples * band.slot_s
         return structs.replace(dwell, first_sample=round(offset_s * band.stream.rate_hz))
 
     def close(self) -> None:

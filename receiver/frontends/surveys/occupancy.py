@@ -57,6 +57,9 @@ class Rule:
                 f"levels above {self.threshold:g} dB are taken as busy, which "
                 f"{np.mean(values > self.threshold):.1%} are; --threshold sets another level"
             )
+        #: The median of the levels that are idle.
+        idle = values[values <= (-np.inf if self.threshold is None else self.threshold)]
+        self.noise_db = float(np.median(idle)) if len(idle) else np.nan
 
     def ranks(self, sweep: Sweep) -> NDArray[np.uint8]:
         """Each value's place in `_STATES`."""
@@ -101,9 +104,13 @@ class Channels:
             lasts = np.append(self._starts[1:], values) - 1
             self.centers_hz = tuple(((places[self._starts] + places[lasts]) / 2).round(3).tolist())
 
-    def occupancy(self, sweep: Sweep, rule: Rule) -> Floats:
-        """1 where any bin is busy, else NaN where any is unknown, else 0."""
+    def read(self, sweep: Sweep, rule: Rule) -> Floats:
+        """Two rows. 1 where any bin is busy, else NaN where any is unknown, else 0; and the
+        highest level in dB, NaN where there is none."""
         ranks = rule.ranks(sweep)[self._order]
+        known = (ranks != 1) & (rule.threshold is not None)
+        levels = np.where(known, sweep.values[self._order], np.nan)
         if len(ranks) > self.count:
             ranks = np.maximum.reduceat(ranks, self._starts)
-        return _STATES[ranks]
+            levels = np.fmax.reduceat(levels, self._starts)
+        return np.array([_STATES[ranks], levels])

@@ -76,7 +76,7 @@ def _open(request: _Request, resources: ExitStack) -> tuple[_Head, Iterator[_Slo
 
     def slot(sweep: Sweep) -> _Slot:
         time_ns = calendar.time_ns(sweep) if calendar else None
-        return channels.occupancy(sweep, rule), time_ns
+        return channels.read(sweep, rule), time_ns
 
     # Faults in what has been read ahead show before the first slot.
     head = _Head(rule, channels, list(map(slot, survey.head)), whole=not survey.rest)
@@ -101,11 +101,12 @@ def reopening() -> Iterator[None]:
 
 
 class Replay:
-    """Iterate over it once, for each sweep's channels: 1 busy, 0 idle and NaN unknown."""
+    """Iterate over it once, for each sweep's rows of occupancy and level; see `Channels.read`."""
 
     def __init__(self, settings: Settings) -> None:
         self._path = path = expand_home(settings.source)
-        wanted = settings.channels if settings.channels_given else None
+        # A channel plan is made from all of the bins.
+        wanted = settings.channels if settings.channels_given and not settings.band else None
         request = _Request(
             path, settings.threshold, settings.idle_value, wanted, settings.slot_time is None
         )
@@ -143,10 +144,10 @@ class Replay:
 
     def __iter__(self) -> Iterator[Floats]:
         with _naming(self._path, RunError):
-            for occupancy, time_ns in itertools.chain(self._head, self._rest):
+            for rows, time_ns in itertools.chain(self._head, self._rest):
                 if time_ns is not None and self.start_time_ns is not None:
                     self.offset_s = (time_ns - self.start_time_ns) / 1e9
-                yield occupancy
+                yield rows
 
     def close(self) -> None:
         self._resources.close()

@@ -1,29 +1,101 @@
-"""The one place where a channel is called idle or busy."""
+"""The one place where a channel is called idle or busy, with every reason to withhold a call."""
 
 import math
+from typing import NamedTuple, Self
 
 import numpy as np
 from numba import njit
 
 from policy.belief import CERTAIN, LEAST_DOUBT
 from policy.interfaces import Floats, Indices
+from receiver.recovery.interfaces import Recovery
+from receiver.status import Status
 
 #: The slot's own samples must favour a call by this much, whatever the prior. For Gaussian
 #: evidence, a busy channel passes as idle at most Q(sqrt(2 * 2)) = 2.3% of the time.
 LEAST_EVIDENCE = 2.0
 _BUSY_PROBABILITY = 0.9
 # Evidence for busy that no other dwell of the slot can cancel.
-_SIGHTING = 5.0
-# Beliefs lag when a band fills up. Their rivals hold that no channel is likelier idle than this.
+_DETECTION = 5.0
+# Beliefs lag when a band fills up. Under the alternative hypotheses, no channel is likelier idle
+# than this.
 _CEILINGS = np.array([1.0, 0.5, 0.08])
 # The chance of such a change in any slot, and after one that was overloaded.
 _CHANGE, _CHANGE_AFTER_OVERLOAD = 2e-3, 0.1
+# Bad samples spoil the whole slot; otherwise it is as good as its best dwell.
+_PRECEDENCE = (
+    Status.LOST_SAMPLES,
+    Status.INVALID_SAMPLES,
+    Status.CLIPPED,
+    Status.OK,
+    Status.CALIBRATING,
+    Status.RAISED_FLOOR,
+    Status.STRUCTURED_FLOOR,
+    Status.MODEL_MISMATCH,
+    Status.OVERLOADED,
+)
 
 
-def pool(earlier: Floats, later: Floats) -> Floats:
+def _pool(earlier: Floats, later: Floats) -> Floats:
     """Evidence from two dwells adds up, except that a burst seen in either stays seen."""
     strongest = np.maximum(earlier, later)
-    return np.where(strongest >= _SIGHTING, strongest, earlier + later)
+    return np.where(strongest >= _DETECTION, strongest, earlier + later)
+
+
+class Findings(NamedTuple):
+    """What the dwells of a slot have shown of `channels`. An unknown power or noise is NaN."""
+
+    channels: Indices
+    #: The evidence that may be used for the calls; and that which the beliefs learn from.
+    log_ratio: Floats
+    learned: Floats
+    power: Floats
+    noise: Floats
+    #: How many dwells could have shown a signal in the channel.
+    decoded: Floats
+    status: Status
+
+    @classmethod
+    def of(cls, channels: Indices, recovery: Recovery, learned: Floats) -> Self:
+        """Only a channel that a good dwell observed keeps evidence for idle.
+
+        One that was not observed teaches the beliefs nothing.
+        """
+        log_ratio, observed, size = recovery.evidence.log_ratio, recovery.observed, len(channels)
+        decoded = np.full(size, float(recovery.status is Status.OK))
+        if observed is not None:
+            learned, decoded = learned * observed, decoded * observed
+        if observed is not None or recovery.status is not Status.OK:
+            log_ratio = np.maximum(log_ratio, -CERTAIN * decoded)
+        power, noise = (
+            np.full(size, np.nan) if level is None else level
+            for level in (recovery.power, recovery.noise)
+        )
+        return cls(channels, log_ratio, learned, power, noise, decoded, recovery.status)
+
+    def joined(self, later: Self, slotted: bool) -> Self:
+        channels = np.union1d(self.channels, later.channels)
+        places = channels.searchsorted(self.channels), channels.searchsorted(later.channels)
+
+        def spread(first: Floats, second: Floats, unsensed: float) -> tuple[Floats, Floats]:
+            both = np.full((2, len(channels)), unsensed, np.float64)
+            both[0, places[0]], both[1, places[1]] = first, second
+            return both[0], both[1]
+
+        status = min(self.status, later.status, key=_PRECEDENCE.index)
+        log_ratio = _pool(*spread(self.log_ratio, later.log_ratio, 0))
+        if not slotted:
+            # What spoiled the dwell may be a new signal, in a channel that was clear before.
+            spoiled = places[1][later.decoded == 0]
+            log_ratio[spoiled] = log_ratio[spoiled].clip(0)
+        if status is not Status.OK:
+            has_samples = status not in (Status.LOST_SAMPLES, Status.INVALID_SAMPLES)
+            log_ratio = log_ratio.clip(0, None if has_samples else 0)
+        learned = _pool(*spread(self.learned, later.learned, 0))
+        power = np.fmax(*spread(self.power, later.power, np.nan))
+        noise = np.fmin(*spread(self.noise, later.noise, np.nan))
+        decoded = np.add(*spread(self.decoded, later.decoded, 0))
+        return type(self)(channels, log_ratio, learned, power, noise, decoded, status)
 
 
 @njit(

@@ -6,15 +6,15 @@ from typing import Any
 
 from receiver.errors import InputError
 from receiver.frontends.formats import START_MODEL_SUFFIX
-from receiver.frontends.iq_files.locating import metadata_beside
 from receiver.notices import notice
-from receiver.settings import Settings
+from receiver.settings.band import DEFAULT_SNAPSHOTS
 from receiver.settings.option import flag
+from receiver.settings.options import Options
 from receiver.settings.parsing import expand_home
 from receiver.settings.sensing import POLICIES, SensingSettings, policy_name
 
 #: Of the `mabcss` extension to SigMF.
-VERSION = "1.0.0"
+VERSION = "1.1.0"
 _STORED = (
     *("channels", "branches", "snapshots", "slot_time", "band", "ignore"),
     *("seed", "p00", "p10", "gamma"),
@@ -53,6 +53,8 @@ def with_recorded(given: dict[str, Any]) -> dict[str, Any]:
     source = str(given.get("source", "emulator"))
     if source in ("emulator", "-") or source.startswith(("soapy:", "zmq:")) or "\0" in source:
         return given
+    from receiver.frontends.iq_files.locating import metadata_beside
+
     try:
         metadata = metadata_beside(expand_home(source))
     except (OSError, ValueError):
@@ -63,6 +65,9 @@ def with_recorded(given: dict[str, Any]) -> dict[str, Any]:
     if metadata.overall.extension_version.partition(".")[0] != VERSION.partition(".")[0]:
         raise InputError(f"{source} was recorded by a later mabcss; upgrade to replay it")
     stored, stated = metadata.overall.settings, set(given)
+    if not stored.keys() & {"snapshots", "slot_time", "dwells"}:
+        # Version 1.0.0 left out a slot length that was the default, and this was that default.
+        stored = stored | {"snapshots": DEFAULT_SNAPSHOTS}
     for causes, dependents in _DEPENDENTS.items():
         if any(name in given and str(given[name]) != str(stored.get(name)) for name in causes):
             stated.update(dependents)
@@ -81,7 +86,11 @@ def with_recorded(given: dict[str, Any]) -> dict[str, Any]:
             "which runs only if you give it as --policy"
         )
     taken = {name: tuple(v) if isinstance(v, list) else v for name, v in taken.items()}
-    unusual = [f"{flag(n)} {v!r:.30}" for n, v in taken.items() if v != getattr(Settings, n)]
+    unusual = [
+        f"{flag(n)} {v!r:.30}"
+        for n, v in taken.items()
+        if n != "reference_floor" and v != getattr(Options, n)
+    ]
     if unusual:
         notice(f"as recorded: {' '.join(unusual)}")
     return taken | given

@@ -18,9 +18,7 @@ import math
 import numpy as np
 from numba import njit
 
-from policy.belief import CERTAIN
 from policy.interfaces import Floats
-from receiver.recovery.verdict import LEAST_EVIDENCE
 
 #: Levels are SNRs this far apart, in nats: 1 dB.
 LEVEL_STEP = math.log(10) / 10
@@ -89,45 +87,6 @@ def _weigh_levels(
             total += weight
             counted += weight * (levels[j] >= cut)
     return peak + math.log(total), counted / total, drawn
-
-
-@njit(
-    "f8[:, ::1](f8[::1], f8[::1], f8[::1], f8[::1], f8[:, ::1], f8, f8[::1])",
-    cache=True,
-    error_model="numpy",
-    fastmath=_FAST,
-)
-def weigh_unmixed(
-    reading: Floats,
-    variance: Floats,
-    belief: Floats,
-    levels: Floats,
-    prior: Floats,
-    cut: float,
-    uniforms: Floats,
-) -> Floats:
-    """Three rows: each channel's evidence for calls, an SNR from its posterior, plain evidence.
-
-    `reading` is its power over the floor, which noise alone spreads with this `variance`.
-    Evidence for idle reaches what a call needs only if it does so against the weakest busy
-    signal too, however rare that has been.
-    """
-    result = np.zeros((3, len(reading)))
-    weakest = max(cut, levels[0])
-    for i in range(len(reading)):
-        snapshots = 1 / variance[i]
-        factor, share, drawn = _weigh_levels(
-            1.0, reading[i], snapshots, levels, prior, i, cut, uniforms[i]
-        )
-        odds = math.exp(min(factor, 200.0)) * (1 + 1e-9 - belief[i]) / (1e-9 + belief[i])
-        result[1, i] = drawn * (uniforms[i] * 1024 % 1 < odds / (1 + odds))
-        if share < 1:
-            # A signal below the cut is a way of being idle.
-            factor = min(factor, 200.0) + math.log(share + 1e-300) - math.log1p(odds * (1 - share))
-        result[0, i] = result[2, i] = min(max(factor, -CERTAIN), CERTAIN)
-        if variance_log_ratio(1 + weakest, reading[i], snapshots) > -LEAST_EVIDENCE and cut < 1:
-            result[0, i] = max(result[0, i], 1e-3 - LEAST_EVIDENCE)
-    return result
 
 
 @njit(cache=True, error_model="numpy", fastmath=_FAST)

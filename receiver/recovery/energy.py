@@ -1,0 +1,186 @@
+"""The energy detector: a likelihood ratio for each channel, over tiles of every size within it.
+
+A tile is some rows of some bins. Under noise its mean power is Gamma-distributed about the floor.
+The alternative is the weakest signal that fills the tile and can be detected reliably there. Each
+channel's evidence is that of its best tile, less the logarithm of how many were tried.
+"""
+
+import math
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from policy.belief import CERTAIN
+from policy.interfaces import Floats, Indices
+from receiver.recovery.noise.quiet import LEAST_ERROR
+
+# A signal is reliably detected once SNR · n and SNR · √n, over n samples, both reach these.
+_ENERGY, _DEFLECTION = 60.0, 8.0
+# A signal of that energy is found in a tile of this many bins and rows, so none need be smaller.
+_SMALLEST_TILE = 32
+# Ratios are held to this, so that sums in single precision keep the noise beside a signal.
+_LARGEST_RATIO = 1e4
+
+_Plane = NDArray[np.float32]
+
+
+@njit("f8(f8)", cache=True)
+def weakest_snr(samples: float) -> float:
+    """The weakest signal that this many independent samples detect reliably."""
+    return max(_ENERGY / samples, _DEFLECTION / math.sqrt(samples))
+
+
+@njit(cache=True, error_model="numpy")
+def _log_ratio(reading: float, samples: float, snr: float, ignored: float) -> float:
+    """Of a signal of `snr` against noise, with any signal of up to `ignored` that fits better."""
+    null = min(max(reading, 1.0), 1 + ignored)
+    return samples * (reading * (1 / null - 1 / (1 + snr)) - math.log((1 + snr) / null))
+
+
+@njit(cache=True, error_model="numpy")
+def _weigh_tile(total: float, size: float, error: float, floor: float, least: float) -> float:
+    """`size` ratios add up to `total`. `error` is the variance of one, and `floor` the floor's."""
+    samples = 1 / (error / size + floor)
+    return _log_ratio(total / size, samples, max(weakest_snr(samples), least), least / 2)
+
+
+@njit(cache=True)
+def _doublings(size: int) -> int:
+    """How many of 1, 2, 4, ... it takes to reach `size`."""
+    return math.ceil(math.log2(size)) + 1
+
+
+@njit(cache=True, fastmath=True)
+def _peaks(ratio: _Plane, widths: int, smallest: int) -> _Plane:
+    """Entry [d, w, j]: the largest sum over 2^d rows, or all, and the 2^w columns from j.
+
+    Spans of rows overlap by half, and the last ends with the dwell.
+    """
+    rows, columns = ratio.shape
+    below = np.zeros((rows + 1, columns), np.float32)
+    for r in range(rows):
+        for j in range(columns):
+            below[r + 1, j] = below[r, j] + ratio[r, j]
+    peaks = np.zeros((_doublings(rows), widths, columns), np.float32)
+    sums, wider = np.empty(columns, np.float32), np.empty(columns, np.float32)
+    for d in range(len(peaks)):
+        length = min(1 << d, rows)
+        if length << (widths - 1) < smallest:
+            continue
+        for start in range(0, rows - length + max(length // 2, 1), max(length // 2, 1)):
+            top = min(start, rows - length)
+            for j in range(columns):
+                sums[j] = below[top + length, j] - below[top, j]
+            for w in range(widths):
+                peak, shifted = peaks[d, w], sums[1 << w :]
+                if length << w >= smallest:
+                    for j in range(columns - (1 << w) + 1):
+                        peak[j] = max(peak[j], sums[j])
+                for j in range(len(shifted) if w + 1 < widths else 0):
+                    wider[j] = sums[j] + shifted[j]
+                sums, wider = wider, sums
+    return peaks
+
+
+@njit(cache=True, fastmath=True)
+def _normalise(
+    power: _Plane, inverse_floor: _Plane, first: Indices, last: Indices
+) -> tuple[_Plane, _Plane]:
+    """The power over the floor, and its sum over each channel's bins in each row."""
+    ratio = np.empty_like(power)
+    sums = np.empty((len(power), len(first)), np.float32)
+    for r in range(len(power)):
+        for j in range(power.shape[1]):
+            ratio[r, j] = min(power[r, j] * inverse_floor[j], np.float32(_LARGEST_RATIO))
+        for i in range(len(first)):
+            total = np.float32(0)
+            for j in range(np.uint64(first[i]), np.uint64(last[i] + 1)):
+                total += ratio[r, j]
+            sums[r, i] = total
+    return ratio, sums
+
+
+@njit(cache=True, error_model="numpy")
+def _add_runs(
+    sums: _Plane, bins: Indices, error: float, floor: float, least: float, log_ratio: Floats
+) -> None:
+    """Raises the evidence of channels that are each too weak, but show a signal together."""
+    rows, channels = sums.shape
+    found = log_ratio > 0
+    means = np.empty_like(sums)
+    for r in range(rows):
+        for i in range(channels):
+            means[r, i] = 1.0 if found[i] else sums[r, i] / bins[i]
+    peaks = _peaks(means, int(math.log2(channels)) + 1, 1)
+    for w in range(1, peaks.shape[1]):
+        width, best = 1 << w, np.full(channels, -CERTAIN)
+        for d in range(len(peaks)):
+            length = min(1 << d, rows)
+            tried = math.log(peaks[:, :, 0].size * 2 * rows / length * width)
+            size = length * width
+            # The ratio is linear in the sum, so it is worked out only where it can count.
+            enough = size * (1 + weakest_snr(1 / (error / bins.min() / size + floor)) / 2)
+            for i in range(channels - width + 1):
+                if peaks[d, w, i] > enough:
+                    ratio = _weigh_tile(peaks[d, w, i], size, error / bins.min(), floor, least)
+                    best[i] = max(best[i], ratio - tried)
+        # A narrower run that shows a signal explains the wider ones around it.
+        before = log_ratio.copy()
+        for i in range(channels - width + 1):
+            run = slice(i, i + width)
+            if best[i] > -CERTAIN and not ((before[run] > 0) & ~found[run]).any():
+                log_ratio[run] = np.maximum(log_ratio[run], best[i])
+
+
+@njit(
+    "f8[::1](f4[:, ::1], f4[::1], i8[::1], i8[::1], f8[::1], f8[::1], f8, f8)",
+    cache=True,
+    error_model="numpy",
+)
+def weigh(
+    power: _Plane,
+    inverse_floor: _Plane,
+    first: Indices,
+    last: Indices,
+    widths: Floats,
+    floor_variance: Floats,
+    error: float,
+    min_snr: float,
+) -> Floats:
+    """Each channel's log-likelihood ratio for busy. It has the columns from `first` to `last`.
+
+    `widths` are the channels' own, in bins. `error` is the relative variance that one bin of one
+    row brings to a mean. Signals well under `min_snr` count as noise, unless that is 0.
+    """
+    rows, bins = len(power), last + 1 - first
+    ratio, sums = _normalise(power, inverse_floor, first, last)
+    whole = _peaks(sums, 1, 1)
+    narrower = int(math.log2(bins.max()))
+    smallest = min(_SMALLEST_TILE, rows)
+    parts = _peaks(ratio, narrower, smallest) if narrower else whole
+    log_ratio = np.empty(len(first))
+    for i in range(len(first)):
+        floor, least = floor_variance[i] + LEAST_ERROR**2, min_snr * widths[i]
+        samples = 1 / (error / (rows * bins[i]) + floor)
+        # However few the samples, an idle call must rule out the weakest signal that counts.
+        snr = least / bins[i] or min(weakest_snr(samples), widths[i] / bins[i])
+        best = _log_ratio(whole[-1, 0, i] / (rows * bins[i]), samples, snr, least / bins[i] / 2)
+        kinds = 1
+        for d in range(len(whole)):
+            length = min(1 << d, rows)
+            tries = 2 * rows / length - 1
+            if length < rows:
+                tile = _weigh_tile(whole[d, 0, i], length * bins[i], error, floor, least / bins[i])
+                best, kinds = max(best, tile - math.log(tries)), kinds + 1
+            for w in range(int(math.log2(bins[i]))):
+                if length << w >= smallest:
+                    peak = np.float32(0)
+                    for j in range(first[i], last[i] + 2 - (1 << w)):
+                        peak = max(peak, parts[d, w, j])
+                    tile = _weigh_tile(peak, length << w, error, floor, least / (1 << w))
+                    best, kinds = max(best, tile - math.log(tries * bins[i] / (1 << w))), kinds + 1
+        log_ratio[i] = min(max(best - math.log(kinds), -CERTAIN), CERTAIN)
+    if narrower and len(first) > 1:
+        _add_runs(sums, bins, error, floor_variance.mean() + LEAST_ERROR**2, min_snr, log_ratio)
+    return log_ratio

@@ -1,1 +1,0 @@
-"""Finds the noise floor without being told it."""

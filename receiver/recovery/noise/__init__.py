@@ -1,0 +1,1 @@
+"""The noise model. docs/noise.md gives its equations."""

@@ -1,0 +1,84 @@
+"""Turns a spectrogram into one observation for each cell, from the gaps within it if it has any."""
+
+import math
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from policy.interfaces import Floats, Indices
+from receiver.recovery.noise.quiet import SIGMAS, quiet_level, spread_of
+
+# Rows are judged quiet or not over this many parts of the band.
+_REGIONS = 8
+# Quiet rows are a gap if they hold under this share of the mean power.
+_GAP_SHARE = 0.7
+
+
+@njit(cache=True, fastmath=True)
+def _row_sum(row: NDArray[np.float32]) -> float:
+    total = np.float32(0)
+    for i in range(len(row)):
+        total += row[i]
+    return float(total)
+
+
+@njit(
+    "f8[::1](f4[:, ::1], f4[::1], i8, i8, i8[::1], i8, f8[:, ::1], f8, f8, f8)",
+    cache=True,
+    error_model="numpy",
+)
+def _observe(
+    power: NDArray[np.float32],
+    spectrum: NDArray[np.float32],
+    first: int,
+    size: int,
+    cells: Indices,
+    region: int,
+    saved: Floats,
+    sigma: float,
+    bias: float,
+    depth: float,
+) -> Floats:
+    """Cell c is the `size` columns from first + c * size. `saved` sums its gaps, and their rows."""
+    rows = len(power)
+    means = np.empty(len(cells))
+    levels = np.empty(rows)
+    for start in range(0, len(cells), region):
+        end = min(start + region, len(cells))
+        for i in range(start, end):
+            means[i] = max(_row_sum(spectrum[first + cells[i] * size :][:size]) / size, 1e-38)
+        # Cells that were not observed hold zeros, and add nothing.
+        low, high = first + cells[start] * size, first + (cells[end - 1] + 1) * size
+        for r in range(rows):
+            levels[r] = math.log(_row_sum(power[r, low:high]) + 1e-38)
+        level = quiet_level(levels, sigma, bias, depth)[0]
+        if not math.exp(level) < _GAP_SHARE * means[start:end].sum() * size:
+            continue
+        for i in range(start, end):
+            c = cells[i]
+            for r in range(rows):
+                if levels[r] < level + SIGMAS * sigma:
+                    saved[0, c] += _row_sum(power[r, first + c * size :][:size]) / size
+                    saved[1, c] += 1
+            # Gaps are saved up until they are as long as a dwell, and so as precise.
+            if saved[1, c] >= rows:
+                means[i] = min(means[i], saved[0, c] / saved[1, c])
+                saved[:, c] = 0
+    return means
+
+
+class Gaps:
+    def __init__(self, cells: int, first_column: int, cell_bins: int, independence: float) -> None:
+        self._place = first_column, cell_bins
+        self._region = -(-cells // _REGIONS)
+        self._spread = spread_of(self._region * cell_bins * independence)
+        self._saved = np.zeros((2, cells))
+
+    def observe(
+        self, power: NDArray[np.float32], spectrum: NDArray[np.float32], cells: Indices
+    ) -> Floats:
+        """The mean power of a bin in each of `cells`. `spectrum` is the mean of the rows."""
+        return _observe(
+            power, spectrum, *self._place, cells, self._region, self._saved, *self._spread[:3]
+        )

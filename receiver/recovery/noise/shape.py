@@ -1,0 +1,171 @@
+"""The shape of the floor across a band: a smooth curve under the cells' quiet levels.
+
+It is a random walk over frequency, which a Kalman filter follows from each side. A cell may also
+hold a signal that never leaves it. So a level well above the prediction is passed over, and one
+well below it starts the filter afresh. Levels are natural logarithms.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from policy.interfaces import Floats
+from receiver.recovery.noise.quiet import DECIBEL, LEAST_ERROR, SIGMAS
+
+# The walk's standard deviation over the whole band.
+_WALK = 1.5 * DECIBEL
+# No tuner's floor climbs faster than this for a band's width, or further than this in all.
+_STEEPEST, _HIGHEST = 15 * DECIBEL, 4.2 * DECIBEL
+# The shares of a tuner's band in which its filter has hardly begun to fall, and has not yet.
+_PASSBAND, _FLAT = 0.75, 0.6
+# How far one skirt may differ from the mirror image of the other.
+_ASYMMETRY = 1 * DECIBEL
+# Skirts keep falling. This share of the band, level within this share of its depth, is no skirt.
+_PLATEAU, _LEVELNESS = 0.07, 1 / 15
+
+
+class Layout(NamedTuple):
+    """How many cells at each edge lie outside the passband and its flat part; and the spike's."""
+
+    skirt: int
+    shoulder: int
+    #: The first cell of the spike at the centre, and the end.
+    spike: tuple[int, int]
+
+
+def layout_of(cells: int, tuned: bool, spike_cells: int) -> Layout:
+    """`spike_cells` is how many the spike reaches on each side of the centre's."""
+    if not tuned or cells < 8:
+        return Layout(0, 0, (0, 0))
+    skirt, shoulder = (round(cells * (1 - share) / 2) for share in (_PASSBAND, _FLAT))
+    return Layout(skirt, shoulder, (cells // 2 - spike_cells, cells // 2 + spike_cells + 1))
+
+
+@njit(cache=True, error_model="numpy")
+def _gate(variance: float, step: float, log_odds: float) -> float:
+    """The rise at which a signal of `step`, with these prior odds, is likelier than chance."""
+    return min(SIGMAS * math.sqrt(variance), step / 2 - variance * log_odds / step)
+
+
+@njit(cache=True, error_model="numpy")
+def _filter(
+    level: Floats, error: Floats, log_odds: Floats, bound: Floats, first: int, step: float
+) -> Floats:
+    """Rows of the predicted mean and variance, then of the filtered ones, from cell `first` up."""
+    cells = len(level)
+    states = np.full((4, cells), np.inf)
+    mean = variance = np.inf
+    for c in range(first, cells):
+        variance += _WALK**2 / cells
+        states[0, c], states[1, c] = mean, variance
+        rise, total = level[c] - mean, variance + error[c]
+        if level[c] - SIGMAS * math.sqrt(error[c]) < bound[c] and level[c] < np.inf:
+            if mean == np.inf or rise < -min(SIGMAS * math.sqrt(total), step / 2 + error[c] / step):
+                mean, variance = level[c], error[c]
+            elif rise < max(_gate(total, step, log_odds[c]), 0.0):
+                mean, variance = mean + rise * variance / total, variance * error[c] / total
+        states[2, c], states[3, c] = mean, variance
+    return states
+
+
+@njit(cache=True)
+def _plateau(level: Floats, error: Floats, skirt: int, passband: float) -> float:
+    """The level of a plateau at the edges: the floor, under a signal that fills the passband."""
+    cells = len(level)
+    edges = np.concatenate((level[:skirt], level[cells - skirt :]))
+    slack = math.sqrt(min(error[:skirt].min(), error[cells - skirt :].min()))
+    edges = np.sort(edges[edges < passband - _HIGHEST])
+    count = max(3, round(_PLATEAU * cells))
+    for low in range(len(edges) - count + 1):
+        high = edges[low + count - 1]
+        if high - edges[low] < _LEVELNESS * (passband - high) + slack:
+            return float(high)
+    return np.inf
+
+
+@njit(cache=True)
+def _bounds(upper: Floats, skirt: int, shoulder: int) -> Floats:
+    """How high the floor can be, given an `upper` confidence bound in each cell."""
+    cells = len(upper)
+    bound = np.full(cells, upper[skirt : cells - skirt].min() + _HIGHEST)
+    rising = falling = np.inf
+    for c in range(shoulder, cells):
+        mirror, flat = cells - 1 - c, c < cells - shoulder
+        rising = min(rising + _STEEPEST / cells, upper[c] if flat else np.inf)
+        falling = min(falling + _STEEPEST / cells, upper[mirror] if flat else np.inf)
+        bound[c], bound[mirror] = min(bound[c], rising), min(bound[mirror], falling)
+    return bound
+
+
+@njit(cache=True)
+def _mirror_skirts(floor: Floats, skirt: int) -> None:
+    """A signal in one skirt hides its droop, which the other skirt still shows."""
+    cells, straddles = len(floor), 1 - len(floor) % 2
+    tilt = floor[cells - 1 + straddles - skirt] - floor[skirt]
+    for left in range(straddles, skirt):
+        right = cells - 1 + straddles - left
+        lower = min(floor[left], floor[right] - tilt) + _ASYMMETRY
+        floor[left], floor[right] = min(floor[left], lower), min(floor[right], lower + tilt)
+    if straddles and skirt > 2:
+        # The cell on both edges is its own mirror image; the skirts carry on to it.
+        droop = (floor[1] + floor[-1] - floor[2] - floor[-2]) / 2
+        floor[0] = min(floor[0], (floor[1] + floor[-1]) / 2 + min(droop, 0.0) + _ASYMMETRY / 2)
+
+
+@njit(
+    "f8[:, ::1](f8[::1], f8[::1], f8[::1], f8, b1, i8, i8, UniTuple(i8, 2))",
+    cache=True,
+    error_model="numpy",
+)
+def fit_shape(
+    quiet: Floats,
+    variance: Floats,
+    log_odds: Floats,
+    step: float,
+    alone: bool,
+    skirt: int,
+    shoulder: int,
+    spike: tuple[int, int],
+) -> Floats:
+    """Rows of each cell's floor and its variance; infinite while no cell of the passband is seen.
+
+    `log_odds` are those of a signal in a cell's quiet level, and `step` is the weakest one's rise.
+    A tuning that is `alone` has no other to show that a plateau at its edges is the tuner's own.
+    """
+    cells = len(quiet)
+    level, error, upper = quiet.copy(), np.empty(cells), np.empty(cells)
+    level[spike[0] : spike[1]] = np.inf
+    for c in range(cells):
+        error[c] = variance[c] + LEAST_ERROR**2
+        upper[c] = level[c] + SIGMAS * math.sqrt(variance[c])
+    bound = _bounds(upper, skirt, shoulder)
+    up = _filter(level, error, log_odds, bound, skirt, step)
+    down = _filter(
+        level[::-1].copy(),
+        error[::-1].copy(),
+        log_odds[::-1].copy(),
+        bound[::-1].copy(),
+        skirt,
+        step,
+    )[:, ::-1]
+    shape = np.empty((2, cells))
+    for c in range(cells):
+        mean, spread = up[2, c], up[3, c]
+        gap, total = mean - down[0, c], spread + down[1, c]
+        if abs(gap) < min(SIGMAS * math.sqrt(total), step / 2):
+            mean, spread = mean - gap * spread / total, spread * down[1, c] / total
+        elif down[2, c] < mean:
+            mean, spread = down[2, c], down[3, c]
+        shape[0, c], shape[1, c] = (
+            min(mean, bound[c], quiet[c] + SIGMAS * variance[c] ** 0.5),
+            spread,
+        )
+    floor = shape[0]
+    if skirt and floor[skirt] < np.inf:
+        plateau = _plateau(level, error, skirt, floor[skirt : spike[0]].min()) if alone else np.inf
+        for c in range(cells):
+            floor[c] = min(floor[c], plateau)
+        _mirror_skirts(floor, skirt)
+    return shape

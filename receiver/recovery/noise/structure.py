@@ -1,0 +1,161 @@
+"""Tests what would pass for noise for a cyclic prefix or a comb of pilots. It needs no floor.
+
+Either repeats the signal after a fixed delay, which puts a ripple on its fine spectrum, even where
+only a slice of it is received. The ripple shows as a peak in the autocorrelation.
+"""
+
+import math
+
+import numpy as np
+import scipy.fft
+from numpy.typing import NDArray
+
+from policy.interfaces import Floats, Indices
+from receiver.recovery.noise.quiet import SIGMAS, STEP
+
+# A frame is at least twice the longest symbol in use, the 3.6 ms of DVB-T2, if it can be.
+_FRAME_S, _LONGEST_FRAME = 0.008, 1 << 17
+# A verdict rests on this many samples. The next follows after this many times as long.
+_BATCH, _REST, _REST_IF_FOUND = 1 << 20, 63, 3
+# Delays are judged against the mean of this many around them. Shorter ones are the floor's shape.
+_NEIGHBOURS = 64
+# Noise reaches this many times that mean at one delay in 10^17; real noise, with spurs, 30 times.
+_PEAK = 40.0
+# The parts of the band in which a ripple is looked for.
+_REGIONS = 16
+
+
+def frame_samples(rate_hz: float, longest: float) -> int:
+    """A power of two; or 0 where `longest` is too short to show any delay."""
+    size = 1 << min(
+        math.ceil(math.log2(max(_FRAME_S * rate_hz, 4096))),
+        int(math.log2(min(longest, _LONGEST_FRAME))),
+    )
+    return size if size >= 4 * _NEIGHBOURS else 0
+
+
+class StructureWatch:
+    """Tests at the start and now and then after it, since a frame costs more than a slot."""
+
+    def __init__(self, frame: int, cells: int, bins: int) -> None:
+        self._test, self._resting, self._judged = StructureTest(frame, cells, bins), 0, 0
+        #: The cells whose floor may be a signal, if there are any.
+        self.found: NDArray[np.bool_] | None = None
+
+    def add(
+        self, samples: NDArray[np.complex64], follows: bool, cells: Indices, floor: Floats
+    ) -> None:
+        """`floor` is the logarithm of each cell's noise in a bin; `cells` are those observed."""
+        if self._resting > 0:
+            self._resting -= len(samples)
+            return
+        observed = np.zeros(len(floor))
+        observed[cells] = np.exp(floor[cells])
+        self._test.add(samples, follows and self._resting == 0, observed)
+        self._resting = 0
+        if self._test.samples >= _BATCH:
+            self.found = None
+            self.judge(floor)
+            self._test.clear()
+            self._resting = _BATCH * (_REST if self.found is None else _REST_IF_FOUND) - 1
+        elif 0 < 4 * self._judged <= self._test.samples:
+            self.judge(floor)
+
+    def judge(self, floor: Floats) -> None:
+        """By the samples so far, which can only add to what has been found."""
+        self._judged = self._test.samples
+        if (found := self._test.verdict(np.exp(floor))).any():
+            self.found = found if self.found is None else found | self.found
+
+
+class StructureTest:
+    """Sums the spectra of frames of `size` samples, in the cells that stand at the floor.
+
+    The floor is on the scale of a spectrogram of `bins`.
+    """
+
+    def __init__(self, size: int, cells: int, bins: int) -> None:
+        self._size, self._cells = size, cells
+        # Each bin's cell, in the order of the FFT.
+        self._cell = (
+            np.rint(scipy.fft.fftfreq(size) * cells).astype(np.int64) + cells // 2
+        ) % cells
+        self._bins = np.maximum(np.bincount(self._cell, minlength=cells), 1)
+        window = np.sin(np.pi * (np.arange(size) + 0.5) / size) ** 2
+        self._window = (window / np.sqrt(bins * window @ window)).astype(np.float32)
+        self._frame, self._filled = np.empty(size, np.complex64), 0
+        self._sum, self._frames = np.zeros(size), np.zeros(cells)
+        #: The samples summed since the last verdict.
+        self.samples = 0
+
+    def add(self, samples: NDArray[np.complex64], follows: bool, floor: Floats) -> None:
+        """`floor` is each cell's noise power, zero where it is not observed."""
+        self._filled *= follows
+        while len(samples):
+            part, samples = np.split(samples, [self._size - self._filled])
+            self._frame[self._filled : self._filled + len(part)] = part
+            self._filled = (self._filled + len(part)) % self._size
+            if not self._filled:
+                spectrum = scipy.fft.fft(self._frame * self._window, overwrite_x=True)
+                power = spectrum.real**2 + spectrum.imag**2
+                quiet = self._by_cell(power) < floor * self._edge(1)
+                self._sum += power * quiet[self._cell]
+                self._frames += quiet
+                self.samples += self._size
+
+    def _by_cell(self, power: Floats) -> Floats:
+        return np.bincount(self._cell, power, self._cells) / self._bins
+
+    def _edge(self, frames: Floats | int) -> Floats:
+        """How far above the floor a cell's mean may be and pass for noise."""
+        return np.exp(STEP / 2) + SIGMAS / np.sqrt(frames * self._bins)
+
+    def verdict(self, floor: Floats) -> NDArray[np.bool_]:
+        """The cells whose floor may be a signal. The sums are kept."""
+        frames = np.maximum(self._frames, 1)
+        mean = self._by_cell(self._sum) / frames
+        passes = (self._frames > 0) & (mean < floor * self._edge(frames))
+        weight = (self._frames * passes)[self._cell]
+        # Each bin over its cell's mean; a spur is clipped, so that it counts as one bin.
+        ripple = self._sum / np.where(passes, mean * frames, np.inf)[self._cell] - 1
+        reach = SIGMAS / np.sqrt(np.maximum(weight, 1))
+        ripple = ripple.clip(-reach, reach) * weight
+        region = self._cell * _REGIONS // self._cells
+        found = np.zeros(_REGIONS, np.bool_)
+        while (delay := _peak(ripple * ~found[region])) is not None:
+            remaining = np.bincount(region, weight, _REGIONS) * ~found
+            turned = ripple * np.exp(2j * np.pi * delay * scipy.fft.fftfreq(self._size))
+            sums = np.bincount(region, turned.real, _REGIONS) + 1j * np.bincount(
+                region, turned.imag, _REGIONS
+            )
+            found |= _rippled(sums * ~found, remaining) & (remaining > 0)
+        return found[np.arange(self._cells) * _REGIONS // self._cells]
+
+    def clear(self) -> None:
+        self._sum[:], self._frames[:], self.samples = 0, 0, 0
+
+
+def _peak(ripple: Floats) -> float | None:
+    """The delay in samples of the autocorrelation's peak, if it has one."""
+    # Twice as many delays as samples, since a symbol is no whole number of them.
+    power = np.abs(scipy.fft.rfft(scipy.fft.fftshift(ripple), 2 * len(ripple))) ** 2
+    blocks = power[_NEIGHBOURS : len(power) // _NEIGHBOURS * _NEIGHBOURS].reshape(-1, _NEIGHBOURS)
+    if len(blocks) < 3 or not power.any():
+        return None
+    # The median of an exponential is ln 2 of its mean.
+    medians = np.pad(np.median(blocks, axis=1), 1, "edge") / np.log(2)
+    local = np.maximum.reduce([medians[:-2], medians[1:-1], medians[2:]])
+    ratios = (blocks / local[:, None]).ravel()
+    return (int(ratios.argmax()) + _NEIGHBOURS) / 2 if ratios.max() > _PEAK else None
+
+
+def _rippled(sums: NDArray[np.complexfloating], weights: Floats) -> NDArray[np.bool_]:
+    """The regions that do not plainly lack the ripple of the strongest run of them."""
+    below, counts = np.cumsum(np.append(0, sums)), np.cumsum(np.append(0, weights))
+    runs, sizes = np.abs(below - below[:, None]), np.maximum(counts - counts[:, None], 0)
+    best = np.argmax(runs**2 / np.where(sizes > 0, sizes, np.inf))
+    amplitude = runs.flat[best] / sizes.flat[best]
+    weights = np.maximum(weights, 1)
+    # The window correlates neighbouring bins, which doubles the variance.
+    lacking = np.minimum(amplitude / 2, amplitude - SIGMAS / np.sqrt(weights))
+    return np.asarray(np.abs(sums) / weights >= lacking)
