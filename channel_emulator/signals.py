@@ -95,25 +95,37 @@ def branch_samples(
 
 
 def render_iq(
-    snr: NDArray[np.float64], snapshots: int, rng: np.random.Generator
+    snr: NDArray[np.float64],
+    snapshots: int,
+    rng: np.random.Generator,
+    signals: Samples | None = None,
+    response: Floats | None = None,
 ) -> NDArray[np.complex64]:
     """One slot of the whole band as N * `snapshots` IQ samples.
 
-    Channel i is centred on (i - N // 2) / N cycles a sample.
+    Channel i is centred on (i - N // 2) / N cycles a sample. `signals` are snapshots by channels,
+    in place of Gaussian ones. `response` is the power gain at each channel's centre.
     """
     channels = len(snr)
     length = channels * snapshots
     reach = int(_OCCUPIED_WIDTH * snapshots / 2)
     offsets = np.arange(-reach, reach + 1)
-    bins = (np.arange(channels)[:, None] - channels // 2) * snapshots + offsets
+    centers = np.arange(channels) - channels // 2
+    if signals is None:
+        spectra = gaussian(channels, len(offsets), rng) * np.sqrt(snr / len(offsets))[:, None]
+    else:
+        spectra = np.fft.fft(signals.T)[:, offsets]
+        kept = (np.abs(spectra) ** 2).sum(axis=1)
+        spectra *= np.sqrt(snr / np.where(kept, kept, 1))[:, None]
     spectrum = np.zeros(length, np.complex128)
-    spectrum[bins % length] = (
-        gaussian(channels, len(offsets), rng) * np.sqrt(snr / len(offsets))[:, None]
-    )
+    spectrum[(centers[:, None] * snapshots + offsets) % length] = spectra
 
     from_start = (np.arange(length) + 0.5) / (channels * _RAMP_SNAPSHOTS)
     envelope = np.sin(np.pi / 2 * np.minimum(np.minimum(from_start, from_start[::-1]), 1)) ** 2
     envelope /= np.sqrt(np.mean(envelope**2))
-    signals = np.fft.ifft(spectrum, norm="forward") * envelope
-    iq: NDArray[np.complex128] = signals + channels**0.5 * gaussian(1, length, rng)[0]
+    iq = np.fft.ifft(spectrum, norm="forward") * envelope
+    iq += channels**0.5 * gaussian(1, length, rng)[0]
+    if response is not None:
+        levels = np.interp(np.fft.fftfreq(length), centers / channels, np.log(response), period=1)
+        iq = np.fft.ifft(np.fft.fft(iq) * np.exp(levels / 2))
     return iq.astype(np.complex64)

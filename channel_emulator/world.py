@@ -13,6 +13,7 @@ from channel_emulator.signals import (
     channel_powers,
     gaussian,
     modulated,
+    render_iq,
     scatter_root,
 )
 
@@ -93,6 +94,16 @@ class World:
         active = snr + effects.spike[channels] > 0
         noise = branch_samples(0 * snr, mixture, look.snapshots, True, rng)
         return self._convert(noise + self._signals(channels[active], look) @ mixture[:, active].T)
+
+    def iq(self, snapshots: int) -> NDArray[np.complex64]:
+        """The slot as a tuner would record it: N * `snapshots` samples of the whole band."""
+        effects, channels = self._effects, np.arange(len(self._snr))
+        signals = self._signals(channels, Look(snapshots)) - np.sqrt(effects.spike)
+        snr = self._snr * (1 - effects.start)
+        iq = render_iq(snr, snapshots, self._rng, signals, effects.response)
+        iq += np.sqrt(effects.spike @ effects.response)
+        rail = effects.rail
+        return iq.view(np.float32).clip(-rail, rail).view(np.complex64)
 
     def _odd(self, channels: Indices) -> NDArray[np.bool_]:
         """The channels that are not steady and Gaussian, and so have to be sampled one by one."""

@@ -10,11 +10,9 @@ from receiver.status import Status
 _LARGEST_VALUE = 1e15
 # No antenna repeats one sample this many times; a recorder that fills a dropout does.
 _DROPOUT_SAMPLES = 64
-#: With this share of the values at a rail, weak signals lose about 1 dB, and may be hidden. What
+#: With this share of a stretch at a rail, weak signals lose about 1 dB, and may be hidden. What
 #: lighter clipping spreads over the band can only make channels busy.
 HIDING_SHARE = 0.1
-# A mixer's branches are decoded by their covariance, which far rarer clipping bends.
-_BENDING_SHARE = 1e-4
 _LEAST_CLIPPED_COUNT = 8
 # Values that span no more steps of the converter than this, and less than its full scale, are
 # quiet noise.
@@ -50,15 +48,18 @@ def _repeats(values: NDArray[np.float32], start: int) -> bool:
 
 
 @njit(cache=True)
-def _count_at(values: NDArray[np.float32], reached: NDArray[np.float32], extreme: float) -> int:
-    """`reached` is each stretch's own extreme."""
-    count = 0
+def _counts_at(
+    values: NDArray[np.float32], reached: NDArray[np.float32], extreme: float
+) -> NDArray[np.int64]:
+    """In each stretch. `reached` is each stretch's own extreme."""
+    counts = np.zeros(len(reached), np.int64)
     for stretch in range(len(reached)):
         if reached[stretch] == extreme:
-            part = values[stretch * _STRETCH_VALUES :][:_STRETCH_VALUES]
+            part, count = values[stretch * _STRETCH_VALUES :][:_STRETCH_VALUES], 0
             for i in range(len(part)):
                 count += part[i] == extreme
-    return count
+            counts[stretch] = count
+    return counts
 
 
 @njit(cache=True)
@@ -98,15 +99,16 @@ def _faults(samples: NDArray[np.complex64], share: float) -> tuple[bool, bool]:
         # A slow carrier that clips rests on the rail.
         if bottom < value < top:
             return True, False
-    least = max(_LEAST_CLIPPED_COUNT, int(share * len(values)))
-    at_top, at_bottom = _count_at(values, highs, top), _count_at(values, lows, bottom)
-    if bottom == top or at_top + at_bottom < least:
+    least = max(_LEAST_CLIPPED_COUNT, share * min(len(values), _STRETCH_VALUES))
+    at_top, at_bottom = _counts_at(values, highs, top), _counts_at(values, lows, bottom)
+    if bottom == top or (at_top + at_bottom).max() < least:
         return bottom == top, False
-    at_top *= _is_rail(values, top, at_top, top - bottom)
-    at_bottom *= _is_rail(values, bottom, at_bottom, top - bottom)
-    return False, at_top + at_bottom >= least
+    at_top *= _is_rail(values, top, at_top.sum(), top - bottom)
+    at_bottom *= _is_rail(values, bottom, at_bottom.sum(), top - bottom)
+    return False, (at_top + at_bottom).max() >= least
 
 
-def screen(samples: NDArray[np.complex64], clipped_share: float = _BENDING_SHARE) -> Status:
+def screen(samples: NDArray[np.complex64], clipped_share: float = 0.0) -> Status:
+    """By default a few values at a rail are clipping: they bend the covariance of a mixture."""
     invalid, clipped = _faults(samples.reshape(-1), clipped_share)
     return Status.INVALID_SAMPLES if invalid else Status.CLIPPED if clipped else Status.OK

@@ -13,12 +13,15 @@ from numpy.typing import NDArray
 
 from policy.belief import CERTAIN
 from policy.interfaces import Floats, Indices
+from receiver.recovery.decision import LEAST_EVIDENCE
 from receiver.recovery.noise.quiet import LEAST_ERROR
 
 # A signal is reliably detected once SNR · n and SNR · √n, over n samples, both reach these.
 _ENERGY, _DEFLECTION = 60.0, 8.0
 # A signal of that energy is found in a tile of this many bins and rows, so none need be smaller.
 _SMALLEST_TILE = 32
+# The log odds that a signal reaches into the next channel, over those of a new one there.
+_CONTINUITY = 5.0
 # Ratios are held to this, so that sums in single precision keep the noise beside a signal.
 _LARGEST_RATIO = 1e4
 
@@ -113,6 +116,7 @@ def _add_runs(
         for i in range(channels):
             means[r, i] = 1.0 if found[i] else sums[r, i] / bins[i]
     peaks = _peaks(means, int(math.log2(channels)) + 1, 1)
+    explained = np.zeros(channels)
     for w in range(1, peaks.shape[1]):
         width, best = 1 << w, np.full(channels, -CERTAIN)
         for d in range(len(peaks)):
@@ -125,16 +129,45 @@ def _add_runs(
                 if peaks[d, w, i] > enough:
                     ratio = _weigh_tile(peaks[d, w, i], size, error / bins.min(), floor, least)
                     best[i] = max(best[i], ratio - tried)
-        # A narrower run that shows a signal explains the wider ones around it.
-        before = log_ratio.copy()
+        # A run counts only if it explains more than any narrower one within it.
+        before = explained.copy()
         for i in range(channels - width + 1):
-            run = slice(i, i + width)
-            if best[i] > -CERTAIN and not ((before[run] > 0) & ~found[run]).any():
-                log_ratio[run] = np.maximum(log_ratio[run], best[i])
+            if best[i] > 0 and best[i] > before[i : i + width].max():
+                explained[i : i + width] = np.maximum(explained[i : i + width], best[i])
+    for i in range(channels):
+        if explained[i]:
+            log_ratio[i] = min(max(log_ratio[i], explained[i]), CERTAIN)
+
+
+@njit(cache=True)
+def _leans(ratio: _Plane, sums: _Plane, first: int, last: int) -> int:
+    """-1 or 1: the side of a channel on which its strongest row has its centroid."""
+    row, moment = ratio[sums.argmax()], 0.0
+    for j in range(first, last + 1):
+        moment += row[j] * (2 * j - first - last)
+    return 1 if moment > 0 else -1
+
+
+@njit(cache=True)
+def _add_neighbours(log_ratio: Floats, leans: Indices, first: Indices, last: Indices) -> None:
+    """A signal next door is likely the same one, where a channel shows some of its own.
+
+    A brief burst has sent too few symbols to show its width. It is taken to be a channel wide, and
+    so to reach into the neighbour that it `leans` towards. The other is in doubt.
+    """
+    alone = log_ratio.copy()
+    for i in range(len(alone) - 1):
+        if first[i + 1] <= last[i] + 1:
+            for source, target in ((i, i + 1), (i + 1, i)):
+                if alone[source] > _CONTINUITY and alone[target] > -LEAST_EVIDENCE:
+                    log_ratio[target] = min(log_ratio[target] + _CONTINUITY, CERTAIN)
+                if leans[source]:
+                    reached = alone[source] * (leans[source] == target - source)
+                    log_ratio[target] = max(log_ratio[target], reached)
 
 
 @njit(
-    "f8[::1](f4[:, ::1], f4[::1], i8[::1], i8[::1], f8[::1], f8[::1], f8, f8)",
+    "f8[::1](f4[:, ::1], f4[::1], i8[::1], i8[::1], f8[::1], f8[::1], f8, f8, f8)",
     cache=True,
     error_model="numpy",
 )
@@ -146,41 +179,57 @@ def weigh(
     widths: Floats,
     floor_variance: Floats,
     error: float,
+    dispersion: float,
     min_snr: float,
 ) -> Floats:
     """Each channel's log-likelihood ratio for busy. It has the columns from `first` to `last`.
 
     `widths` are the channels' own, in bins. `error` is the relative variance that one bin of one
-    row brings to a mean. Signals well under `min_snr` count as noise, unless that is 0.
+    row brings to a mean, and impulsive noise raises that of a whole channel by `dispersion`.
+    Signals well under `min_snr` count as noise, unless that is 0.
     """
     rows, bins = len(power), last + 1 - first
     ratio, sums = _normalise(power, inverse_floor, first, last)
-    whole = _peaks(sums, 1, 1)
+    whole, wide_error = _peaks(sums, 1, 1), error * dispersion
     narrower = int(math.log2(bins.max()))
     smallest = min(_SMALLEST_TILE, rows)
     parts = _peaks(ratio, narrower, smallest) if narrower else whole
-    log_ratio = np.empty(len(first))
+    log_ratio, leans = np.empty(len(first)), np.zeros(len(first), np.int64)
     for i in range(len(first)):
         floor, least = floor_variance[i] + LEAST_ERROR**2, min_snr * widths[i]
-        samples = 1 / (error / (rows * bins[i]) + floor)
+        samples = 1 / (wide_error / (rows * bins[i]) + floor)
         # However few the samples, an idle call must rule out the weakest signal that counts.
         snr = least / bins[i] or min(weakest_snr(samples), widths[i] / bins[i])
         best = _log_ratio(whole[-1, 0, i] / (rows * bins[i]), samples, snr, least / bins[i] / 2)
-        kinds = 1
+        kinds, brief = 1, False
         for d in range(len(whole)):
             length = min(1 << d, rows)
             tries = 2 * rows / length - 1
             if length < rows:
-                tile = _weigh_tile(whole[d, 0, i], length * bins[i], error, floor, least / bins[i])
-                best, kinds = max(best, tile - math.log(tries)), kinds + 1
+                tile = _weigh_tile(
+                    whole[d, 0, i], length * bins[i], wide_error, floor, least / bins[i]
+                )
+                if tile - math.log(tries) > best:
+                    best, brief = tile - math.log(tries), length * widths[i] <= _SMALLEST_TILE
+                kinds += 1
             for w in range(int(math.log2(bins[i]))):
                 if length << w >= smallest:
                     peak = np.float32(0)
                     for j in range(first[i], last[i] + 2 - (1 << w)):
                         peak = max(peak, parts[d, w, j])
-                    tile = _weigh_tile(peak, length << w, error, floor, least / (1 << w))
+                    tile = _weigh_tile(float(peak), length << w, error, floor, least / (1 << w))
                     best, kinds = max(best, tile - math.log(tries * bins[i] / (1 << w))), kinds + 1
         log_ratio[i] = min(max(best - math.log(kinds), -CERTAIN), CERTAIN)
+        if brief and log_ratio[i] > _CONTINUITY:
+            leans[i] = _leans(ratio, sums[:, i], first[i], last[i])
     if narrower and len(first) > 1:
-        _add_runs(sums, bins, error, floor_variance.mean() + LEAST_ERROR**2, min_snr, log_ratio)
+        _add_runs(
+            sums,
+            bins,
+            wide_error * dispersion,
+            floor_variance.mean() + LEAST_ERROR**2,
+            min_snr,
+            log_ratio,
+        )
+        _add_neighbours(log_ratio, leans, first, last)
     return log_ratio

@@ -121,6 +121,7 @@ class UnmixedDecoder(Decoder):
             spans.high - spans.low,
             noise.floor.variance,
             grid.error,
+            tuning.dispersion.factor,
             self._min_snr,
         )
         status = Status.CLIPPED if seen.clipped else noise.status
@@ -146,7 +147,7 @@ class UnmixedDecoder(Decoder):
         )
 
     def _noise_in(self, tuning: Tuning, spans: Spans) -> Noise | None:
-        grid, (level, variance) = self._grid, tuning.model.estimate()
+        grid, (level, variance) = self._grid, tuning.estimate()
         if not level[grid.cells // 2] < math.inf:
             return None
         cells = spans.first, spans.last, grid.first_cell_column, grid.cell_bins

@@ -1,5 +1,6 @@
 """The floor of one tuning at one setting of its gain: a shape, a level, and the trust in them."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,15 +10,17 @@ from policy.interfaces import Floats, Indices
 from receiver.recovery.noise.gain import Gain
 from receiver.recovery.noise.quiet import SIGMAS, STEP, QuietLevels, Spread
 from receiver.recovery.noise.shape import Layout, fit_shape
-from receiver.recovery.noise.trust import Trust
+from receiver.recovery.noise.trust import QUIET_SIGMAS, Trust
 
+#: A fall deeper than this is of the order of a signal, and voids what was learned.
+DEEP_FALL = 0.8 * STEP
 # The shape is fitted again once this share of its observations is new, or this many a cell.
 _STALE_SHARE, _STALE_OBSERVATIONS = 1 / 8, 16
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Cells:
-    """What is known beforehand of the cells in which a floor is learned."""
+    """What is known of the cells in which a floor is learned."""
 
     count: int
     spread: Spread
@@ -26,6 +29,8 @@ class Cells:
     step: float
     #: Whether no other tuning shows what the tuner's own skirts look like.
     alone: bool
+    #: Whether the powers come from one converter's samples of the whole band.
+    converted: bool = False
     #: Whether a sweep over other tunings vouches for the floor, in place of a long observation.
     sweeps: bool = False
 
@@ -42,38 +47,39 @@ class Floor:
 
     def __init__(self, cells: Cells) -> None:
         self._cells, self._passband = cells, cells.passband
-        self.quiet = QuietLevels(cells.count, cells.spread)
-        self.gain = Gain(cells.spread, int(self._passband.sum()))
-        self.trust = Trust(cells.spread.sigma, cells.step)
+        self.quiet = QuietLevels(cells.count)
+        self.gain = Gain(int(self._passband.sum()))
+        self.trust = Trust(cells.step)
         self.shape, self.variance = np.full((2, cells.count), np.inf)
         #: Each cell's chance of having been busy at every observation so far.
         self.doubt = np.ones(cells.count)
         self.complete = self.trusted = False
-        self._base = np.inf
+        #: The lowest point of the shape in the passband.
+        self.base = np.inf
         self._observed = self._next_fit = 0
         #: When the passband was last seen at the floor; and its observations since.
         self.quiet_s, self.since_quiet = 0.0, 0
 
     @property
     def known(self) -> bool:
-        return self._base < np.inf
+        return self.base < np.inf
 
     def learn(self, cells: Indices, values: Floats, time_s: float) -> bool:
         """False, with nothing learned, if a value lies so deep that this cannot be the floor."""
-        inside = self._passband[cells]
+        inside, spread = self._passband[cells], self._cells.spread
         inner, inner_values = cells[inside], values[inside]
         if self.known and len(inner):
             residuals = inner_values - self.shape[inner] - self.gain.level
             lowest = int(residuals.argmin())
-            deepest = self._cells.spread.deepest + SIGMAS * self.variance[inner[lowest]] ** 0.5
-            if residuals[lowest] < -max(0.8 * STEP, deepest):
+            deepest = spread.deepest + SIGMAS * self.variance[inner[lowest]] ** 0.5
+            if residuals[lowest] < -max(DEEP_FALL, deepest):
                 return False
-            self.trust.weigh(inner, residuals, self.variance)
-            self.gain.learn(inner, inner_values, self.shape)
+            self.trust.weigh(inner, residuals, self.variance, spread.sigma)
+            self.gain.learn(inner, inner_values, self.shape, self._load(cells, residuals), spread)
             self.since_quiet += len(inner)
-            if residuals[lowest] < self.trust.quiet_edge and not self.gain.outrun:
+            if residuals[lowest] < QUIET_SIGMAS * spread.sigma and not self.gain.outrun:
                 self.quiet_s, self.since_quiet = time_s, 0
-        surprised = self.quiet.remember(cells, values - self.gain.level)
+        surprised = self.quiet.remember(cells, values - self.gain.level, spread)
         self._observed += len(cells)
         if surprised or self._observed >= self._next_fit:
             self._fit()
@@ -81,19 +87,25 @@ class Floor:
             self.complete and (self._cells.sweeps or self.trust.convinced)
         )
         if self.trusted:
-            self.gain.hold(self._base, time_s)
+            self.gain.hold(self.base, time_s)
         return True
+
+    def _load(self, cells: Indices, residuals: Floats) -> float:
+        """Only a converter that takes the whole band at once is loaded by its signals."""
+        if not (self._cells.converted and len(cells) == self._cells.count):
+            return 0.0
+        return math.log1p(float(np.exp(residuals[residuals > STEP]).sum()) / len(residuals))
 
     def _fit(self) -> None:
         cells, quiet = self._cells, self.quiet
-        quiet.refit()
+        quiet.refit(cells.spread)
         # Occupancy has memory, so two observations count as one.
         self.doubt = self.trust.occupancy ** ((quiet.seen + 1) / 2)
         log_odds = np.log(np.maximum(self.doubt / (1 + 1e-9 - self.doubt), 1))
         self.shape, self.variance = fit_shape(
             quiet.level, quiet.variance, log_odds, cells.step, cells.alone, *cells.layout
         )
-        self._base = float(self.shape[self._passband].min())
+        self.base = float(self.shape[self._passband].min())
         self.complete = bool(quiet.seen.all())
         stale = min(_STALE_SHARE * self._observed, _STALE_OBSERVATIONS * cells.count)
         self._next_fit = self._observed + int(stale)

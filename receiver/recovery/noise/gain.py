@@ -8,8 +8,9 @@ from receiver.recovery.noise.quiet import DECIBEL, SIGMAS, Spread, quiet_level
 
 # The floor may rise by this much at once, then by this much a second, and by this much in all.
 _JITTER, _DRIFT_A_SECOND, _DRIFT = 0.5 * DECIBEL, 0.2 * DECIBEL, 3.5 * DECIBEL
-# A strong signal compresses a tuner's gain by up to this much, and the floor returns when it ends.
-_COMPRESSION = 1.5 * DECIBEL
+# A signal takes up to this much from the noise, by compressing the tuner or by swamping a coarse
+# converter, and gives it back when it ends.
+_COMPRESSION = 2 * DECIBEL
 # The quiet observations that the level rests on, and the estimates over which it is smoothed.
 _POOL, _SMOOTHING = 128, 8
 
@@ -40,56 +41,54 @@ def _pool(
 
 
 class Gain:
-    """The floor is the shape plus `level`, the quiet level of the whole passband over its shape.
+    """The floor is the shape plus `level`, the quiet level of the whole passband over its shape."""
 
-    The limits hold for the floor's lowest point, since the shape may move against the gain.
-    """
-
-    def __init__(self, spread: Spread, cells: int) -> None:
-        self._spread = spread
-        self._cells, self._values = (
-            np.zeros(max(_POOL, cells), np.int64),
-            np.zeros(max(_POOL, cells)),
-        )
+    def __init__(self, cells: int) -> None:
+        size = max(_POOL, cells)
         self._count = 0
+        self._cells, self._values = np.zeros(size, np.int64), np.zeros(size)
         self.level = self._smoothed = 0.0
         #: Whether the quiet level stands higher than a drift could have taken it.
         self.outrun = False
-        self._limit = self._lowest = np.inf
-        self._base = self._time_s = 0.0
+        self._limit = self._lowest = self._ceiling = np.inf
+        #: The highest level that has been allowed.
+        self.highest = _JITTER
+        self._time_s = self._load = self._released = 0.0
 
-    def learn(self, cells: Indices, values: Floats, shape: Floats) -> None:
-        spread = self._spread
-        room = min(self._limit - self._base - self.level, _COMPRESSION)
-        edge = self.level + max(room, 0.0) + SIGMAS * spread.sigma
+    def learn(
+        self, cells: Indices, values: Floats, shape: Floats, load: float, spread: Spread
+    ) -> None:
+        """`load` is what the signals add to the power of the whole band, as a logarithm."""
+        load = min(load, _COMPRESSION)
+        ended = self._released * (1 - 1 / _SMOOTHING) + self._load - load
+        self._released = 0.0 if self.outrun else max(ended, 0.0)
+        limit = min(self._limit + self._released, self._ceiling)
+        self._load = load
+        edge = min(limit, self.level + _COMPRESSION) + SIGMAS * spread.sigma
         self._count, residuals = _pool(
             self._cells, self._values, self._count, cells, values, shape, edge
         )
         found, variance = quiet_level(residuals, *spread[:3])
-        if found < np.inf:
-            self.outrun = found - SIGMAS * variance**0.5 > self._limit - self._base
-            if not self.outrun:
-                self._follow(found)
+        if found == np.inf:
+            return
+        self.outrun = found - SIGMAS * variance**0.5 > limit
+        if not self.outrun:
+            self.level = min(found, limit)
+            self._smoothed += (self.level - self._smoothed) / _SMOOTHING
+            if (used := min(limit, self.level + _JITTER) - self._limit) > 0:
+                self._limit, self._released = self._limit + used, self._released - used
 
     def shift(self, rise: float) -> None:
         """By what was found otherwise than from the pool, which moves along."""
-        rise = min(rise, max(self._limit - self._base - self._smoothed, 0.0))
+        rise = min(rise, max(self._limit - self.level, 0.0))
         self._values += rise
         self._smoothed += rise
         self.level += rise
 
-    def _follow(self, found: float) -> None:
-        found = min(found, self._limit - self._base)
-        self._smoothed += (found - self._smoothed) / _SMOOTHING
-        self.level = min(found, self._smoothed)
-
     def hold(self, base: float, time_s: float) -> None:
         """Limit the rises from now on. `base` is the lowest point of the shape."""
-        floor = base + self._smoothed
-        self._lowest = min(self._lowest, floor)
-        if self._limit == np.inf:
-            self._limit = floor + _JITTER
+        self._lowest = min(self._lowest, base + self._smoothed)
+        self._ceiling = self._lowest + _DRIFT - base
         drifted = self._limit + _DRIFT_A_SECOND * (time_s - self._time_s)
-        limit = max(self._limit, min(drifted, floor + _JITTER))
-        self._limit = min(limit, floor + _COMPRESSION, self._lowest + _DRIFT)
-        self._base, self._time_s = base, time_s
+        self._limit = min(drifted, max(self._smoothed, self.level) + _JITTER, self._ceiling)
+        self.highest, self._time_s = max(self.highest, self._limit), time_s

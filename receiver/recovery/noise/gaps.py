@@ -23,14 +23,22 @@ def _row_sum(row: NDArray[np.float32]) -> float:
     return float(total)
 
 
+@njit("f8[::1](f4[::1], i8, i8, i8[::1])", cache=True)
+def _means(spectrum: NDArray[np.float32], first: int, size: int, cells: Indices) -> Floats:
+    means = np.empty(len(cells))
+    for i, c in enumerate(cells):
+        means[i] = max(_row_sum(spectrum[first + c * size :][:size]) / size, 1e-38)
+    return means
+
+
 @njit(
-    "f8[::1](f4[:, ::1], f4[::1], i8, i8, i8[::1], i8, f8[:, ::1], f8, f8, f8)",
+    "void(f4[:, ::1], f8[::1], i8, i8, i8[::1], i8, f8[:, ::1], f8, f8, f8)",
     cache=True,
     error_model="numpy",
 )
-def _observe(
+def _use_gaps(
     power: NDArray[np.float32],
-    spectrum: NDArray[np.float32],
+    means: Floats,
     first: int,
     size: int,
     cells: Indices,
@@ -39,15 +47,12 @@ def _observe(
     sigma: float,
     bias: float,
     depth: float,
-) -> Floats:
+) -> None:
     """Cell c is the `size` columns from first + c * size. `saved` sums its gaps, and their rows."""
     rows = len(power)
-    means = np.empty(len(cells))
     levels = np.empty(rows)
     for start in range(0, len(cells), region):
         end = min(start + region, len(cells))
-        for i in range(start, end):
-            means[i] = max(_row_sum(spectrum[first + cells[i] * size :][:size]) / size, 1e-38)
         # Cells that were not observed hold zeros, and add nothing.
         low, high = first + cells[start] * size, first + (cells[end - 1] + 1) * size
         for r in range(rows):
@@ -65,7 +70,6 @@ def _observe(
             if saved[1, c] >= rows:
                 means[i] = min(means[i], saved[0, c] / saved[1, c])
                 saved[:, c] = 0
-    return means
 
 
 class Gaps:
@@ -75,10 +79,17 @@ class Gaps:
         self._spread = spread_of(self._region * cell_bins * independence)
         self._saved = np.zeros((2, cells))
 
+    def means(self, spectrum: NDArray[np.float32], cells: Indices) -> Floats:
+        """The mean power of a bin in each of `cells`. `spectrum` is the mean of the rows."""
+        return _means(spectrum, *self._place, cells)
+
     def observe(
         self, power: NDArray[np.float32], spectrum: NDArray[np.float32], cells: Indices
     ) -> Floats:
-        """The mean power of a bin in each of `cells`. `spectrum` is the mean of the rows."""
-        return _observe(
-            power, spectrum, *self._place, cells, self._region, self._saved, *self._spread[:3]
-        )
+        """The same, or that of a cell's gaps."""
+        means = self.means(spectrum, cells)
+        if len(power) > 1:
+            _use_gaps(
+                power, means, *self._place, cells, self._region, self._saved, *self._spread[:3]
+            )
+        return means

@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from policy.interfaces import Floats, Indices
-from receiver.frontends.interfaces import WARM_UP_S
 from receiver.recovery.noise.floor import Cells, Floor
 from receiver.recovery.noise.quiet import DECIBEL, LEAST_ERROR, SIGMAS, STEP
 from receiver.status import Status
@@ -32,8 +31,8 @@ class NoiseModel:
     this very tuning, it is trusted from the start.
     """
 
-    def __init__(self, cells: Cells, warms_up: bool, given: float | None = None) -> None:
-        self._cells, self._passband, self._warms_up = cells, cells.passband, warms_up
+    def __init__(self, cells: Cells, given: float | None = None) -> None:
+        self._cells, self._passband = cells, cells.passband
         self.given = given is not None
         self.reference: Floats = np.full(cells.count, np.inf if given is None else given)
         self.spike_cells = slice(*cells.layout.spike)
@@ -56,7 +55,7 @@ class NoiseModel:
         self._floor = self._advanced(self._floor, cells, values)
         if not self._floor.since_quiet:
             self._risen = None
-        elif self._floor.trusted or self._warms_up:
+        elif self._floor.trusted:
             self._risen = self._advanced(self._risen or Floor(self._cells), cells, values)
             if self._risen.trusted and self._gain_changed(self._floor, self._risen):
                 self._floor, self._risen = self._risen, None
@@ -71,8 +70,6 @@ class NoiseModel:
 
     def _gain_changed(self, before: Floor, after: Floor) -> bool:
         """A change of gain lifts steady carriers as much as the floor; a signal hardly does."""
-        if not before.complete:
-            return False
         rises = after.quiet.level + after.gain.level - before.quiet.level - before.gain.level
         slack = _EVENNESS + SIGMAS * np.sqrt(after.quiet.variance + before.quiet.variance)
         rise = float(np.median((after.shape - before.shape)[self._passband]))
@@ -81,8 +78,6 @@ class NoiseModel:
             self._passband & (before.quiet.level < before.shape + STEP / 2)
         ].any():
             return False
-        if self._warms_up and before.quiet_s < WARM_UP_S:
-            return self._time_s > min(10 * before.quiet_s, 5 * WARM_UP_S)
         # What each cell would have risen by, had a signal been added to it.
         added = np.log1p(np.expm1(rise) * np.exp(before.shape - before.quiet.level))
         witnesses = (np.minimum(before.quiet.steady, after.quiet.steady) > 0.9) & (
@@ -98,6 +93,16 @@ class NoiseModel:
         # Signals that may or may not be there bias that reading a little, so only the rest counts.
         if (beyond := abs(self._mixed_rise) - LEAST_ERROR) > 0:
             self._floor.gain.shift(math.copysign(beyond, self._mixed_rise) / 4)
+
+    @property
+    def headroom(self) -> float:
+        """How far above the present floor it has stood, or may, and be noise."""
+        return self._floor.gain.highest - self._floor.gain.level
+
+    @property
+    def lowest(self) -> float:
+        """The lowest point of the learned floor in the passband."""
+        return self._floor.base + self._floor.gain.level
 
     @property
     def known(self) -> bool:

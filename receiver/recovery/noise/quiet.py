@@ -4,6 +4,7 @@ Signals only add power, so the estimate uses only the observations below it: it 
 which they lie, on average, as deep as noise would. Whatever stands above it has no influence.
 """
 
+import functools
 import math
 from typing import NamedTuple
 
@@ -22,6 +23,8 @@ LEAST_ERROR = 0.02
 SIGMAS = 3.5
 #: Using half the observations, the estimate has this many times the variance of their mean.
 _INEFFICIENCY = 1.8
+# Two standard errors of the mean depth, for one observation, in standard deviations of the noise.
+_LEAST_STEP = 1.4
 # How many quiet observations each cell remembers.
 _WINDOW = 64
 
@@ -37,6 +40,7 @@ class Spread(NamedTuple):
     deepest: float
 
 
+@functools.cache
 def spread_of(samples: float) -> Spread:
     """The power is Gamma-distributed, as the mean of this many independent samples."""
     samples = 1 / (1 / samples + LEAST_ERROR**2)
@@ -61,14 +65,17 @@ def _sum_below(values: Floats, edge: float) -> tuple[float, int]:
 def quiet_level(values: Floats, sigma: float, bias: float, depth: float) -> tuple[float, float]:
     """The level and its variance; infinite without a finite value.
 
-    It is found from above, so that a lower mode draws it down and a lone outlier does not.
+    It is found from above, for as long as each step down is significant. So a lower mode draws it
+    down, and the tail of its own does not.
     """
-    level, counted = np.inf, 0
+    level = np.inf
     while True:
         total, count = _sum_below(values, level)
-        if count == counted or not count:
+        if not count:
             break
-        level, counted = total / count + depth, count
+        level, before = total / count + depth, level
+        if not before - level > _LEAST_STEP * sigma / math.sqrt(count):
+            break
     # That errs high while values are few. The plain mean of the quiet ones then does better.
     total, count = _sum_below(values, level + SIGMAS * sigma)
     if not count:
@@ -122,8 +129,7 @@ def _refit(
 class QuietLevels:
     """Each cell's quiet level: its floor, or its floor and whatever never leaves the cell."""
 
-    def __init__(self, cells: int, spread: Spread) -> None:
-        self._spread = spread
+    def __init__(self, cells: int) -> None:
         self._windows = np.empty((cells, _WINDOW))
         self._kept, self._fitted = np.zeros((2, cells), np.int64)
         self._state = np.full((5, cells), np.inf)
@@ -131,12 +137,11 @@ class QuietLevels:
         #: `seen` counts the observations, and `steady` is the share of them at the quiet level.
         self.level, self.variance, _, self.seen, self.steady = self._state
 
-    def remember(self, cells: Indices, values: Floats) -> bool:
+    def remember(self, cells: Indices, values: Floats, spread: Spread) -> bool:
         """Whether any is lower than its cell's level can explain."""
-        spread = self._spread
         return _remember(
             self._windows, self._kept, self._state, cells, values, spread.sigma, spread.deepest
         )
 
-    def refit(self) -> None:
-        _refit(self._windows, self._kept, self._fitted, self._state, *self._spread[:3])
+    def refit(self, spread: Spread) -> None:
+        _refit(self._windows, self._kept, self._fitted, self._state, *spread[:3])

@@ -62,7 +62,7 @@ def _filter(
         states[0, c], states[1, c] = mean, variance
         rise, total = level[c] - mean, variance + error[c]
         if level[c] - SIGMAS * math.sqrt(error[c]) < bound[c] and level[c] < np.inf:
-            if mean == np.inf or rise < -min(SIGMAS * math.sqrt(total), step / 2 + error[c] / step):
+            if mean == np.inf or rise < -SIGMAS * math.sqrt(total):
                 mean, variance = level[c], error[c]
             elif rise < max(_gate(total, step, log_odds[c]), 0.0):
                 mean, variance = mean + rise * variance / total, variance * error[c] / total

@@ -17,10 +17,11 @@ from receiver.recovery.noise.quiet import SIGMAS, STEP
 _FRAME_S, _LONGEST_FRAME = 0.008, 1 << 17
 # A verdict rests on this many samples. The next follows after this many times as long.
 _BATCH, _REST, _REST_IF_FOUND = 1 << 20, 63, 3
-# Delays are judged against the mean of this many around them. Shorter ones are the floor's shape.
-_NEIGHBOURS = 64
-# Noise reaches this many times that mean at one delay in 10^17; real noise, with spurs, 30 times.
-_PEAK = 40.0
+# A delay is judged against the mean over this many half samples on each side, but for the nearest.
+# A comb of spurs has many peaks among those, and so does not stand out.
+_NEIGHBOURS = 128
+# White noise peaks at about 12 times that mean, and a real tuner's, with its spurs, at up to 55.
+_PEAK = 80.0
 # The parts of the band in which a ripple is looked for.
 _REGIONS = 16
 
@@ -31,7 +32,7 @@ def frame_samples(rate_hz: float, longest: float) -> int:
         math.ceil(math.log2(max(_FRAME_S * rate_hz, 4096))),
         int(math.log2(min(longest, _LONGEST_FRAME))),
     )
-    return size if size >= 4 * _NEIGHBOURS else 0
+    return size if size >= 2 * _NEIGHBOURS else 0
 
 
 class StructureWatch:
@@ -39,8 +40,17 @@ class StructureWatch:
 
     def __init__(self, frame: int, cells: int, bins: int) -> None:
         self._test, self._resting, self._judged = StructureTest(frame, cells, bins), 0, 0
+        self._lowest = math.inf
         #: The cells whose floor may be a signal, if there are any.
         self.found: NDArray[np.bool_] | None = None
+
+    def outgrown(self, level: float) -> bool:
+        """Whether the floor has risen over what was tested, in which case the test starts afresh."""
+        if outgrown := level > self._lowest + STEP:
+            self._test.clear()
+            self._lowest, self._resting, self._judged = level, 0, 0
+        self._lowest = min(self._lowest, level)
+        return outgrown
 
     def add(
         self, samples: NDArray[np.complex64], follows: bool, cells: Indices, floor: Floats
@@ -108,7 +118,7 @@ class StructureTest:
 
     def _edge(self, frames: Floats | int) -> Floats:
         """How far above the floor a cell's mean may be and pass for noise."""
-        return np.exp(STEP / 2) + SIGMAS / np.sqrt(frames * self._bins)
+        return np.exp(STEP) + SIGMAS / np.sqrt(frames * self._bins)
 
     def verdict(self, floor: Floats) -> NDArray[np.bool_]:
         """The cells whose floor may be a signal. The sums are kept."""
@@ -116,9 +126,9 @@ class StructureTest:
         mean = self._by_cell(self._sum) / frames
         passes = (self._frames > 0) & (mean < floor * self._edge(frames))
         weight = (self._frames * passes)[self._cell]
-        # Each bin over its cell's mean; a spur is clipped, so that it counts as one bin.
+        # Each bin over its cell's mean, clipped so that spurs count for no more than other bins.
         ripple = self._sum / np.where(passes, mean * frames, np.inf)[self._cell] - 1
-        reach = SIGMAS / np.sqrt(np.maximum(weight, 1))
+        reach = 1 / np.sqrt(np.maximum(weight, 1))
         ripple = ripple.clip(-reach, reach) * weight
         region = self._cell * _REGIONS // self._cells
         found = np.zeros(_REGIONS, np.bool_)
@@ -139,14 +149,17 @@ def _peak(ripple: Floats) -> float | None:
     """The delay in samples of the autocorrelation's peak, if it has one."""
     # Twice as many delays as samples, since a symbol is no whole number of them.
     power = np.abs(scipy.fft.rfft(scipy.fft.fftshift(ripple), 2 * len(ripple))) ** 2
-    blocks = power[_NEIGHBOURS : len(power) // _NEIGHBOURS * _NEIGHBOURS].reshape(-1, _NEIGHBOURS)
-    if len(blocks) < 3 or not power.any():
+    if not power.any():
         return None
-    # The median of an exponential is ln 2 of its mean.
-    medians = np.pad(np.median(blocks, axis=1), 1, "edge") / np.log(2)
-    local = np.maximum.reduce([medians[:-2], medians[1:-1], medians[2:]])
-    ratios = (blocks / local[:, None]).ravel()
-    return (int(ratios.argmax()) + _NEIGHBOURS) / 2 if ratios.max() > _PEAK else None
+    below, last = np.cumsum(np.append(0, power)), len(power)
+    delays = np.arange(_NEIGHBOURS // 2, last)
+    far, near = (
+        (np.maximum(delays - reach, _NEIGHBOURS // 4), np.minimum(delays + reach + 1, last))
+        for reach in (_NEIGHBOURS, _NEIGHBOURS // 8)
+    )
+    around = below[far[1]] - below[far[0]] - below[near[1]] + below[near[0]]
+    ratios = power[delays] * (far[1] - far[0] - near[1] + near[0]) / around
+    return float(delays[ratios.argmax()] / 2) if ratios.max() > _PEAK else None
 
 
 def _rippled(sums: NDArray[np.complexfloating], weights: Floats) -> NDArray[np.bool_]:

@@ -11,12 +11,13 @@ from policy.interfaces import Floats, Indices
 _IDLE_SHARE = 0.04
 # Wald's sequential test ends at these log odds.
 _TRUSTED_LOG_ODDS = math.log(1e-4)
-# Observations up to this many standard deviations above the floor count as quiet.
-_QUIET_SIGMAS = 2.0
+#: Observations up to this many standard deviations above the floor count as quiet.
+QUIET_SIGMAS = 2.0
 # Noise leaves a gap above it, where the levels of signals run on. It holds at most this many
 # observations a standard deviation for each quiet one.
 _GAP_DENSITY = 0.15
-_MEMORY = 512
+# The observations that are remembered, and the quiet ones that it takes to show the gap.
+_MEMORY, _LEAST_QUIET = 512, 16
 
 _LOG_ODDS, _QUIET, _IN_GAP, _SEEN = range(4)
 
@@ -33,8 +34,8 @@ def _tally(
 ) -> None:
     undecided = tally[_LOG_ODDS] > _TRUSTED_LOG_ODDS
     for i, residual in enumerate(residuals):
-        quiet = residual < _QUIET_SIGMAS * sigma
-        in_gap = not quiet and residual < _QUIET_SIGMAS * sigma + gap
+        quiet = residual < QUIET_SIGMAS * sigma
+        in_gap = not quiet and residual < QUIET_SIGMAS * sigma + gap
         for row, count in ((_QUIET, quiet), (_IN_GAP, in_gap), (_SEEN, True)):
             tally[row] += count - tally[row] / _MEMORY
         if undecided and abs(residual) < np.inf:
@@ -47,22 +48,21 @@ def _tally(
 class Trust:
     """`step` is the rise that the weakest signal causes."""
 
-    def __init__(self, sigma: float, step: float) -> None:
-        self._sigma, self._step = sigma, step
-        self._gap = min(2 * _QUIET_SIGMAS * sigma, max(step - 2.25 * _QUIET_SIGMAS * sigma, 0.0))
-        self._tally = np.zeros(4)
-        #: A level this far above the floor is not quiet.
-        self.quiet_edge = _QUIET_SIGMAS * sigma
+    def __init__(self, step: float) -> None:
+        self._step, self._tally, self._has_gap = step, np.zeros(4), False
 
-    def weigh(self, cells: Indices, residuals: Floats, variance: Floats) -> None:
+    def weigh(self, cells: Indices, residuals: Floats, variance: Floats, sigma: float) -> None:
         """`residuals` are the observations over the floor that was predicted for them."""
-        _tally(self._tally, cells, residuals, variance, self._sigma, self._step, self._gap)
+        # The gap ends where the weakest signals begin.
+        gap = min(max(self._step - 2 * QUIET_SIGMAS * sigma, 0.0), 2 * QUIET_SIGMAS * sigma)
+        _tally(self._tally, cells, residuals, variance, sigma, self._step, gap)
+        quiet, in_gap = self._tally[_QUIET], self._tally[_IN_GAP]
+        most_in_gap = _GAP_DENSITY * quiet * gap / sigma
+        self._has_gap = self._has_gap or bool(quiet >= _LEAST_QUIET and in_gap <= most_in_gap)
 
     @property
     def convinced(self) -> bool:
-        log_odds, quiet, in_gap, _ = self._tally.tolist()
-        most_in_gap = _GAP_DENSITY * quiet * self._gap / self._sigma
-        return bool(log_odds <= _TRUSTED_LOG_ODDS and in_gap <= most_in_gap)
+        return self._has_gap and bool(self._tally[_LOG_ODDS] <= _TRUSTED_LOG_ODDS)
 
     @property
     def occupancy(self) -> float:

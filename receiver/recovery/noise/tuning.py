@@ -8,10 +8,11 @@ from numpy.typing import NDArray
 from policy.interfaces import Floats, Indices
 from receiver.dsp.grid import Grid
 from receiver.frontends.interfaces import Powers
-from receiver.recovery.noise.floor import Cells
+from receiver.recovery.noise.dispersion import Dispersion
+from receiver.recovery.noise.floor import DEEP_FALL, Cells
 from receiver.recovery.noise.gaps import Gaps
 from receiver.recovery.noise.model import NoiseModel
-from receiver.recovery.noise.quiet import STEP
+from receiver.recovery.noise.quiet import SIGMAS, quiet_level, spread_of
 from receiver.recovery.noise.structure import StructureWatch
 from receiver.status import Status
 
@@ -20,15 +21,23 @@ class Tuning:
     """Nothing is idle for its first `listen_s` seconds, in which gaps and structure may show."""
 
     def __init__(
-        self, grid: Grid, cells: Cells, model: NoiseModel, frame: int, listen_s: float
+        self,
+        grid: Grid,
+        cells: Cells,
+        given: float | None,
+        frame: int,
+        warm_up_s: float,
+        listen_s: float,
     ) -> None:
-        self.model, self._grid, self._listen_s = model, grid, listen_s
+        self.model, self.dispersion = NoiseModel(cells, given), Dispersion(grid)
+        self._grid, self._cells = grid, cells
+        self._warm_up_s, self._listen_s = warm_up_s, listen_s
         self._passband, self._every_cell = cells.passband, np.arange(grid.cells)
         self._gaps = Gaps(grid.cells, grid.first_cell_column, grid.cell_bins, 1 / grid.error)
         self._structure = StructureWatch(frame, grid.cells, grid.bins) if frame else None
-        self._listening = not model.given
-        self._provisional = self._dipped = False
-        self._learned_until_s = 0.0
+        self._listening, self._listen_until_s = given is None, listen_s
+        self._provisional = False
+        self._learned_until_s = self._offset = 0.0
 
     def observe(
         self, seen: Powers, spectrum: NDArray[np.float32], time_s: float, follows: bool
@@ -37,25 +46,50 @@ class Tuning:
         model, cells = self.model, self._every_cell if seen.whole else seen.channels
         # A row or two may be missing at the ends of a stream; with fewer, the spread is another.
         is_new = time_s >= self._learned_until_s and len(seen.power) >= 0.75 * self._grid.rows
-        power = self._gaps.observe(seen.power, spectrum, cells)
+        # Clipping lowers the noise, as a gain may that is still settling. Such dwells give a floor
+        # only while there is no other.
+        doubtful = seen.clipped or time_s < self._warm_up_s
+        if (
+            is_new
+            and seen.whole
+            and not seen.clipped
+            and self.dispersion.learn(seen.power, model.lowest)
+        ):
+            samples = self._grid.rows * self._grid.cell_bins / self._grid.error
+            self._cells.spread = spread_of(samples / self.dispersion.factor)
+        if is_new and not doubtful:
+            power = self._gaps.observe(seen.power, spectrum, cells)
+        else:
+            power = self._gaps.means(spectrum, cells)
+        self._offset = 0.0 if is_new else self._offset_of(cells, power)
         if not is_new:
-            self._dipped = self._lies_below(cells, power)
             return
-        self._dipped = False
-        if self._provisional and not seen.clipped:
+        if self._provisional and not doubtful:
             model.restart()
-        # Clipping lowers the noise. It gives a floor only while there is no other.
-        self._provisional = seen.clipped and (self._provisional or not model.known)
-        if self._provisional or not seen.clipped:
+        self._provisional = doubtful and (self._provisional or not model.known)
+        if self._provisional or not doubtful:
             model.learn(cells, power, time_s)
-        if self._structure and seen.samples is not None and not seen.clipped:
+        if doubtful:
+            return
+        if self._structure and seen.samples is not None:
+            if self._structure.outgrown(model.lowest):
+                self._listening, self._listen_until_s = not model.given, time_s + self._listen_s
             self._structure.add(seen.samples, follows, cells, model.learned)
-        if self._listening and time_s >= self._listen_s and not seen.clipped:
+        if self._listening and time_s >= self._listen_until_s:
             self._stop_listening()
 
-    def _lies_below(self, cells: Indices, power: Floats) -> bool:
+    def _offset_of(self, cells: Indices, power: Floats) -> float:
+        """The gain of a dwell that is not learned from, over the model's."""
         residuals = (np.log(power) - self.model.learned[cells])[self._passband[cells]]
-        return len(residuals) > 0 and bool(np.median(residuals) < -STEP / 2)
+        offset, variance = quiet_level(residuals, *self._cells.spread[:3])
+        return (
+            offset if SIGMAS * variance**0.5 < abs(offset) and offset < self.model.headroom else 0.0
+        )
+
+    def estimate(self) -> tuple[Floats, Floats]:
+        """Each cell's floor in the latest dwell, as a logarithm, and its variance."""
+        level, variance = self.model.estimate()
+        return level + self._offset if self._offset else level, variance
 
     def _stop_listening(self) -> None:
         self._listening = False
@@ -75,7 +109,8 @@ class Tuning:
 
     @property
     def status(self) -> Status:
-        return Status.CALIBRATING if self._listening or self._dipped else self.model.status
+        fell = self._offset < -DEEP_FALL
+        return Status.CALIBRATING if self._listening or fell else self.model.status
 
     def spike(self, floor: Floats) -> float:
         """The steady power at the centre, in excess of the `floor`, which is in logarithms."""

@@ -4,14 +4,14 @@ A transmitter wider than a tuning has the shape of noise there, but not its leve
 """
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from receiver.frontends.interfaces import Band, Capabilities, Powers
+from receiver.frontends.interfaces import WARM_UP_S, Band, Capabilities, Powers
 from receiver.recovery.noise.floor import Cells
-from receiver.recovery.noise.model import NoiseModel
 from receiver.recovery.noise.quiet import DECIBEL, STEP, spread_of
 from receiver.recovery.noise.shape import layout_of
 from receiver.recovery.noise.structure import frame_samples
@@ -47,6 +47,7 @@ class Tunings:
             layout_of(grid.cells, capabilities.tuned, spike_cells),
             min(math.log1p(min_snr or 1), STEP),
             alone=shape[1] == 1 and known.reference_floor is None,
+            converted=has_iq,
             sweeps=self.hops,
         )
         narrowest = min(band.widths_hz) / grid.bin_hz if has_iq and band.widths_hz else None
@@ -57,9 +58,11 @@ class Tunings:
         self._frame = frame_samples(grid.rate_hz, longest) if has_iq else 0
         #: How long it listens before anything is idle.
         self.listen_s = min(_LISTEN_S, _LISTEN_SAMPLES / grid.rate_hz) * (has_iq and not self.hops)
-        if in_pieces and band.stream.samples:
+        length_s = (band.stream.samples or math.inf) / grid.rate_hz
+        self._warm_up_s = min(WARM_UP_S, length_s / 10) if self.listen_s else 0.0
+        if in_pieces:
             # Such a file cannot be read ahead, and a short one must not be spent on listening.
-            self.listen_s = min(self.listen_s, band.stream.samples / grid.rate_hz / 4)
+            self.listen_s = min(self.listen_s, length_s / 4)
         self._tunings: dict[tuple[int, int], Tuning] = {}
         self._learned = np.full((*shape, grid.cells), np.inf)
         self._octaves = np.zeros(shape[1])
@@ -73,10 +76,13 @@ class Tunings:
 
     def _tuning(self, tuner: int, window: int) -> Tuning:
         if (tuner, window) not in self._tunings:
-            warms_up = self._grid.margin > 0 and not self._tunings.keys() & {(tuner, 0)}
-            model = NoiseModel(self._cells, warms_up, self._given)
             self._tunings[tuner, window] = Tuning(
-                self._grid, self._cells, model, self._frame, self.listen_s
+                self._grid,
+                replace(self._cells),
+                self._given,
+                self._frame,
+                self._warm_up_s,
+                self.listen_s,
             )
         return self._tunings[tuner, window]
 
