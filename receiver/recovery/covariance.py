@@ -38,7 +38,7 @@ class CovarianceDecoder(Decoder):
             self.levels.snrs, _BUSY_FROM * weakest, spare_s(band), rng, classic
         )
         self._yield = YieldModel(band, capabilities.branches, self.levels, max_false_idle)
-        self._clips_unmixed = False
+        self._clips_unmixed, self._is_partial = False, capabilities.branches < band.channels
 
     @property
     def yield_table(self) -> Floats:
@@ -98,7 +98,9 @@ class CovarianceDecoder(Decoder):
         if not clipped:
             log_ratio = log_ratio + self.levels.check(fit.busy, fit.faint, priors)
             self.levels.record(channels, fit.drawn_snr)
-            self._unmixed.tunings.only.model.follow(fit.floor_rise)
-            status = noise.status
+            tuning = self._unmixed.tunings.only
+            if self._is_partial:
+                tuning.model.follow(fit.floor_rise, channels, fit.busy < 0.5)
+            status = tuning.status if noise.status is Status.OK else noise.status
         power = floor.level * (1 + fit.snr)
         return Recovery(Evidence(log_ratio), power, floor.level, status, noise.heard)

@@ -65,7 +65,7 @@ class UnmixedDecoder(Decoder):
     def calibration_dwell(self) -> Plan | None:
         if self._partial:
             tuning = self.tunings.only
-            ready = tuning.status is Status.OK and tuning.model.complete
+            ready = tuning.status is Status.OK and tuning.model.trusted
             return self._partial.next(urgent=not ready or tuning.model.rising)
         return self._hopping.next() if self._hopping else None
 

@@ -8,12 +8,10 @@ from numpy.typing import NDArray
 
 from policy.interfaces import Floats, Indices
 from receiver.recovery.noise.gain import Gain
-from receiver.recovery.noise.quiet import SIGMAS, STEP, QuietLevels, Spread
+from receiver.recovery.noise.quiet import DEEP_FALL, STEP, QuietLevels, Spread
 from receiver.recovery.noise.shape import Layout, fit_shape
 from receiver.recovery.noise.trust import QUIET_SIGMAS, Trust
 
-#: A fall deeper than this is of the order of a signal, and voids what was learned.
-DEEP_FALL = 0.8 * STEP
 # The shape is fitted again once this share of its observations is new, or this many a cell.
 _STALE_SHARE, _STALE_OBSERVATIONS = 1 / 8, 16
 
@@ -49,11 +47,11 @@ class Floor:
         self._cells, self._passband = cells, cells.passband
         self.quiet = QuietLevels(cells.count)
         self.gain = Gain(int(self._passband.sum()))
-        self.trust = Trust(cells.step)
+        self.trust = Trust(cells.count, cells.step)
         self.shape, self.variance = np.full((2, cells.count), np.inf)
         #: Each cell's chance of having been busy at every observation so far.
         self.doubt = np.ones(cells.count)
-        self.complete = self.trusted = False
+        self.complete = False
         #: The lowest point of the shape in the passband.
         self.base = np.inf
         self._observed = self._next_fit = 0
@@ -64,6 +62,10 @@ class Floor:
     def known(self) -> bool:
         return self.base < np.inf
 
+    @property
+    def trusted(self) -> bool:
+        return self.complete and (self._cells.sweeps or self.trust.convinced)
+
     def learn(self, cells: Indices, values: Floats, time_s: float) -> bool:
         """False, with nothing learned, if a value lies so deep that this cannot be the floor."""
         inside, spread = self._passband[cells], self._cells.spread
@@ -71,10 +73,12 @@ class Floor:
         if self.known and len(inner):
             residuals = inner_values - self.shape[inner] - self.gain.level
             lowest = int(residuals.argmin())
-            deepest = spread.deepest + SIGMAS * self.variance[inner[lowest]] ** 0.5
+            deepest = spread.deepest + self.variance[inner[lowest]] ** 0.5
             if residuals[lowest] < -max(DEEP_FALL, deepest):
                 return False
-            self.trust.weigh(inner, residuals, self.variance, spread.sigma)
+            if len(cells) < self._cells.count:
+                self.trust.watch(inner, residuals < 2 * QUIET_SIGMAS * spread.sigma)
+            self.trust.weigh(inner, inner_values, residuals, self.variance, spread.sigma)
             self.gain.learn(inner, inner_values, self.shape, self._load(cells, residuals), spread)
             self.since_quiet += len(inner)
             if residuals[lowest] < QUIET_SIGMAS * spread.sigma and not self.gain.outrun:
@@ -83,11 +87,8 @@ class Floor:
         self._observed += len(cells)
         if surprised or self._observed >= self._next_fit:
             self._fit()
-        self.trusted = self.trusted or (
-            self.complete and (self._cells.sweeps or self.trust.convinced)
-        )
-        if self.trusted:
-            self.gain.hold(self.base, time_s)
+        if self.known:
+            self.gain.hold(self.base if self.trusted else None, time_s)
         return True
 
     def _load(self, cells: Indices, residuals: Floats) -> float:

@@ -85,10 +85,11 @@ class Gain:
         self._smoothed += rise
         self.level += rise
 
-    def hold(self, base: float, time_s: float) -> None:
-        """Limit the rises from now on. `base` is the lowest point of the shape."""
-        self._lowest = min(self._lowest, base + self._smoothed)
-        self._ceiling = self._lowest + _DRIFT - base
+    def hold(self, base: float | None, time_s: float) -> None:
+        """Set the limit on the next rise. `base` is the lowest point of the shape, once trusted."""
+        if base is not None:
+            self._lowest = min(self._lowest, base + self._smoothed)
+            self._ceiling = self._lowest + _DRIFT - base
         drifted = self._limit + _DRIFT_A_SECOND * (time_s - self._time_s)
         self._limit = min(drifted, max(self._smoothed, self.level) + _JITTER, self._ceiling)
         self.highest, self._time_s = max(self.highest, self._limit), time_s

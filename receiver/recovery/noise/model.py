@@ -55,7 +55,7 @@ class NoiseModel:
         self._floor = self._advanced(self._floor, cells, values)
         if not self._floor.since_quiet:
             self._risen = None
-        elif self._floor.trusted:
+        elif self._floor.complete:
             self._risen = self._advanced(self._risen or Floor(self._cells), cells, values)
             if self._risen.trusted and self._gain_changed(self._floor, self._risen):
                 self._floor, self._risen = self._risen, None
@@ -80,15 +80,16 @@ class NoiseModel:
             return False
         # What each cell would have risen by, had a signal been added to it.
         added = np.log1p(np.expm1(rise) * np.exp(before.shape - before.quiet.level))
-        witnesses = (np.minimum(before.quiet.steady, after.quiet.steady) > 0.9) & (
+        witnesses = (np.minimum(before.quiet.steady, after.quiet.steady) > 0.5) & (
             (rise - added > 2 * slack)
             | ((before.quiet.level > before.shape + 2 * STEP) & (rise > slack))
         )
         agree = np.abs(rises - rise)[witnesses] < np.minimum(slack, (rise - added) / 2)[witnesses]
         return bool(witnesses.any() and agree.mean() > 0.5)
 
-    def follow(self, rise: float) -> None:
-        """A mixed dwell found all its floors higher by about this share."""
+    def follow(self, rise: float, cells: Indices, idle: NDArray[np.bool_]) -> None:
+        """A mixed dwell found all its floors higher by about `rise`, and some of `cells` idle."""
+        self._floor.trust.watch(cells, idle)
         self._mixed_rise += (rise - self._mixed_rise) / _MIXED_DWELLS
         # Signals that may or may not be there bias that reading a little, so only the rest counts.
         if (beyond := abs(self._mixed_rise) - LEAST_ERROR) > 0:
@@ -109,9 +110,9 @@ class NoiseModel:
         return self._floor.known
 
     @property
-    def complete(self) -> bool:
-        """Whether every cell has been observed, and often enough to stand by itself."""
-        return self._floor.complete and self._floor.trusted
+    def trusted(self) -> bool:
+        """Whether the learned floor stands by itself."""
+        return self._floor.trusted
 
     @property
     def learned(self) -> Floats:
@@ -125,7 +126,8 @@ class NoiseModel:
 
     def estimate(self) -> tuple[Floats, Floats]:
         """Each cell's floor and its variance. They are infinite while there is none."""
-        learned, reference, variance = self.learned, self.reference, self._floor.variance
+        learned, reference = self.learned, self.reference
+        variance = self._floor.variance + self._floor.trust.contamination**2
         # Before it is trusted, the learned floor replaces a given one only where it is lower.
         tolerance = _REFERENCE_TOLERANCE * (-1 if self.given and not self._floor.trusted else 1)
         own = learned < reference + tolerance
@@ -147,8 +149,6 @@ class NoiseModel:
     @property
     def status(self) -> Status:
         floor = self._floor
-        if not (floor.trusted or self.given):
-            return Status.CALIBRATING
         if floor.gain.outrun or (self.rising and self._time_s - floor.quiet_s >= _RISE_S):
             return Status.RAISED_FLOOR
-        return Status.OK
+        return Status.OK if floor.trusted or self.given else Status.CALIBRATING

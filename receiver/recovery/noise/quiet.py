@@ -17,6 +17,8 @@ from policy.interfaces import Floats, Indices
 DECIBEL = math.log(10) / 10
 #: What a 0 dB signal adds to the level.
 STEP = math.log(2)
+#: A fall deeper than this is of the order of a signal, and voids what was learned.
+DEEP_FALL = 0.75 * STEP
 #: The relative error of a floor that no averaging removes.
 LEAST_ERROR = 0.02
 #: A difference of this many standard deviations is not put down to chance.
@@ -83,10 +85,11 @@ def quiet_level(values: Floats, sigma: float, bias: float, depth: float) -> tupl
     return min(level, total / count + bias), sigma**2 * min(_INEFFICIENCY, count) / count
 
 
-@njit("b1(f8[:, ::1], i8[::1], f8[:, ::1], i8[::1], f8[::1], f8, f8)", cache=True)
+@njit("b1(f8[:, ::1], i8[::1], i8[::1], f8[:, ::1], i8[::1], f8[::1], f8, f8)", cache=True)
 def _remember(
     windows: Floats,
     kept: Indices,
+    fitted: Indices,
     state: Floats,
     cells: Indices,
     values: Floats,
@@ -97,11 +100,12 @@ def _remember(
     surprised = False
     for i, c in enumerate(cells):
         rise = values[i] - level[c]
+        if seen[c] and rise < -max(deepest + math.sqrt(variance[c]), DEEP_FALL):
+            surprised, kept[c], fitted[c] = True, 0, 0
         quiet = not rise > SIGMAS * math.sqrt(sigma**2 + variance[c])
         if quiet:
             windows[c, kept[c] % _WINDOW] = values[i]
             kept[c] += 1
-        surprised |= rise < -deepest
         seen[c] += 1
         steady[c] += (quiet - steady[c]) / min(seen[c], _WINDOW)
     return surprised
@@ -138,9 +142,16 @@ class QuietLevels:
         self.level, self.variance, _, self.seen, self.steady = self._state
 
     def remember(self, cells: Indices, values: Floats, spread: Spread) -> bool:
-        """Whether any is lower than its cell's level can explain."""
+        """Whether any is so low that its cell starts afresh from it."""
         return _remember(
-            self._windows, self._kept, self._state, cells, values, spread.sigma, spread.deepest
+            self._windows,
+            self._kept,
+            self._fitted,
+            self._state,
+            cells,
+            values,
+            spread.sigma,
+            spread.deepest,
         )
 
     def refit(self, spread: Spread) -> None:

@@ -9,10 +9,10 @@ from policy.interfaces import Floats, Indices
 from receiver.dsp.grid import Grid
 from receiver.frontends.interfaces import Powers
 from receiver.recovery.noise.dispersion import Dispersion
-from receiver.recovery.noise.floor import DEEP_FALL, Cells
+from receiver.recovery.noise.floor import Cells
 from receiver.recovery.noise.gaps import Gaps
 from receiver.recovery.noise.model import NoiseModel
-from receiver.recovery.noise.quiet import SIGMAS, quiet_level, spread_of
+from receiver.recovery.noise.quiet import DEEP_FALL, SIGMAS, quiet_level, spread_of
 from receiver.recovery.noise.structure import StructureWatch
 from receiver.status import Status
 
