@@ -26,6 +26,7 @@ class ModelFile:
     """The noise floor is left out: it changes with the gain, and a stale one hides signals.
 
     `frequencies_hz` is None for the emulator's own channels, which have only their numbers.
+    `surveyed` admits the models of 0.3.0, which placed a survey's bins up to half a bin higher.
     """
 
     def __init__(
@@ -34,9 +35,11 @@ class ModelFile:
         tracker: LearnedBelief,
         levels: LevelPrior | None,
         frequencies_hz: list[float] | None,
+        surveyed: bool = False,
     ) -> None:
         self._path, self._tracker, self._levels = path.resolve(), tracker, levels
         self._frequencies_hz = np.array(frequencies_hz or [], np.float64)
+        self._most_above = _SAME_CHANNEL + 0.5 * surveyed
         self._stored: dict[str, Floats] = {}
         self._next_save_s = time.monotonic() + _SAVE_INTERVAL_S
         try:
@@ -80,7 +83,8 @@ class ModelFile:
         if (
             channels != len(tracker.fit)
             or theirs.shape != ours.shape
-            or (np.abs(theirs - ours) > _SAME_CHANNEL * spacing_hz).any()
+            or (ours - theirs > _SAME_CHANNEL * spacing_hz).any()
+            or (theirs - ours > self._most_above * spacing_hz).any()
         ):
             span = f" from {theirs[0] / 1e6:g} to {theirs[-1] / 1e6:g} MHz" if len(theirs) else ""
             raise InputError(

@@ -110,4 +110,5 @@ def open_model(
         policy.tracker,
         getattr(decoder, "levels", None),
         frequencies_hz,
+        settings.surveyed,
     )

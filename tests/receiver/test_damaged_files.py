@@ -107,6 +107,20 @@ GOOD = {
         read_survey,
         b"time,a,note\n2001-09-09T01:46:40Z,-9,x\n2001-09-09 01:46:41,-7,y\n",
     ),
+    "lime.csv": (
+        read_survey,
+        b"a.csv\n" + b"2001-8-9, 1:46:4, 232.0, 240.0, 0.5, 2, -38.6, -4.2\n" * 3,
+    ),
+    "rfe.csv": (
+        read_survey,
+        b"Sweep,Date,Time,Milliseconds,431.0,431.2\n"
+        + b"0,2001-09-09,01:46:40,.282,-9.5,-90\n" * 3,
+    ),
+    "fftw.txt": (
+        read_survey,
+        b"# start: 2001-09-09 01:46:40\n# frequency [Hz]\n1e+08 -68.7\n1.1e+08 -9\n1.2e+08 -60\n\n"
+        * 3,
+    ),
     "a.sigmf-meta": (read_recording, META),
     "b.sigmf": (read_recording, archive("w")[:3600].ljust(4096, b"\0")),
     "b.sigmf.xz": (read_recording, archive("w:xz")),

@@ -31,8 +31,9 @@ def surveyed_plan(replay: Replay, settings: Settings) -> ChannelPlan:
     if not (centers_hz and total_hz):
         raise InputError(f"{settings.source} states no frequencies; drop --band")
     half_hz = total_hz / len(centers_hz) / 2
+    # rtl_power's last bin is centred a whole bin below the top of the range that it was given.
     return ChannelPlan.of(settings).clipped(
-        centers_hz[0] - half_hz, centers_hz[-1] + half_hz, settings.source
+        centers_hz[0] - half_hz, centers_hz[-1] + 2 * half_hz, settings.source
     )
 
 

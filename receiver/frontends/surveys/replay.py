@@ -14,12 +14,11 @@ import numpy as np
 from policy.interfaces import Floats
 from receiver.errors import InputError, ReceiverError, RunError
 from receiver.frontends.file_errors import unreadable
-from receiver.frontends.surveys.logs import is_log, read_log
+from receiver.frontends.surveys.layouts import read_survey
 from receiver.frontends.surveys.occupancy import Channels, Rule
-from receiver.frontends.surveys.rows import SurveyError, read_rows
+from receiver.frontends.surveys.rows import SurveyError
 from receiver.frontends.surveys.stamps import Calendar
 from receiver.frontends.surveys.sweeps import Sweep
-from receiver.frontends.surveys.tables import read_table
 from receiver.notices import silenced
 from receiver.settings import Settings
 from receiver.settings.parsing import expand_home
@@ -64,11 +63,7 @@ def _open(request: _Request, resources: ExitStack) -> tuple[_Head, Iterator[_Slo
     file = resources.enter_context(
         opener(request.path, "rt", encoding="utf-8-sig", errors="replace")
     )
-    sample, others = read_rows(file)
-    if is_log(sample):
-        survey = read_log(itertools.chain(sample, others))
-    else:
-        survey = read_table(sample, others)
+    survey = read_survey(file)
     rule = Rule(survey, request.threshold, request.idle_value)
     channels = Channels(survey, request.channels)
     dated = survey.head[0].stamp is not None and request.keeps_times

@@ -2,12 +2,13 @@
 
 import csv
 import functools
-import itertools
 import math
 import re
 import zlib
-from collections.abc import Iterator
-from typing import NamedTuple, TextIO
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain, islice, starmap
+from typing import TextIO, TypeVar
 
 import msgspec
 import numpy as np
@@ -18,159 +19,167 @@ from receiver.notices import notice
 
 MOST_BINS = 1 << 22
 _LONGEST_LINE = 1 << 25
-# The separator and the table's shape are judged on the first rows.
+# The separator and the layout are judged on the first rows: this many, or fewer if they are long.
 _SAMPLE_ROWS = 200
-_SAMPLE_CHARACTERS = 1 << 19
-_GLANCE_CHARACTERS = 400
-# In order of preference; None is any white space.
-_SEPARATORS = (";", "\t", "|", ",", None)
-_BLANK = " \t\n\0\x1a\N{NO-BREAK SPACE}\N{ZERO WIDTH NO-BREAK SPACE}"
+# A row's labels lie within this many characters.
+_GLANCE = 200
+# By separator, in order of preference.
+_DIALECTS = {s: csv.reader((), delimiter=s, skipinitialspace=True).dialect for s in ";\t|, "}
+_MARKS = "\n\0\x1a\N{ZERO WIDTH NO-BREAK SPACE}"
+_PADDING = _MARKS + ' \t,;|"\N{NO-BREAK SPACE}'
 # What C libraries, data frames and spreadsheets write where there is no number.
-_NO_NUMBER = re.compile(
-    r"|-+|\?|n/?a|null|none|[-+]?nan\(\w*\)|[-+]?1\.#\w*|=-?(inf|nan)|#[a-z/0]+[!?]|#n/a|#nv|err:\d+"
-)
-_decode_plain = msgspec.json.Decoder(list[float]).decode
-_TRUTH_VALUES = {"true": 1.0, "false": 0.0}
+_SHEET_ERROR = re.compile(r"(?i)#[a-z/0]+[!?]|#n/a\b|#nv\b|err:\d+")
+_NO_NUMBER = re.compile(r"|-+|\?|n/?a|null|none|[-+]?nan\(\w*\)|[-+]?1\.#\w*|=-?(inf|nan)")
+_SPLIT_DECIMALS = re.compile(r"(-\d+,\d+, *|^[\d,e+ ]*)-\d+,\d+[, ]*$")
+_decode = msgspec.json.Decoder(list[float]).decode
+_T = TypeVar("_T")
 
 
 class SurveyError(InputError):
     """Its message continues from the file's name."""
 
 
-class Row(NamedTuple):
-    line: int
-    cells: list[str]
-    #: Whether the file ends in this row without a line break, so that it may have been cut.
-    open_ended: bool
-
-
+@functools.lru_cache(maxsize=1 << 14)
 def number(cell: str) -> float | None:
     """NaN for a cell that marks a missing number, None for any other text."""
+    text = cell.strip().lower().replace(",", ".").replace("\N{MINUS SIGN}", "-")
     try:
-        return float(cell)
+        return float({"true": "1", "false": "0"}.get(text, text))
     except ValueError:
-        return _odd_number(cell)
+        return math.nan if _NO_NUMBER.fullmatch(text) or _SHEET_ERROR.fullmatch(text) else None
 
 
-@functools.lru_cache(maxsize=1024)
-def _odd_number(cell: str) -> float | None:
-    text = cell.strip(_BLANK).lower().replace(",", ".").replace("\N{MINUS SIGN}", "-")
-    if _NO_NUMBER.fullmatch(text):
-        return math.nan
-    try:
-        return float(text)
-    except ValueError:
-        return _TRUTH_VALUES.get(text)
+def count_numbers(cells: list[str]) -> int:
+    return sum(bool(cell.strip(" -")) and number(cell) is not None for cell in cells[:1000])
 
 
 def filled(cells: list[str]) -> int:
     """How many cells there are, without the empty ones that a spreadsheet pads a row with."""
-    count = len(cells)
-    while count and not cells[count - 1].strip():
-        count -= 1
-    return count
-
-
-def numbers(row: Row, first: int, count: int) -> Floats:
-    """`count` cells from `first` on. What is cut off at the end of the file is NaN."""
-    cells = row.cells[first : first + count]
-    ends_here = row.open_ended and first < len(row.cells) <= first + count
-    if ends_here and (len(cells) < count or _lost_digits(cells)):
-        cells.pop()
-        notice(f"the survey seems cut off in line {row.line:,}, so that line's end is unknown")
-    cells += ["nan"] * (count - len(cells))
-    try:
-        # Plain numbers are JSON, which msgspec reads four times as fast as float does.
-        if len(plain := _decode_plain(f"[{','.join(cells)}]")) == count:
-            return np.fromiter(plain, np.float64, count)
-    except msgspec.DecodeError:
-        pass
-    values = list(map(number, cells))
-    if None in values:
-        column = values.index(None)
-        raise SurveyError(
-            f"line {row.line}, column {first + column + 1}: {cells[column].strip()!r:.40} "
-            "is not a number; correct it, or write nan"
-        )
-    return np.array(values, np.float64)
+    return next((count for count in range(len(cells), 0, -1) if cells[count - 1].strip()), 0)
 
 
 def _lost_digits(cells: list[str]) -> bool:
     *others, last = (len(cell.strip().replace(",", ".").partition(".")[2]) for cell in cells[-20:])
-    if number(cells[-1]) is None or last < min(others, default=0):
-        return True
     # Cut to 4, a level of 45 would pass for idle. A negative level that is cut can only rise.
     widths = [len(cell.strip()) for cell in cells[-20:] if cell.strip().isdigit()]
-    return cells[-1].strip().isdigit() and widths[-1] < max(widths)
+    narrow = cells[-1].strip().isdigit() and widths[-1] < max(widths)
+    return narrow or number(cells[-1]) is None or last < min(others, default=0)
 
 
-def _split(text: str, separator: str | None) -> list[str]:
-    if '"' in text:
-        text = text if separator else " ".join(text.split())
-        return next(csv.reader([text], delimiter=separator or " ", skipinitialspace=True))
-    if separator == ",":
-        return text.split(",")
-    return text.replace(",", ".").split(separator)
+@dataclass
+class Row:
+    line: int
+    text: str
+    separator: str
+    #: Whether the file ends in this row without a line break, so that it may have been cut.
+    open_ended: bool
+    #: The comment lines just above it.
+    comments: str
 
+    @functools.cached_property
+    def cells(self) -> list[str]:
+        return self.labels(None)
 
-def _lines(file: TextIO) -> Iterator[tuple[int, str]]:
-    for line in itertools.count(1):
+    def labels(self, end: int | None = _GLANCE) -> list[str]:
+        """The cells at the row's start."""
         try:
-            text = file.readline(_LONGEST_LINE + 1)
-        except EOFError:
-            notice(f"the compressed survey is cut off in line {line:,}; it is replayed up to there")
-            return
-        except (OSError, zlib.error) as error:
-            raise SurveyError(f"cannot be read at line {line}: {error}") from None
-        if not text:
-            return
-        if len(text) > _LONGEST_LINE or (len(text) > MOST_BINS and _cells_in(text) > MOST_BINS + 8):
-            raise SurveyError(
-                f"line {line} is over the limit of {_LONGEST_LINE:,} characters "
-                f"or {MOST_BINS:,} cells; survey with wider bins"
-            )
-        content = text.strip(_BLANK + ',;|"')
-        if "\0" in content:
-            raise SurveyError(f"line {line} is not UTF-8 text; save the file as CSV in UTF-8")
-        if content and (content[0] != "#" or _NO_NUMBER.fullmatch(_first_word(content))):
-            yield line, text
+            return next(csv.reader((self.text[:end],), _DIALECTS[self.separator]))
+        except csv.Error as error:
+            raise SurveyError(f"line {self.line}: {error}; correct or remove it") from None
+
+    def levels(self, first: int, count: int, spare: int = 0) -> Floats | None:
+        """`count` cells from `first` on, before at most `spare` others. None for a short row."""
+        text, mark = self.text, self.separator
+        if '"' in text:
+            text, mark = "\n".join(self.cells).replace(",", "."), "\n"
+        try:
+            # Plain numbers are JSON, which msgspec reads much faster than csv and float do.
+            tail = text.rstrip(_PADDING).split(mark, first)[first].replace(mark, ",")
+            if count <= len(plain := _decode(f"[{tail}]")) <= count + spare and not self.open_ended:
+                return np.fromiter(plain, np.float64, count)
+        except (msgspec.DecodeError, IndexError):
+            pass
+        if filled(self.cells) > first + count + spare:
+            raise self.misfit(first + count + spare)
+        cells = self.cells[first : first + count]
+        if len(cells) < count and not self.open_ended:
+            return None
+        ends_here = self.open_ended and first < len(self.cells) <= first + count
+        if ends_here and (len(cells) < count or _lost_digits(cells)):
+            cells.pop()
+            notice(f"the survey seems cut off in line {self.line:,}, so that line's end is unknown")
+        if None in (values := list(map(number, cells))):
+            column = first + values.index(None)
+            found = f"line {self.line}, column {column + 1}: {self.cells[column].strip()!r:.40}"
+            raise SurveyError(f"{found} is not a number; correct it, or write nan")
+        return np.array(values + [math.nan] * (count - len(values)), np.float64)
+
+    def misfit(self, width: int) -> SurveyError:
+        found = f"line {self.line} has {filled(self.cells):,} cells where {width:,} belong"
+        return SurveyError(f"{found}; correct it, and keep decimal commas apart from separators")
 
 
-def _cells_in(text: str) -> int:
-    return max(text.count(separator or " ") for separator in _SEPARATORS)
+def records(rows: Iterable[Row], parse: Callable[[Row], _T | None], form: str) -> Iterator[_T]:
+    """What `parse` makes of each row below the titles, which files that were joined repeat."""
+    titles, started = set(), False
+    for row in rows:
+        if (record := parse(row)) is not None:
+            started = True
+            yield record
+        elif not started and 2 * count_numbers(row.labels()) <= max(2, filled(row.labels())):
+            titles.add(row.text)
+        elif row.text not in titles and not row.open_ended:
+            raise SurveyError(f"line {row.line} is not {form}; correct or remove it")
+    if not started:
+        raise SurveyError(f"has no line that is {form}; export it again")
 
 
-def _first_word(text: str) -> str:
-    return re.split(r'[\s,;|"]', text, maxsplit=1)[0].lower()
+def _lines(file: TextIO) -> Iterator[tuple[int, str, str]]:
+    """The number, the text and the comments of each line that is neither empty nor a comment."""
+    line, comments = 0, ""
+    try:
+        for line, text in enumerate(iter(functools.partial(file.readline, _LONGEST_LINE), ""), 1):
+            if len(text) == _LONGEST_LINE:
+                raise SurveyError(f"line {line} is over the limit of {_LONGEST_LINE:,} characters")
+            if "\0" in (content := text.strip(_PADDING)):
+                raise SurveyError(f"line {line} is not UTF-8 text; save the file as CSV in UTF-8")
+            if content[:1] == "#" and not _SHEET_ERROR.match(content):
+                comments = f"{comments}\n{content}"[-1000:]
+            elif content:
+                yield line, text, comments
+                comments = ""
+    except EOFError:
+        notice(f"the compressed survey is cut off after line {line:,}; it is replayed up to there")
+    except (OSError, zlib.error) as error:
+        raise SurveyError(f"cannot be read after line {line}: {error}") from None
 
 
-def _fit(texts: list[str], separator: str | None) -> int:
-    """Rises with the cells that are numbers, and falls with the others in their lines."""
-    fit = 0
-    for text in texts:
-        cells = [cell for cell in _split(text[:_GLANCE_CHARACTERS], separator) if cell.strip()]
-        found = sum(number(cell) is not None for cell in cells)
-        fit += max(found, 4 * found - len(cells))
-    return fit
+def _row(separator: str, line: int, text: str, comments: str) -> Row:
+    if len(text) > MOST_BINS and text.count(separator) > MOST_BINS + 8:
+        raise SurveyError(f"line {line} is over the limit of {MOST_BINS:,} cells; use wider bins")
+    content = text if separator == "," else text.replace(",", ".")
+    content = " ".join(content.split()) if separator == " " else content
+    return Row(line, content.strip(_MARKS), separator, text[-1] != "\n", comments)
 
 
 def read_rows(file: TextIO) -> tuple[list[Row], Iterator[Row]]:
-    """The first rows, and the others. Empty rows and comments are left out."""
-    lines, sample, size = _lines(file), [], 0
-    for line, text in lines:
-        sample.append((line, text))
-        size += len(text)
-        enough = (size > _SAMPLE_CHARACTERS and len(sample) > 8) or size > _LONGEST_LINE // 2
-        if enough or len(sample) == _SAMPLE_ROWS:
+    """The first rows, and all rows. The separator is the one that yields the most numbers."""
+    lines, first, size = _lines(file), [], 0
+    for line in islice(lines, _SAMPLE_ROWS):
+        first.append(line)
+        if len(first) * (size := size + len(line[1])) > _LONGEST_LINE:
             break
-    fits = {s: _fit([text for _, text in sample[-20:]], s) for s in _SEPARATORS}
-    separator = max(fits, key=fits.__getitem__) if any(fits.values()) else ","
 
-    def row(line: int, text: str) -> Row:
-        try:
-            cells = _split(text.strip("\n\0\x1a\N{ZERO WIDTH NO-BREAK SPACE}"), separator)
-        except csv.Error:
-            raise SurveyError(f"line {line} has a quote that is never closed; remove it") from None
-        return Row(line, cells, text[-1] != "\n")
+    def fit(separator: str) -> int:
+        rows = [_row(separator, 0, text[:_GLANCE], "").cells for _, text, _ in first[-20:]]
+        counts = zip(map(count_numbers, rows), map(filled, rows), strict=True)
+        return sum(max(found, 4 * found - cells) for found, cells in counts)
 
-    return list(itertools.starmap(row, sample)), itertools.starmap(row, lines)
+    rows = starmap(functools.partial(_row, max(_DIALECTS, key=fit)), chain(first, lines))
+    sample = list(islice(rows, len(first)))
+    if not any(count_numbers(row.cells) for row in sample):
+        like = f", only ones like {sample[-1].text!r:.60}" if sample else ""
+        raise SurveyError(f"holds no rows of plain numbers{like}; give a survey log or a table")
+    if 2 * sum(bool(_SPLIT_DECIMALS.search(row.text[-50:])) for row in sample) > len(sample):
+        raise SurveyError("has commas both within and between its numbers; use decimal points")
+    return sample, chain(sample, rows)

@@ -1,12 +1,16 @@
 """Surveys whose occupancy is known."""
 
+import gzip
 import re
 from contextlib import closing
+from types import SimpleNamespace
 
 import numpy as np
 
 from receiver import Settings
+from receiver.frontends.surveys.layouts import read_survey
 from receiver.frontends.surveys.replay import Replay
+from receiver.frontends.surveys.stamps import Calendar
 
 NAN = np.nan
 
@@ -76,3 +80,17 @@ RESAVED = {
 }
 
 MATRIX = "-90.5,-50.5,-90.5,-90.5\n-50.5,-90.5,-90.5,-90.5\n" * 6
+
+
+def read(path):
+    """What the readers make of a file, with its sweeps' values and times as arrays."""
+    with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8-sig") as file:
+        survey = read_survey(file)
+        sweeps = [*survey.head, *(survey.rest or ())]
+    calendar = Calendar(survey.head)
+    return SimpleNamespace(
+        values=np.array([sweep.values for sweep in sweeps]),
+        centers_hz=survey.centers_hz,
+        bin_hz=survey.bin_hz,
+        times_ns=[sweep.stamp and calendar.time_ns(sweep) for sweep in sweeps],
+    )

@@ -67,6 +67,6 @@ def test_compare_reports_the_occupancy_of_each_grouping(save):
 def test_episodes_do_not_parse_the_survey_again(save, monkeypatch):
     with gymnasium.make("receiver.environment:mabcss/Sensing-v0", source=save(log())) as env:
         env.reset()
-        monkeypatch.delattr("receiver.frontends.surveys.replay.read_rows")
+        monkeypatch.delattr("receiver.frontends.surveys.replay.read_survey")
         env.reset()
         assert env.step(np.ones(16, np.int8))[4]["truth"] == [0, 5, 10, 15]

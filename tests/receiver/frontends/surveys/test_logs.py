@@ -115,8 +115,8 @@ def test_a_last_line_cut_anywhere_gives_no_wrong_cell(save, repeat):
 def test_bins_and_centres_are_exact(save, repeat):
     """Field fault 7."""
     run = receive(source=save(log(repeat=repeat)))[1].run
-    assert run.frequencies_hz == [100_320_000 + 640_000 * i for i in range(16)]
-    assert (run.channels, run.branches, run.rate_hz, run.center_hz) == (16, 8, 10.24e6, 105.12e6)
+    assert run.frequencies_hz == [100_000_000 + 640_000 * i for i in range(16)]
+    assert (run.channels, run.branches, run.rate_hz, run.center_hz) == (16, 8, 10.24e6, 104.8e6)
 
 
 def test_a_rounded_step_and_a_gap_between_hops(save):
@@ -127,7 +127,7 @@ def test_a_rounded_step_and_a_gap_between_hops(save):
         for low in (90_000_000, 95_000_000)
     ]
     centers_hz = Replay(Settings(source=save(lines))).channels.centers_hz
-    expected = [low + (i + 0.5) * 2e6 / 384 for low in (90e6, 95e6) for i in range(384)]
+    expected = [low + i * 2e6 / 384 for low in (90e6, 95e6) for i in range(384)]
     assert centers_hz == pytest.approx(expected, abs=1e-3, rel=0)
 
 

@@ -18,7 +18,7 @@ def test_grouped_bins_are_busy_if_any_is_and_else_unknown_if_any_is(save):
     lines = [hop(40, 0, [0, 0, 0, 1]), hop(40, 1, ["nan", 1, "nan", 0])]
     assert_reads(save(lines), np.array([[0, 1, 1, NAN]]), channels=4)
     run = receive(source=save(lines), channels=2)[1].run
-    assert run.frequencies_hz == [101_280_000, 103_840_000]
+    assert run.frequencies_hz == [100_960_000, 103_520_000]
 
 
 def test_the_threshold_in_force_is_reported(save):

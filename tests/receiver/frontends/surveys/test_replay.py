@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from receiver import InputError, Receiver, RunError, Settings
-from receiver.frontends.surveys import logs, rows, tables
+from receiver.frontends.surveys import rows, sweeps
 from receiver.frontends.surveys.replay import Replay, reopening
 from tests.receiver.frontends.surveys.support import (
     BUSY,
@@ -66,20 +66,19 @@ LOG = "".join(log())
         (LOG, {"channels": 17}, "only 16 bins"),
         (LOG, {"center": "1M"}, "states its frequencies"),
         (LOG.replace("-10.25", "-10.25 dB"), {}, "line 1, column 7"),
-        (LOG.replace(".", ","), {}, "line 1 has 9 levels"),
+        (LOG.replace(".", ","), {}, "commas both within and between"),
         (LOG.replace("2001-09-09", "9/10/2001"), {}, "day or the month.*--slot-time"),
         (LOG.replace("01:46:", "46:"), {}, "not a time"),
         (re.sub(r"\d{9}", "1E+08", LOG), {}, "Hz low"),
         (LOG.replace("09, 01", "09 01"), {}, "Hz low"),
         (LOG.encode("utf-16"), {}, "UTF-8"),
-        ("88000000 -40.5\n88100000 -41.5\n88200000 -20.5\n", {}, "rtl_power's format"),
         ("time,freq_mhz,db\n0,88.0,-40\n0,88.1,-20\n", {}, "rtl_power's format"),
         (MATRIX.replace(".", ","), {}, "commas both within and between"),
         (sorted(log(), key=lambda line: line.split(",")[2]), {}, "sorted by frequency"),
         ("1e-9,2e-9\n3e-6,1e-9\n", {}, "linear"),
         ("", {}, "no rows of plain numbers"),
         ("nan,nan\n", {}, "no valid level"),
-        (LOG.replace("640000.00", "0.5"), {}, "limit of 4,194,304 bins"),
+        (LOG.replace("640000.00", "0.5"), {}, "4 levels where .* 5,120,000 bins"),
         ("-1," * 70_000, {}, "group them with --channels"),
         ("0," * (rows.MOST_BINS + 10), {}, "over the limit"),
     ],
@@ -92,8 +91,7 @@ def test_what_would_be_misread_is_refused(save, text, options, cause):
 
 @pytest.fixture
 def short_head(monkeypatch):
-    for module in (logs, tables):
-        monkeypatch.setattr(module, "HEAD_CELLS", 2000)
+    monkeypatch.setattr(sweeps, "HEAD_CELLS", 2000)
 
 
 @pytest.mark.usefixtures("short_head")
