@@ -1,4 +1,4 @@
-"""The formats of IQ files: every datatype of SigMF, 24-bit integers for WAV, and SigMF's names."""
+"""The formats of IQ files: every datatype of SigMF, 24-bit integers, and SigMF's names."""
 
 from dataclasses import dataclass
 
@@ -16,10 +16,12 @@ class SampleFormat:
     value_bytes: int
     big_endian: bool = False
     real: bool = False
+    #: How many of a word's top bits only repeat its sign.
+    spare_bits: int = 0
 
     @property
     def full_scale(self) -> float:
-        return 1.0 if self.kind == "f" else 2.0 ** (8 * self.value_bytes - 1)
+        return 1.0 if self.kind == "f" else 2.0 ** (8 * self.value_bytes - self.spare_bits - 1)
 
     @property
     def zero(self) -> float:
@@ -36,7 +38,7 @@ class SampleFormat:
 
 _BITS = {"u": (8, 16, 32), "s": (8, 16, 24, 32), "f": (32, 64)}
 
-#: Such as cu8, cs16, rf32 and cs16_be.
+#: Such as cu8, cs16, rf32 and cs16_be. SDRangel keeps 24-bit values in 32-bit words.
 FORMATS = {
     f"{domain}{letter}{bits}{order}": SampleFormat(
         letter.replace("s", "i"), bits // 8, bool(order), domain == "r"
@@ -46,7 +48,7 @@ FORMATS = {
     for letter, sizes in _BITS.items()
     for bits in sizes
     if bits > 8 or not order
-}
+} | {"cs24in32": SampleFormat("i", 4, spare_bits=8)}
 COMMON_FORMATS = ("cu8", "cs8", "cs16", "cf32")
 
 

@@ -6,6 +6,7 @@ import io
 import json
 import os
 import random
+import struct
 import tarfile
 import zipfile
 
@@ -127,6 +128,11 @@ GOOD = {
     "b.sigmf.zip": (read_recording, archive("zip")),
     "riff.wav": (read_recording, wav("WAV")),
     "rf64.wav": (read_recording, wav("RF64")),
+    "kiwi.wav": (
+        read_recording,
+        wav("WAV")[:36]
+        + b"".join(struct.pack("<4sI2xII4sI40x", b"kiwi", 10, t, 0, b"data", 40) for t in range(6)),
+    ),
     "a.toml": (
         read_settings,
         b'rate = "2.4M"\nchannels = 2\np00 = [0.9, 0.5]\nfast = true\nlog = "a"\n',

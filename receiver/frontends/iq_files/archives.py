@@ -45,7 +45,7 @@ def describe_archive(path: Path, resources: ExitStack) -> Description:
         metas = [
             name
             for name in map(PurePosixPath, members)
-            if name.suffix == META_SUFFIX and not name.name.startswith("._")
+            if name.suffix.lower() == META_SUFFIX and not name.name.startswith("._")
         ]
         if len(metas) != 1:
             raise InputError(
@@ -56,7 +56,8 @@ def describe_archive(path: Path, resources: ExitStack) -> Description:
         with cast(IO[bytes], open_entry(entry)) as file:
             metadata = read_metadata(f"{path}'s metadata", file, size)
         data = metas[0].parent / (metadata.overall.dataset or metas[0].stem + DATA_SUFFIX)
-        found = by_path.get(data) or by_path.get(metas[0].with_suffix(DATA_SUFFIX))
+        usual = (metas[0].with_suffix(suffix) for suffix in (DATA_SUFFIX, DATA_SUFFIX.upper()))
+        found = next(filter(None, map(by_path.get, (data, *usual))), None)
         if found is None:
             raise InputError(f"{path} holds metadata without samples; add {data.name!r:.80}")
         entry, size = found

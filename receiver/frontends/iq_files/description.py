@@ -1,8 +1,11 @@
 """What is known of a recording before its samples are read."""
 
+import re
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from io import BufferedIOBase
+
+WAV_START = re.compile(rb"(RIFF|RIFX|RF64)....WAVE", re.DOTALL)
 
 
 @dataclass(frozen=True, slots=True)

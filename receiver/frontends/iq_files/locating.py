@@ -11,11 +11,18 @@ from pathlib import Path
 from receiver.errors import InputError
 from receiver.frontends.formats import DATA_SUFFIX, META_SUFFIX
 from receiver.frontends.iq_files.archives import ARCHIVE_SUFFIXES, describe_archive
-from receiver.frontends.iq_files.description import Description
+from receiver.frontends.iq_files.description import WAV_START, Description
+from receiver.frontends.iq_files.sdriq import describe_sdriq
 from receiver.frontends.iq_files.sigmf_meta import Metadata, read_metadata
-from receiver.frontends.iq_files.wav import WAV_START, describe_wav
+from receiver.frontends.iq_files.wav import describe_wav
 
 _NOT_SAMPLES = (META_SUFFIX, ".json", ".jsonl", ".csv", ".txt", ".md", ".png", ".toml", ".sigmf")
+
+
+def _with_suffix(stem: Path, suffix: str) -> Path:
+    """The file whose name adds `suffix` in either case, or else the name in lower case."""
+    usual, upper = Path(f"{stem}{suffix}"), Path(f"{stem}{suffix.upper()}")
+    return upper if upper.exists() and not usual.exists() else usual
 
 
 def _metadata(path: Path) -> Metadata:
@@ -25,7 +32,7 @@ def _metadata(path: Path) -> Metadata:
 
 def _dataset(meta: Path, metadata: Metadata) -> Path:
     """The samples that a metadata file describes. They always lie beside it."""
-    usual = meta.with_suffix(DATA_SUFFIX)
+    usual = _with_suffix(meta.with_suffix(""), DATA_SUFFIX)
     if (name := Path(metadata.overall.dataset or "").name) and "\0" not in name:
         named = meta.parent / name
         return usual if usual.exists() and not named.exists() else named
@@ -36,7 +43,7 @@ def _dataset(meta: Path, metadata: Metadata) -> Path:
         path
         for path in beside
         if meta.stem in (path.name, path.stem)
-        and path.suffix not in _NOT_SAMPLES
+        and path.suffix.lower() not in _NOT_SAMPLES
         and path.is_file()
     ]
     if len(found) > 1:
@@ -46,17 +53,19 @@ def _dataset(meta: Path, metadata: Metadata) -> Path:
 
 def _pair(path: Path) -> tuple[Path, Metadata | None]:
     """The data file and its metadata, from the name of either or the stem of both."""
-    if path.suffix == DATA_SUFFIX:
-        return path, _metadata(path.with_suffix(META_SUFFIX))
-    appended = Path(f"{path}{META_SUFFIX}")
-    if path.suffix == META_SUFFIX or (not path.exists() and appended.is_file()):
-        meta = path if path.suffix == META_SUFFIX else appended
+    suffix, stem = path.suffix.lower(), path.parent / path.stem
+    appended, replaced = _with_suffix(path, META_SUFFIX), _with_suffix(stem, META_SUFFIX)
+    if suffix == DATA_SUFFIX:
+        return path, _metadata(replaced)
+    if suffix == META_SUFFIX or (not path.exists() and appended.is_file()):
+        meta = path if suffix == META_SUFFIX else appended
         metadata = _metadata(meta)
         return _dataset(meta, metadata), metadata
-    for meta in (appended, path.parent / f"{path.stem}{META_SUFFIX}"):
+    for meta in (appended, replaced):
         if meta.is_file():
             metadata = _metadata(meta)
-            unclaimed = not metadata.overall.dataset and not meta.with_suffix(DATA_SUFFIX).exists()
+            usual = _with_suffix(meta.with_suffix(""), DATA_SUFFIX)
+            unclaimed = not metadata.overall.dataset and not usual.exists()
             if unclaimed or _dataset(meta, metadata) == path:
                 return path, metadata
     return path, None
@@ -87,6 +96,10 @@ def describe(path: Path | None, resources: ExitStack) -> Description:
         return Description(unpacked, None, raw=True)
     if not found.st_size:
         raise InputError(f"{path} is empty; give a recording that holds samples")
+    if path.suffix.lower() == ".coco":
+        raise InputError(f"{path} is URH's compressed format; save the signal as .complex")
+    if path.suffix.lower() == ".sdriq":
+        return describe_sdriq(str(path), file, found.st_size)
     is_wav = WAV_START.match(file.peek(12))
     if metadata is None:
         if is_wav or path.suffix.lower() == ".wav":

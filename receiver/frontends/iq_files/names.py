@@ -1,4 +1,4 @@
-"""Reads the names that rtl_433, gqrx, SDR#, HDSDR and SDR++ give their recordings."""
+"""Reads the names that rtl_433, gqrx, SDR#, URH and other programs give their recordings."""
 
 import contextlib
 import re
@@ -9,6 +9,12 @@ from receiver.frontends.formats import FORMATS, format_name
 from receiver.frontends.iq_files.description import utc_ns
 
 _OTHER_EXTENSIONS = {"cfile": "cf32", "fc32": "cf32", "sc16": "cs16", "sc8": "cs8"}
+# URH counts the bits of I and Q together.
+_OTHER_EXTENSIONS |= {"complex": "cf32", "complex16u": "cu8", "complex16s": "cs8"}
+_OTHER_EXTENSIONS |= {"complex32u": "cu16", "complex32s": "cs16"}
+# The centre and the rate, with _ for the point. A bandwidth may follow.
+_URH = re.compile(r"[- ](\d{1,3}(?:_\d{1,3})?)([kmg])hz[- ](\d{1,3}(?:_\d{1,3})?)([kmg])sps")
+_KIWI = re.compile(r"(\d{8})t(\d{6})z_(\d{1,12})_(?:.*_)?iq\.wav")
 _GQRX = re.compile(r"gqrx_(\d{8}_\d{6})_(\d{1,12})_([1-9]\d{0,11})_fc\b")
 _UTC_TIME = re.compile(r"(?<!\d)(\d{8}_\d{6})z")
 # A number and its unit, between separators. In 2M4 the prefix stands for the point.
@@ -41,6 +47,12 @@ def read_name(name: str) -> Named:
     if gqrx := _GQRX.search(name):
         rate_hz, center_hz = frozenset([float(gqrx[3])]), frozenset([float(gqrx[2])])
         return Named(stated or "cf32", rate_hz, center_hz, _time_ns(gqrx[1]))
+    if kiwi := _KIWI.search(name):
+        time_ns = _time_ns(f"{kiwi[1]}_{kiwi[2]}")
+        return Named(None, frozenset(), frozenset([float(kiwi[3])]), time_ns)
+    if urh := _URH.search(name):
+        center, rate = (float(urh[i].replace("_", ".") + _PREFIXES[urh[i + 1]]) for i in (1, 3))
+        return Named(stated, frozenset([rate]) - {0}, frozenset([center]), None)
 
     rates_hz, centers_hz, either_hz = set(), set(), set()
     for digits, prefix, unit in _QUANTITY.findall(name):

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from receiver.frontends.formats import SampleFormat
-from receiver.frontends.iq_files.wav import WAV_START
+from receiver.frontends.iq_files.description import WAV_START
 
 _LEAST_VALUES = 512
 _TEXT = re.compile(rb"[\t\r\n -~]{512,}")

@@ -1,5 +1,6 @@
 """Reads what SigMF metadata says about its samples."""
 
+import re
 from dataclasses import dataclass
 from datetime import datetime
 from io import BufferedIOBase
@@ -17,6 +18,7 @@ LARGEST_METADATA_BYTES = 256 << 20
 LARGEST_CAPTURES_BYTES = 16 << 20
 MOST_CAPTURES = 100_000
 MOST_STREAMS = 1024
+_LEAP_SECOND = re.compile(r"(?<=\d\d:\d\d:)60")
 
 
 def _core(field: str) -> str:
@@ -45,17 +47,27 @@ class _Global(msgspec.Struct, rename=_core):
 class _Capture(msgspec.Struct, rename=_core, gc=False):
     sample_start: _Count = 0
     frequency: Annotated[float, msgspec.Meta(ge=-1e12, le=1e12)] | None = None
-    taken: datetime | None = msgspec.field(default=None, name="core:datetime")
+    taken: str | None = msgspec.field(default=None, name="core:datetime")
     header_bytes: _Count = 0
     global_index: _Count | None = None
     time_ns: Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)] | None = msgspec.field(
         default=None, name="mabcss:time_ns"
     )
 
-    @property
-    def taken_ns(self) -> int | None:
+    def taken_ns(self, name: str) -> int | None:
         """A date is read to the microsecond. Our own field refines it, unless it was edited."""
-        dated_ns = utc_ns(self.taken) if self.taken else None
+        if self.taken is None:
+            return None
+        # Unix time has no leap second, and counts one as the second that follows it.
+        text, leap_s = _LEAP_SECOND.subn("59", self.taken, count=1)
+        try:
+            dated_ns = utc_ns(msgspec.convert(text, datetime))
+        except msgspec.ValidationError:
+            raise InputError(
+                f"{name} is not valid SigMF metadata: core:datetime {self.taken!r:.50} "
+                "is not like 2024-01-31T18:30:00Z"
+            ) from None
+        dated_ns = dated_ns and dated_ns + leap_s * 10**9
         if dated_ns is None or self.time_ns is None or abs(self.time_ns - dated_ns) > 1000:
             return dated_ns
         return self.time_ns
@@ -91,10 +103,12 @@ def read_metadata(name: str, file: IO[bytes], size: int) -> Metadata:
         "them; split the recording"
     )
     try:
-        document = msgspec.json.decode(file.read(size).decode("utf-8-sig"), type=_Document)
+        # Not strict, since JSON has one type of number: some writers give 0.0 for an integer.
+        text = file.read(size).decode("utf-8-sig")
+        document = msgspec.json.decode(text, type=_Document, strict=False)
         if len(document.captures) > LARGEST_CAPTURES_BYTES:
             raise too_many
-        listed = msgspec.json.decode(document.captures, type=list[_Capture])
+        listed = msgspec.json.decode(document.captures, type=list[_Capture], strict=False)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise InputError(f"{name} is not valid SigMF metadata: {error}") from None
     if len(listed) > MOST_CAPTURES:
@@ -115,7 +129,7 @@ def read_metadata(name: str, file: IO[bytes], size: int) -> Metadata:
             c.sample_start - offset,
             c.header_bytes,
             c.frequency,
-            c.taken_ns,
+            c.taken_ns(name),
             c.global_index,
         )
         for c in listed

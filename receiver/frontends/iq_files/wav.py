@@ -9,9 +9,10 @@ from io import BufferedIOBase
 from receiver.errors import InputError
 from receiver.frontends.formats import FORMATS
 from receiver.frontends.iq_files.description import Capture, Description, utc_ns
+from receiver.frontends.iq_files.kiwi import describe_kiwi
+from receiver.frontends.iq_files.plausibility import misfit
 from receiver.notices import notice
 
-WAV_START = re.compile(rb"(RIFF|RIFX|RF64)....WAVE", re.DOTALL)
 _SUBTYPES = {
     "PCM_U8": "cu8",
     "PCM_16": "cs16",
@@ -39,6 +40,8 @@ def _auxi(notes: bytes) -> tuple[float | None, int | None]:
 
 
 def describe_wav(name: str, file: BufferedIOBase, size: int) -> Description:
+    if chunked := describe_kiwi(name, file, size):
+        return chunked
     import soundfile
 
     try:
@@ -57,6 +60,12 @@ def describe_wav(name: str, file: BufferedIOBase, size: int) -> Description:
     end = min(size, start + frames * channels * FORMATS[format].value_bytes)
     file.seek(0)
     before = file.read(min(start, _NOTES_BYTES))
+    if format == "cu8":
+        file.seek(start)
+        head = file.read(_NOTES_BYTES)
+        if misfit(head, FORMATS["cu8"]) and not misfit(head, FORMATS["cs8"]):
+            notice(f"{name} is read as signed bytes, despite its header; --format cu8 overrides")
+            format = "cs8"
     file.seek(end)
     after = file.read(_NOTES_BYTES)
     chunk = _CHUNK.match(after)

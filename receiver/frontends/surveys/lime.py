@@ -21,22 +21,23 @@ def _time(row: Row) -> datetime | None:
         return None
 
 
-def _low_hz(row: Row, bins: float) -> float | None:
+def _low_hz(row: Row, bins: float, slack: int = 0) -> float | None:
     low, high, step, stated = fields(row)
-    fits = 0 < low < high < 1e5 and 0 <= step < 1e9 and stated == bins > 1 and ":" in row.text
-    return low * 1e6 if fits else None
+    fits = 0 < low < high < 1e5 and 0 <= step < 1e9 and stated > 1 and abs(stated - bins) <= slack
+    return low * 1e6 if fits and stated.is_integer() and ":" in row.text else None
 
 
 def read(sample: list[Row], rows: Iterator[Row]) -> Survey | None:
-    if not (last := next((r for r in sample[-3:] if _low_hz(r, filled(r.cells) - LABELS)), None)):
+    found = [row for row in sample[-5:] if _low_hz(row, filled(row.cells) - LABELS, slack=2)]
+    if 2 * len(found) <= sum(any(fields(row)) and not row.open_ended for row in sample[-5:]):
         return None
-    low, high, step, bins = fields(last)
+    low, high, step, bins = fields(found[-1])
     # LimeScan writes a hop's edges in MHz, and its bins' width in Hz. LimeMon writes the centre
     # plus half the rate and plus the rate, and the row's length in milliseconds.
     scans = abs(step * bins / 1e6 / (high - low) - 1) < 0.01
     span_hz, length = (high - low) * 1e6 * (2 - scans), timedelta(milliseconds=0 if scans else step)
     offsets_hz = np.arange(bins) * span_hz / bins - (0 if scans else span_hz)
-    if _time(last) is None:
+    if _time(found[-1]) is None:
         notice("the log's dates were rewritten, so its slots are spaced evenly")
     due = datetime.min
 

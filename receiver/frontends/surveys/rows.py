@@ -139,8 +139,9 @@ def _lines(file: TextIO) -> Iterator[tuple[int, str, str]]:
     line, comments = 0, ""
     try:
         for line, text in enumerate(iter(functools.partial(file.readline, _LONGEST_LINE), ""), 1):
-            if len(text) == _LONGEST_LINE:
-                raise SurveyError(f"line {line} is over the limit of {_LONGEST_LINE:,} characters")
+            wide = len(text) > MOST_BINS and max(map(text.count, _DIALECTS)) > MOST_BINS + 8
+            if wide or len(text) == _LONGEST_LINE:
+                raise SurveyError(f"line {line} is over the limit of {MOST_BINS:,} cells or 32 MB")
             if "\0" in (content := text.strip(_PADDING)):
                 raise SurveyError(f"line {line} is not UTF-8 text; save the file as CSV in UTF-8")
             if content[:1] == "#" and not _SHEET_ERROR.match(content):
@@ -155,8 +156,6 @@ def _lines(file: TextIO) -> Iterator[tuple[int, str, str]]:
 
 
 def _row(separator: str, line: int, text: str, comments: str) -> Row:
-    if len(text) > MOST_BINS and text.count(separator) > MOST_BINS + 8:
-        raise SurveyError(f"line {line} is over the limit of {MOST_BINS:,} cells; use wider bins")
     content = text if separator == "," else text.replace(",", ".")
     content = " ".join(content.split()) if separator == " " else content
     return Row(line, content.strip(_MARKS), separator, text[-1] != "\n", comments)

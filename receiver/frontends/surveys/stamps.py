@@ -34,11 +34,10 @@ class Calendar:
     """Times that name no zone, as in every log, are taken as UTC."""
 
     def __init__(self, head: Sequence[Sweep]) -> None:
-        self._forms: Sequence[str] = _DATE_FORMS
         self._date, self._midnight_ns, self._latest_ns, self._went_back = "\n", 0, -(2**63), False
-        for date in dict.fromkeys(sweep.stamp[0] for sweep in head if sweep.stamp):
-            fitting = [form for form in self._forms if _midnight_ns(date, form) is not None]
-            self._forms = fitting or self._forms
+        dates = {sweep.stamp[0] for sweep in head if sweep.stamp}
+        fitting = [f for f in _DATE_FORMS if all(_midnight_ns(d, f) is not None for d in dates)]
+        self._forms = fitting or _DATE_FORMS
 
     def time_ns(self, sweep: Sweep) -> int:
         date, time = sweep.stamp or ("", "")

@@ -127,7 +127,7 @@ def _join(hops: Iterable[Hop], band: dict[float, Floats], opener: float | None) 
 
 def join(hops: Iterator[Hop], bin_hz: float) -> Survey:
     ahead = _read_band(hops)
-    ordered = sorted(ahead[::-1], key=lambda hop: (hop.start_hz, len(hop.centers_hz)))
+    ordered = sorted(ahead, key=lambda hop: (hop.start_hz, len(hop.centers_hz), -hop.line))
     band = {hop.start_hz: hop.centers_hz for hop in ordered}
     centers_hz = np.concatenate(list(band.values()))
     joined = _join(itertools.chain(ahead, hops), band, _opener(ahead, len(band)))

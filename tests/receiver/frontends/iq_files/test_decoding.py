@@ -16,7 +16,7 @@ def stored_and_meant(format, count, rng):
         numbers = rng.normal(size=count).astype(np.float32).tolist()
         form = "<>"[format.big_endian] + "fd"[size == 8]
         return b"".join(struct.pack(form, number) for number in numbers), np.array(numbers)
-    half, signed = 2 ** (8 * size - 1), format.kind == "i"
+    half, signed = 2 ** (8 * size - format.spare_bits - 1), format.kind == "i"
     numbers = [-half, half - 1, 0, -1, *rng.integers(-half, half, count - 4).tolist()]
     order = "big" if format.big_endian else "little"
     stored = b"".join(

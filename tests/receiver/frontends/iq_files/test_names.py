@@ -24,6 +24,11 @@ def test_a_centre_from_the_name_is_announced(tmp_path, values, caplog):
         ("SDRSharp_20010909_014640Z_101100kHz_IQ.wav", "cs16", 1e6, 101.1e6, 10**9),
         ("HDSDR_20010909_014640Z_7100kHz_RF.wav", "cs16", 1e6, 7.1e6, 10**9),
         ("baseband_433920000Hz_12-30-05_09-09-2001.wav", "cs16", 1e6, 433.92e6, None),
+        ("20010909T014640Z_77500_HB9ODP_iq.wav", "cs16", 1e6, 77500, 10**9),
+        ("HackRF-20010909_014640-433_92MHz-2MSps-1_75MHz.complex16s", "cs8", 2e6, 433.92e6, None),
+        ("RTL-SDR-868_300MHz-2_4MSps.complex16u", "cu8", 2.4e6, 868.3e6, None),
+        ("USRP 2_45GHz 250KSps 250KHz.complex", "cf32", 250e3, 2.45e9, None),
+        ("LimeSDR-20010909_014640-100MHz-1MSps.complex32s", "cs16", 1e6, 100e6, None),
         ("from_88M_to_108M_250k.cu8", "cu8", 250e3, 0, None),
     ],
 )

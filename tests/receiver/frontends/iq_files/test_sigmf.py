@@ -1,5 +1,6 @@
 """SigMF pairs and archives, against the sigmf package."""
 
+import tarfile
 from itertools import product
 
 import numpy as np
@@ -178,3 +179,30 @@ def test_one_of_several_streams_is_chosen(tmp_path, values, rng, caplog):
     assert "only the first is used" in caplog.text
     with pytest.raises(InputError, match="below 2"):
         receive(source=path, stream=2)
+
+
+@pytest.mark.parametrize("name", ["A.SIGMF-META", "A.SIGMF-DATA", "A", "A.SIGMF"])
+def test_extensions_in_upper_case(tmp_path, values, name):
+    write_sigmf(tmp_path, STORED["cs16"](values).tobytes())
+    paths = [path.rename(tmp_path / path.name.upper()) for path in list(tmp_path.iterdir())]
+    with tarfile.open(tmp_path / "A.SIGMF", "w") as archive:
+        for path in paths:
+            archive.add(path, path.name)
+    samples, stream = samples_of(tmp_path / name)
+    assert np.array_equal(samples.view("f4") * 32768, STORED["cs16"](values))
+    assert stream.rate_hz == 1e6
+
+
+def test_a_leap_second_counts_as_in_unix_time(tmp_path):
+    meta = write_sigmf(tmp_path, bytes(40), captures=[{"core:datetime": "2016-12-31T23:59:60.25Z"}])
+    assert samples_of(meta)[1].start_time_ns == 1483228800_250_000_000
+
+
+def test_whole_numbers_may_be_written_as_floats(tmp_path, values):
+    data = bytes(4) + STORED["cs16"](values).tobytes()
+    overall = {"core:num_channels": 1.0, "core:offset": 0.0}
+    capture = {"core:sample_start": 0.0, "core:header_bytes": 4.0, "core:global_index": 1e3}
+    samples, _ = samples_of(write_sigmf(tmp_path, data, overall, [capture]))
+    assert np.array_equal(samples.view("f4") * 32768, STORED["cs16"](values))
+    with pytest.raises(InputError, match="sample_start"):
+        samples_of(write_sigmf(tmp_path, data, overall, [{"core:sample_start": 0.5}]))

@@ -14,7 +14,7 @@ from tests.receiver.frontends.iq_files.support import (
     samples_of,
     wav,
 )
-from tests.support import STORED, receive
+from tests.support import STORED, noise, receive
 
 
 @pytest.mark.parametrize("subtype", ["PCM_U8", "PCM_16", "PCM_24", "PCM_32", "FLOAT", "DOUBLE"])
@@ -64,3 +64,14 @@ def test_audio_is_not_taken_for_iq(tmp_path, values):
     soundfile.write(tmp_path / "a.wav", values, 48000)
     with pytest.raises(InputError, match="1-channel"):
         receive(source=tmp_path / "a.wav")
+
+
+@pytest.mark.parametrize("format", ["cs8", "cu8"])
+@pytest.mark.parametrize("level", [0.02, 0.1, 0.3])
+def test_signed_bytes_under_a_wav_header(tmp_path, rng, caplog, format, level):
+    values = level * noise(rng, 20_000).view(float).clip(-3, 3)
+    fmt = chunk(b"fmt ", struct.pack("<HHIIHH", 1, 2, 10**6, 2 * 10**6, 2, 8))
+    content = chunk(b"RIFF", b"WAVE" + fmt + chunk(b"data", STORED[format](values).tobytes()))
+    (tmp_path / "a.wav").write_bytes(content)
+    np.testing.assert_allclose(samples_of(tmp_path / "a.wav")[0].view("f4"), values, atol=0.004)
+    assert ("signed bytes" in caplog.text) == (format == "cs8")

@@ -279,3 +279,8 @@ def test_rf_explorers_axis_and_times():
         found.times_ns[0] // 10**6
         == datetime(2013, 7, 23, 17, 42, 34, 0, UTC).timestamp() * 1e3 + 282
     )
+
+
+def test_limemon_without_its_last_column_is_no_table(save):
+    found = read(save(re.sub(r", \S+\n", ",\n", limemon())))
+    np.testing.assert_array_equal(found.values, np.c_[LEVELS[:, :-1], [NAN] * 3])
