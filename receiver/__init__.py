@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from receiver.bus.messages import Decision, Event, Gap, Health, Run, Summary
+from receiver.caches import provide_cache_folder
 from receiver.errors import InputError, ReceiverError, RunError
 from receiver.settings import Settings
 from receiver.status import Status
@@ -26,6 +27,9 @@ __all__ = [
     "Subscriber",
     "Summary",
 ]
+
+# numba looks for its cache as each kernel is defined.
+provide_cache_folder()
 
 
 def __getattr__(name: str) -> object:

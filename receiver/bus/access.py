@@ -4,6 +4,7 @@ import errno
 import ipaddress
 import os
 import socket as sockets
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -18,6 +19,7 @@ Context = zmq.Context[Socket]
 
 _DOMAIN = "mabcss"
 _ROLES = ("server", "client")
+_POLL_MS = 20
 
 
 def check_reach(endpoint: str, protected: bool, option: str = "--bind") -> None:
@@ -42,14 +44,18 @@ def make_keys(folder: Path) -> None:
     from zmq.auth import create_certificates
 
     names = [role + suffix for role in _ROLES for suffix in (".key", ".key_secret")]
+    if any(os.path.lexists(folder / name) for name in names):
+        raise InputError(f"{folder} already holds keys; name another folder")
     umask = os.umask(0o077)
     try:
-        if any((folder / name).exists() for name in names):
-            raise InputError(f"{folder} already holds keys; name another folder")
         folder.mkdir(parents=True, exist_ok=True)
         for role in _ROLES:
             create_certificates(folder, role)
     except OSError as error:
+        # Half a set would stand in the way of the next try.
+        for name in names:
+            with suppress(OSError):
+                (folder / name).unlink()
         raise InputError(f"cannot write keys to {folder}: {error.strerror}") from None
     finally:
         os.umask(umask)
@@ -81,6 +87,36 @@ class _KnownClients:
 
 
 @contextmanager
+def _admitting(context: Context, clients: _KnownClients) -> Iterator[None]:
+    """Answers libzmq's requests to admit a client.
+
+    pyzmq's own thread for this watches its socket through asyncio, which cannot on Windows.
+    """
+    import asyncio
+
+    from zmq.auth import Authenticator
+
+    authenticator, closing = Authenticator(context), threading.Event()
+    authenticator.configure_curve_callback(_DOMAIN, clients)
+    authenticator.start()
+
+    def serve() -> None:
+        requests = authenticator.zap_socket
+        while not closing.is_set():
+            if requests.poll(_POLL_MS):
+                asyncio.run(authenticator.handle_zap_message(requests.recv_multipart()))
+
+    thread = threading.Thread(target=serve, name="authenticator", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        closing.set()
+        thread.join()
+        authenticator.stop()
+
+
+@contextmanager
 def server_context(keys: str | None) -> Iterator[Context]:
     """With keys, every socket of the context admits only the clients whose keys are there."""
     context: Context = zmq.Context()
@@ -88,23 +124,15 @@ def server_context(keys: str | None) -> Iterator[Context]:
         if not keys:
             yield context
             return
-        from zmq.auth.thread import ThreadAuthenticator
-
         folder = expand_home(keys)
         _, secret = _read_key(folder / "server.key_secret")
-        clients = _KnownClients(folder)
-        authenticator = ThreadAuthenticator(context)
-        authenticator.configure_curve_callback(_DOMAIN, clients)
-        authenticator.start()
-        try:
+        with _admitting(context, _KnownClients(folder)):
             context.setsockopt(zmq.CURVE_SECRETKEY, secret)
             context.setsockopt(zmq.CURVE_SERVER, 1)
             # Once the authenticator has stopped, refuse everyone rather than no one.
             context.setsockopt(zmq.ZAP_DOMAIN, _DOMAIN.encode())
             context.setsockopt(zmq.ZAP_ENFORCE_DOMAIN, 1)
             yield context
-        finally:
-            authenticator.stop()
     finally:
         context.destroy()
 

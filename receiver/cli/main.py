@@ -7,9 +7,11 @@ import sys
 import click
 
 from receiver.cli.experiments import compare, reproduce
+from receiver.cli.failures import machine_failure
 from receiver.cli.hardware import calibrate, devices, virtual_radio
 from receiver.cli.messages import keys, listen, report, schema
 from receiver.cli.run import run
+from receiver.cli.signals import discard_output
 from receiver.errors import ReceiverError
 
 
@@ -48,3 +50,9 @@ def main() -> None:
     except ReceiverError as error:
         click.echo(f"mabcss: {error}", err=True)
         sys.exit(error.exit_status)
+    except Exception as error:
+        if (cause := machine_failure(error)) is None:
+            raise
+        # Python flushes once more as it exits, and it may be the output that is full.
+        discard_output()
+        sys.exit(f"mabcss: {cause}")

@@ -323,6 +323,21 @@ def test_an_ipc_path_is_taken_only_from_a_dead_program(tmp_path):
         Receiver(**options)
 
 
+def test_keys_work_where_the_event_loop_cannot_watch_sockets(keys, monkeypatch):
+    """As on Windows, whose default loop has no add_reader."""
+    monkeypatch.delattr("asyncio.selector_events.BaseSelectorEventLoop.add_reader")
+    with (
+        access.server_context(str(keys)) as server,
+        access.client_context(keys) as client,
+        server.socket(zmq.PULL) as inbox,
+        client.socket(zmq.PUSH) as outbox,
+    ):
+        access.connect(outbox, access.bind(inbox, ANY_PORT, "another port"))
+        outbox.send(b"admitted")
+        assert inbox.poll(5000)
+        assert inbox.recv() == b"admitted"
+
+
 def test_keys_make_the_dashboard_private(keys):
     with Receiver(bind="none", keys=keys, dashboard=True, dashboard_port=0, noiseless=True) as run:
         assert len(run.run.dashboard.split("/")[3]) > 20
