@@ -42,11 +42,12 @@ class SurveyError(InputError):
 @functools.lru_cache(maxsize=1 << 14)
 def number(cell: str) -> float | None:
     """NaN for a cell that marks a missing number, None for any other text."""
-    text = cell.strip().lower().replace(",", ".").replace("\N{MINUS SIGN}", "-")
     try:
-        return float({"true": "1", "false": "0"}.get(text, text))
+        return float(text := cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
     except ValueError:
-        return math.nan if _NO_NUMBER.fullmatch(text) or _SHEET_ERROR.fullmatch(text) else None
+        text = text.strip().lower()
+    missing = _NO_NUMBER.fullmatch(text) or _SHEET_ERROR.fullmatch(text)
+    return math.nan if missing else {"true": 1.0, "false": 0.0}.get(text)
 
 
 def count_numbers(cells: list[str]) -> int:
@@ -91,7 +92,7 @@ class Row:
         """`count` cells from `first` on, before at most `spare` others. None for a short row."""
         text, mark = self.text, self.separator
         if '"' in text:
-            text, mark = "\n".join(self.cells).replace(",", "."), "\n"
+            text, mark = "\n".join(self.labels(None)).replace(",", "."), "\n"
         try:
             # Plain numbers are JSON, which msgspec reads much faster than csv and float do.
             tail = text.rstrip(_PADDING).split(mark, first)[first].replace(mark, ",")
@@ -157,7 +158,8 @@ def _lines(file: TextIO) -> Iterator[tuple[int, str, str]]:
 
 def _row(separator: str, line: int, text: str, comments: str) -> Row:
     content = text if separator == "," else text.replace(",", ".")
-    content = " ".join(content.split()) if separator == " " else content
+    if separator == " " and (text[0] == " " or "  " in text or "\t" in text):
+        content = " ".join(content.split())
     return Row(line, content.strip(_MARKS), separator, text[-1] != "\n", comments)
 
 

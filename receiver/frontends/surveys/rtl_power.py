@@ -56,7 +56,7 @@ def _centers(count: int, low_hz: float, high_hz: float, step_hz: float, samples:
     step_hz = span_hz / count if abs(span_hz / count - step_hz) <= 0.005 else step_hz
     # But a hop's only bin spans it, and so does the quarter of its FFT that hackrf_sweep keeps.
     fills = count == 1 or (span_hz == 5e6 and samples == 4 * count and count % 2 == 1)
-    return (low_hz + high_hz) / 2 + (np.arange(count) - (count - fills) / 2) * step_hz
+    return np.arange(float(count)) * step_hz + (low_hz + high_hz - (count - fills) * step_hz) / 2
 
 
 def read(sample: list[Row], rows: Iterator[Row]) -> Survey | None:
@@ -76,7 +76,6 @@ def read(sample: list[Row], rows: Iterator[Row]) -> Survey | None:
                 alike = [other for other, theirs in shapes if round(theirs) == round(bins)]
                 counts[round(bins)] = _count([row, *alike], bins, found[2])
             centers_hz = tunings[key] = _centers(counts[round(bins)], *found)
-        # In a short row there is no telling which levels are missing.
         levels = row.levels(LABELS, len(centers_hz), spare=1) if number(cells[5]) != 0 else None
         return Hop(row.line, (cells[0], cells[1]), centers_hz.item(0), centers_hz, levels)
 

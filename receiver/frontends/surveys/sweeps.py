@@ -32,7 +32,7 @@ class Hop(NamedTuple):
     #: Tells it from the other hops of its sweep.
     start_hz: float
     centers_hz: Floats
-    #: None where none of them is known.
+    #: None for a failed hop, and for a short row, which does not tell which levels it lacks.
     levels: Floats | None
 
 
@@ -69,7 +69,8 @@ def _read_band(hops: Iterator[Hop]) -> list[Hop]:
         if cells > HEAD_CELLS and visit >= _LEAST_HEAD_SWEEPS:
             break
     # Sorted so, each hop's rows stand together, with the same times as another hop's.
-    runs = [{hop.stamp for hop in run} for _, run in itertools.groupby(head, lambda h: h.start_hz)]
+    groups = itertools.islice(itertools.groupby(head, lambda hop: hop.start_hz), len(visits) + 1)
+    runs = [{hop.stamp for hop in run} for _, run in groups]
     if len(runs) == len(visits) and any(len(a & b) > 1 for a, b in itertools.pairwise(runs)):
         raise SurveyError("is sorted by frequency, which parts its sweeps; sort it by time")
     return head
@@ -127,8 +128,8 @@ def _join(hops: Iterable[Hop], band: dict[float, Floats], opener: float | None) 
 
 def join(hops: Iterator[Hop], bin_hz: float) -> Survey:
     ahead = _read_band(hops)
-    ordered = sorted(ahead, key=lambda hop: (hop.start_hz, len(hop.centers_hz), -hop.line))
-    band = {hop.start_hz: hop.centers_hz for hop in ordered}
+    longest_last = sorted(ahead, key=lambda hop: len(hop.centers_hz), reverse=True)[::-1]
+    band = dict(sorted({hop.start_hz: hop.centers_hz for hop in longest_last}.items()))
     centers_hz = np.concatenate(list(band.values()))
     joined = _join(itertools.chain(ahead, hops), band, _opener(ahead, len(band)))
     head, rest = read_ahead(joined, len(centers_hz) + _ROW_CELLS * len(band))
