@@ -132,4 +132,5 @@ def open_model(
         policy.tracker,
         levels,
         frequencies_hz,
+        settings.surveyed,
     )
