@@ -21,9 +21,11 @@ _Power = Annotated[float, msgspec.Meta(ge=0, le=1e25)]
 _Part = Annotated[float, msgspec.Meta(ge=-1e6, le=1e6)]
 
 
-def _radio(settings: Settings) -> str:
+def _radio(settings: Settings, stream: Stream) -> str:
     """The driver and its settings. The antenna is left out, since the load may be on another."""
     pairs = sorted(pair.lower() for pair in settings.driver_settings or ())
+    if isinstance(stages := stream.settings.get("gain_stages"), tuple):
+        pairs += stages
     return ",".join([driver_of(settings.radio_arguments or ""), *pairs])
 
 
@@ -46,9 +48,8 @@ class Calibration(_Versioned, frozen=True):
 
     @classmethod
     def blank(cls, settings: Settings, stream: Stream) -> Self:
-        return cls(
-            FORMAT_VERSION, stream.rate_hz, stream.center_hz, stream.gain_db, radio=_radio(settings)
-        )
+        radio = _radio(settings, stream)
+        return cls(FORMAT_VERSION, stream.rate_hz, stream.center_hz, stream.gain_db, radio=radio)
 
     @classmethod
     def read(cls, name: str) -> Self:
@@ -85,10 +86,10 @@ class Calibration(_Versioned, frozen=True):
                 f"{name} was measured at --rate {stored.rate_hz:.10g} --center "
                 f"{stored.center_hz:.10g} --gain {stored.gain_db}; use those, or calibrate again"
             )
-        if stored.radio not in (None, ours := _radio(settings)):
+        if stored.radio not in (None, ours := _radio(settings, stream)):
             raise InputError(
                 f"{name} was measured with {stored.radio!r:.200}, not {ours!r}; "
-                "use that driver and those --driver-settings, or calibrate again"
+                "use that driver, --gain and --driver-settings, or calibrate again"
             )
         if not stored._describes(mixer):
             raise InputError(f"{name} is for another mixer or --frontend; calibrate again")

@@ -39,6 +39,8 @@ class Stream:
     gain_db: float | None = None
     #: Settings that the source has chosen or read for itself, by name.
     settings: Mapping[str, object] = field(default_factory=dict, hash=False)
+    #: The width about the centre that the radio's filters pass. None: the whole rate.
+    heard_hz: float | None = None
 
     @property
     def in_force(self) -> dict[str, object]:

@@ -85,7 +85,7 @@ class BandSettings:
         None,
         parsing.delay,
         "TIME",
-        "The time lost in each hop. Default: 10ms for a radio to settle; none with --window.",
+        "The time lost in each hop. Default: measured on a radio; none with --window.",
     )
     channels: int = option(
         UnstatedChannels(64),

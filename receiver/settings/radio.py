@@ -26,6 +26,20 @@ def _pairs(value: object) -> tuple[str, ...]:
     return tuple(f"{pair[1]}={pair[2]}" for pair in pairs if pair)
 
 
+def _gain(value: object) -> float | tuple[str, ...]:
+    decibels = parsing.decibels(-200, 200)
+    if not isinstance(value, Mapping | list | tuple) and "=" not in str(value):
+        return decibels(value)
+    try:
+        pairs = [pair.partition("=") for pair in _pairs(value)]
+        stages = {name.upper(): decibels(setting) for name, _, setting in pairs}
+    except ValueError:
+        stages = {}
+    if not stages or len(stages) < len(pairs):
+        raise ValueError("must be dB, or name each stage once, like LNA=24,VGA=20")
+    return tuple(f"{name}={setting:g}" for name, setting in stages.items())
+
+
 def _own_class(value: object) -> str | Callable[..., object]:
     if not callable(value) and ":" not in str(value):
         raise ValueError("must be module:Class, such as my_mixer:Board for my_mixer.py")
@@ -34,11 +48,12 @@ def _own_class(value: object) -> str | Callable[..., object]:
 
 @dataclass(frozen=True, kw_only=True)
 class RadioSettings:
-    gain: float | None = option(
+    gain: float | tuple[str, ...] | None = option(
         None,
-        parsing.decibels(-200, 200),
+        _gain,
         "DB",
-        "The radio's gain. Default: the middle of its range.",
+        "The radio's gain, or its stages, such as LNA=24,VGA=20. An RF amplifier is on only if "
+        "named. Default: as `mabcss devices` shows.",
     )
     antenna: str | None = option(None, parsing.text, "NAME", "The radio's input, such as RX2.")
     ppm: float | None = option(None, _ppm, "PPM", "The radio's frequency correction.")

@@ -17,14 +17,13 @@ from receiver.frontends.interfaces import Dwell, Measurement, Spectrum
 from receiver.frontends.plans.channels import ChannelPlan
 from receiver.frontends.plans.grid import Grid
 from receiver.frontends.plans.one_tuning import planned_band
-from receiver.frontends.plans.tuner import Capture, Tuner
+from receiver.frontends.plans.tuner import Capture, Tuner, planning_rate_hz
 from receiver.frontends.soapy.reader import Device
 from receiver.frontends.soapy.reconnect import Reconnector, StoppedError
 from receiver.notices import notice
 from receiver.settings import Settings
 from receiver.status import Status
 
-_SETTLE_S = 0.01
 # This many refusals in a row, of every window there is, end the run.
 _MOST_REFUSALS = 8
 # The slot takes the first of these that any tuner has. Clipping spoils only that tuner's channels.
@@ -53,15 +52,17 @@ class HoppingFrontEnd:
         settings: Settings,
         stopping: Callable[[], bool],
     ) -> None:
-        self._centers_hz, bounds = channels.tunings(grid.rate_hz, grid.spike_hz)
+        self._centers_hz, bounds = channels.tunings(planning_rate_hz(devices), grid.spike_hz)
         if len(devices) > len(bounds):
             raise InputError(
                 f"--band takes {len(bounds)} of the {len(devices)} radios; drop a --source"
             )
         for device in devices:
             _require_some_tuning(device, self._centers_hz)
-        settle_s = _SETTLE_S if settings.retune is None else settings.retune
-        self._tuners = [Tuner(device, settle_s, stopping) for device in devices]
+        self._tuners = [Tuner(device, settings.retune, stopping) for device in devices]
+        for tuner in self._tuners:
+            tuner.measure_settling(self._centers_hz.tolist())
+        settle_s = max(tuner.settle_s for tuner in self._tuners)
         self._reconnectors = [Reconnector(settings.reconnect, stopping) for _ in devices]
         self._swap_iq, self._channelizer = settings.swap_iq, Channelizer(grid.bins)
         self._rows = np.empty((len(devices), grid.rows + TAPS - 1, grid.bins), np.complex64)

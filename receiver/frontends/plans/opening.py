@@ -12,6 +12,7 @@ from receiver.errors import InputError
 from receiver.frontends.interfaces import FrontEnd, Stream
 from receiver.frontends.plans.channels import ChannelPlan
 from receiver.frontends.plans.grid import Grid
+from receiver.frontends.plans.tuner import planning_rate_hz
 from receiver.frontends.slots import check_length
 from receiver.frontends.soapy.device import SoapyDevice
 from receiver.frontends.streams import adapted, open_stream
@@ -35,6 +36,7 @@ def open_planned(
         if any(not math.isclose(d.stream.rate_hz, rate_hz, rel_tol=1e-4) for d in devices):
             raise InputError("the radios run at different rates; give a --rate that all have")
         grid = Grid.choose(settings, rate_hz, plan.widths_hz.min())
+        rate_hz = planning_rate_hz(devices)
         if _hops(settings, plan, rate_hz):
             settings = plan.applied_to(settings)
             from receiver.frontends.plans.hopping import HoppingFrontEnd

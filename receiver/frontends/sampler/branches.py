@@ -17,7 +17,6 @@ from receiver.settings import Settings
 from receiver.status import Status
 
 _MOST_CHANNELS = 4096
-_CATCH_UP_S = 3.0
 
 
 class Capture(NamedTuple):
@@ -84,10 +83,7 @@ class Branches:
     def _drop_stale(self) -> None:
         changed_ns = self.device.time_ns()
         settled_ns = None if changed_ns is None else changed_ns + self._settle_s * 1e9
-        give_up_s = time.monotonic() + _CATCH_UP_S + self.guard / self._rate_hz
-        if not self._reader.drop_stale(
-            self.guard, lambda: time.monotonic() < give_up_s, settled_ns
-        ):
+        if not self._reader.drop_stale(self.guard, settled_ns):
             raise RunError(f"the samples of {self.device.name} never catch up; lower --rate")
 
     def capture(self, setting: Complexes | int, snapshots: int) -> Capture:

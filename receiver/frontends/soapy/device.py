@@ -1,14 +1,18 @@
-"""The receive channels of a SoapySDR device, with every setting read back."""
+"""The stream of a SoapySDR device, checked against the host's clock."""
 
 import ctypes
-import os
+import time
 from contextlib import ExitStack
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from receiver.errors import InputError, RunError
-from receiver.frontends.interfaces import TUNING_TOLERANCE, Stream
+from receiver.frontends.interfaces import Stream
+from receiver.frontends.soapy.clock import SampleClock, wrong_rate_hz
+from receiver.frontends.soapy.controls import Controls
+from receiver.frontends.soapy.identity import Identity, identified
 from receiver.frontends.soapy.library import (
     CORRUPTION,
     HAS_TIME,
@@ -17,28 +21,23 @@ from receiver.frontends.soapy.library import (
     RX,
     TIMEOUT,
     Kwargs,
-    antennas,
     driver_of,
-    has_mixer,
     last_error,
     load_library,
-    opened,
-    ranges,
-    read_setting,
-    take_text,
 )
+from receiver.frontends.soapy.reader import Reader
+from receiver.frontends.soapy.ring import RingGuard
+from receiver.notices import notice, silenced
 from receiver.settings import Settings
 
 _START_DELAY_NS = 100_000_000
-# These read back a tuning that failed. Others may rightly tune beyond the range that they state.
-_HIDE_REFUSALS = ("hackrf", "airspy", "plutosdr")
 
 
 class SoapyDevice:
     """A radio set as the settings say, not yet started. `stream` holds what it accepted.
 
-    What they leave out stays as the driver has it, but the gain is fixed at mid-range. A radio
-    that `hops` is asked for short batches, of which a retune wastes several.
+    What they leave out is set as its profile says. A radio that `hops` is asked for short
+    batches, of which a retune wastes several.
     """
 
     def __init__(self, settings: Settings, arguments: str, hops: bool = False) -> None:
@@ -51,176 +50,101 @@ class SoapyDevice:
         self.stream = self._open()
 
     def _open(self) -> Stream:
-        api, settings = self._api, self._settings
+        settings = self._settings
         with ExitStack() as undo:
-            self._device = undo.enter_context(opened(self._arguments))
-            # Left alone, a mixer may shut a busy channel out.
-            if not settings.has_mixer and has_mixer(self._device):
-                raise InputError(f"{self.name} is behind a mixer; add --frontend mixer")
-            present = api.SoapySDRDevice_getNumChannels(self._device, RX)
-            #: How many receive channels stream together, all set alike.
-            self.branches: int = (settings.branches or present) if settings.has_mixer else 1
-            if not 0 < self.branches <= present:
-                raise InputError(
-                    f"{self.name} has {present} receive channels, not {self.branches or 1}; "
-                    "check --branches"
-                )
-            self._channels = [(self._device, RX, index) for index in range(self.branches)]
-            # Some of these, such as direct sampling, change what the rest may be.
-            in_force: dict[str, object] = {
-                "driver_settings": self._apply(settings.driver_settings or ()) or None,
-                "antenna": self._connect(settings.antenna) or None,
-            }
-            self._rate_hz = self._set_rate(settings.rate)
-            in_force["ppm"] = self._correct(settings.ppm)
-            hides = driver_of(self._arguments) in _HIDE_REFUSALS
-            self._reach = ranges(self._device, "Frequency") if hides else []
-            center_hz = self._tune(self._center_hz)
-            gain_db = self._fix_gain(settings.gain)
-            indices = (ctypes.c_size_t * self.branches)(*range(self.branches))
-            self._stream = api.SoapySDRDevice_setupStream(
-                self._device, RX, b"CF32", indices, self.branches, self._stream_arguments()
+            channels, identity = undo.enter_context(
+                identified(self._arguments, settings.driver_settings or ())
             )
-            self._require(self._stream, "to stream")
-            undo.callback(api.SoapySDRDevice_closeStream, self._device, self._stream)
-            batch_s = api.SoapySDRDevice_getStreamMTU(self._device, self._stream) / self._rate_hz
+            self._channels, self._device = channels, channels.device
+            self._profile = profile = identity.profile
+            #: How many receive channels stream together, all set alike.
+            self.branches = (settings.branches or channels.present) if settings.has_mixer else 1
+            self._admit(identity)
+            channels.used = self.branches
+            self._controls = Controls(channels, profile)
+            stream = self._controls.program(settings, self._center_hz)
+            self._wishes = _short_batches(stream) if self._hops and profile.sizes_batches else {}
+            batch = self._set_up_stream()
+            undo.callback(self._close_stream)
             #: False for a device that waits for its reader, as an unpaced virtual radio does.
             self.paced = (
                 driver_of(self._arguments) != "virtual" or self.read_setting("paced") != "false"
             )
             self._undo = undo.pop_all()
+        #: The time to allow for a retune where it cannot be measured.
+        self.settle_s = profile.settle_s
+        self._rate_is_checked = not (profile.own_clock and self.paced)
         self._buffers = (ctypes.c_void_p * self.branches)()
-        self._flags.value = 0
-        return Stream(self._rate_hz, center_hz, batch_s=batch_s, gain_db=gain_db, settings=in_force)
+        # Behind a mixer the rate is one channel's, and the radio's filter cuts none off.
+        heard_hz = None if settings.has_mixer else stream.heard_hz
+        return replace(stream, batch_s=batch / stream.rate_hz, heard_hz=heard_hz)
 
-    def _stream_arguments(self) -> object:
-        if not (self._hops and driver_of(self._arguments) == "rtlsdr"):
-            return None
-        # Bytes, two a sample, in the multiples that USB transfers need: about 4 ms.
-        length = max(1, round(0.008 * self._rate_hz / 4096)) * 4096
-        texts = ctypes.c_char_p * 2
-        return ctypes.byref(Kwargs(2, texts(b"bufflen", b"buffers"), texts(b"%d" % length, b"32")))
+    def _set_up_stream(self) -> int:
+        """Returns the samples in a batch."""
+        indices = (ctypes.c_size_t * self.branches)(*range(self.branches))
+        self._stream = self._api.SoapySDRDevice_setupStream(
+            self._device, RX, b"CF32", indices, self.branches, Kwargs.pointer(self._wishes)
+        )
+        self._channels.require(self._stream, "to stream")
+        batch: int = self._api.SoapySDRDevice_getStreamMTU(self._device, self._stream)
+        ring_batches, self._streaming = self._profile.repeating_ring, False
+        self._ring = RingGuard(self._read_driver, batch, ring_batches) if ring_batches else None
+        return batch
+
+    def _close_stream(self) -> None:
+        if self._streaming:
+            self._api.SoapySDRDevice_deactivateStream(self._device, self._stream, 0, 0)
+        if self._stream:
+            self._api.SoapySDRDevice_closeStream(self._device, self._stream)
+        self._stream, self._streaming = None, False
+
+    def _admit(self, identity: Identity) -> None:
+        channels = self._channels
+        if identity.fault:
+            raise InputError(f"{self.name} cannot be used: {identity.fault}")
+        if identity.doubt:
+            notice(f"{self.name}: {identity.doubt}")
+        # A server cuts the batches into packets, so that an old one can no longer be recognised.
+        if identity.remote and identity.profile.repeating_ring:
+            raise InputError(
+                f"{self.name} can send old samples as new through a server; "
+                "run mabcss where the radio is, and subscribe to its bus"
+            )
+        # Left alone, a mixer may shut a busy channel out.
+        if not self._settings.has_mixer and channels.has_mixer:
+            raise InputError(f"{self.name} is behind a mixer; add --frontend mixer")
+        if not 0 < self.branches <= channels.present:
+            raise InputError(
+                f"{self.name} has {channels.present} receive channels, not {self.branches or 1}; "
+                "check --branches"
+            )
 
     def reopen(self) -> None:
         """Open the radio afresh, set as before and not yet started. Raises ReceiverError."""
         self.close()
         before = self.stream
         self._center_hz = self._center_hz or before.center_hz
-        again = self._open()
-        if (again.rate_hz, again.gain_db) != (before.rate_hz, before.gain_db):
+        with silenced():
+            again = self._open()
+        if replace(again, center_hz=before.center_hz) != before:
             self.close()
-            raise RunError(f"{self.name} came back with another rate or gain")
-
-    def _require(self, accepted: object, what: str) -> None:
-        if not accepted:
-            cause = last_error() or "no reason given"
-            raise InputError(f"{self.name} refused {what} ({cause}); check the radio's limits")
-
-    def _set(self, name: str, what: str, *values: object) -> None:
-        setter = getattr(self._api, f"SoapySDRDevice_set{name}")
-        for channel in self._channels:
-            self._require(not setter(*channel, *values), what)
-
-    def _get(self, name: str) -> float:
-        getter = getattr(self._api, f"SoapySDRDevice_get{name}")
-        values = [float(getter(*channel)) for channel in self._channels]
-        if max(values) != min(values):
-            raise InputError(f"the channels of {self.name} differ in {name}: {values}")
-        return values[0]
+            raise RunError(f"{self.name} came back with another rate, filter or gain")
 
     def read_setting(self, key: str) -> str:
-        return read_setting(self._device, key.encode())
+        return self._channels.read_setting(key)
 
     def write_setting(self, key: str, value: str) -> str:
         """Returns what reads back, since a driver reports success for keys that it ignores."""
-        failed = self._api.SoapySDRDevice_writeSetting(
-            self._device, key.encode(), os.fsencode(value)
-        )
-        self._require(not failed, f"the setting {key}")
-        return self.read_setting(key)
-
-    def _apply(self, pairs: tuple[str, ...]) -> tuple[str, ...]:
-        for key, _, value in (pair.partition("=") for pair in pairs):
-            if not _same(actual := self.write_setting(key, value), value):
-                raise InputError(
-                    f"{self.name} did not take {key}={value} (it reads back {actual!r}); "
-                    "`mabcss devices` lists its settings"
-                )
-        return pairs
-
-    def _connect(self, antenna: str | None) -> str:
-        names = antennas(self._device)
-        if antenna is not None:
-            wanted = [name for name in names if name.lower() == antenna.lower()]
-            if not wanted:
-                raise InputError(
-                    f"{self.name} has no --antenna {antenna}; it has {', '.join(names) or 'none'}"
-                )
-            self._set("Antenna", f"--antenna {antenna}", wanted[0].encode())
-        actual = [take_text(self._api.SoapySDRDevice_getAntenna(*each)) for each in self._channels]
-        if antenna is not None:
-            self._require(set(actual) == {wanted[0]}, f"--antenna {antenna}")
-        return actual[0]
-
-    def _correct(self, ppm: float | None) -> float | None:
-        if ppm is None:
-            return None
-        if not self._api.SoapySDRDevice_hasFrequencyCorrection(*self._channels[0]):
-            raise InputError(f"{self.name} has no frequency correction; drop --ppm")
-        self._set("FrequencyCorrection", f"--ppm {ppm:g}", ppm)
-        actual = self._get("FrequencyCorrection")
-        # An RTL-SDR takes whole numbers.
-        if abs(actual - ppm) >= 1:
-            raise InputError(f"{self.name} did not take --ppm {ppm:g} (it reads back {actual:g})")
-        return actual
-
-    def _set_rate(self, rate_hz: float | None) -> float:
-        if rate_hz is not None:
-            self._set("SampleRate", f"--rate {rate_hz:.10g}", rate_hz)
-        if not (actual_hz := self._get("SampleRate")) > 0:
-            raise InputError(f"{self.name} reports no sample rate; add --rate")
-        return actual_hz
+        return self._channels.write_setting(key, value)
 
     def tune(self, center_hz: float) -> float:
         """The centre that reads back. Samples already queued still hold the old tuning.
 
         Raises InputError if the radio refuses, or lands somewhere else.
         """
-        actual_hz = self._tune(center_hz)
+        actual_hz = self._controls.tune(center_hz)
         self._center_hz = center_hz
         return actual_hz
-
-    def _tune(self, center_hz: float | None) -> float:
-        if center_hz is not None:
-            if self._reach and not any(low <= center_hz <= high for low, high in self._reach):
-                raise InputError(
-                    f"{self.name} does not reach {center_hz:.10g} Hz; "
-                    "`mabcss devices` lists its range"
-                )
-            self._set("Frequency", f"--center {center_hz:.10g}", center_hz, None)
-        actual_hz = self._get("Frequency")
-        if center_hz is not None and abs(actual_hz - center_hz) > TUNING_TOLERANCE * self._rate_hz:
-            raise InputError(
-                f"{self.name} tuned to {actual_hz:.10g} Hz, not --center {center_hz:.10g}; "
-                "check the radio's limits"
-            )
-        return actual_hz
-
-    def _fix_gain(self, gain_db: float | None) -> float:
-        """Automatic gain would move the noise floor whenever a transmitter keys up."""
-        api, channel = self._api, self._channels[0]
-        if api.SoapySDRDevice_hasGainMode(*channel):
-            self._set("GainMode", "a fixed gain", False)
-            self._require(not self._get("GainMode"), "a fixed gain")
-        span = api.SoapySDRDevice_getGainRange(*channel)
-        if gain_db is None:
-            gain_db = (span.minimum + span.maximum) / 2
-        elif not span.minimum <= gain_db <= span.maximum:
-            raise InputError(
-                f"--gain must be from {span.minimum:g} to {span.maximum:g} dB on {self.name}"
-            )
-        self._set("Gain", f"--gain {gain_db:g}", gain_db)
-        return self._get("Gain")
 
     def time_ns(self) -> int | None:
         """The radio's own clock, if it has one."""
@@ -229,35 +153,73 @@ class SoapyDevice:
         return int(self._api.SoapySDRDevice_getHardwareTime(self._device, b""))
 
     def start(self) -> None:
+        """The next read gives samples from now on, whether or not it was streaming already.
+
+        Raises InputError if they come at another rate than the driver says.
+        """
+        reader = Reader(self, lambda: False, self.branches)
+        if self._streaming:
+            reader.drop_backlog()
+        else:
+            self._activate()
+        if not self._rate_is_checked:
+            if actual_hz := wrong_rate_hz(self.stream.rate_hz, reader.drop_some):
+                raise InputError(
+                    f"{self.name} sends {actual_hz:,.0f} samples a second and not "
+                    f"{self.stream.rate_hz:,.0f}; choose another --rate, or a faster connection"
+                )
+            self._rate_is_checked = True
+
+    def _activate(self) -> None:
         """Several channels start together, at a time on the radio's clock."""
         now_ns = self.time_ns() if self.branches > 1 else None
         when = (0, 0) if now_ns is None else (HAS_TIME, now_ns + _START_DELAY_NS)
+        self._clock, self._flags.value = SampleClock(self.stream.rate_hz, time.monotonic()), 0
         if code := self._api.SoapySDRDevice_activateStream(self._device, self._stream, *when, 0):
             raise self._failure(code)
-        self._undo.callback(
-            self._api.SoapySDRDevice_deactivateStream, self._device, self._stream, 0, 0
-        )
+        self._streaming = True
+        if self._profile.gain_needs_stream:
+            self._controls.gain.fix(self._settings.gain)
+
+    def stop(self) -> None:
+        """It can be started again.
+
+        The stream is made anew: started again after a half-read batch, those of SoapyRTLSDR and
+        SoapyAirspy run a whole lap of their ring late.
+        """
+        self._close_stream()
+        self._set_up_stream()
+
+    def unread_before(self, time_s: float) -> int:
+        """How many samples that were taken before this monotonic time may be still to come."""
+        return self._clock.unread_before(time_s) + (self._ring.held if self._ring else 0)
 
     def read(self, out: NDArray[np.complex64], timeout_us: int) -> tuple[int | None, int | None]:
         """The samples read, or None if the driver dropped some; and the first one's time in ns.
 
         With several branches, `out` has a row for each.
         """
+        return (self._ring.read if self._ring else self._read_driver)(out, timeout_us)
+
+    def _read_driver(
+        self, out: NDArray[np.complex64], timeout_us: int
+    ) -> tuple[int | None, int | None]:
         # Only a batch's first fragment has a time of its own; the rest is counted on or stale.
         starts_batch = not self._flags.value & MORE_FRAGMENTS
         address = out.ctypes.data
         for branch in range(self.branches):
             self._buffers[branch] = address + branch * out.strides[0]
-        self._flags.value = 0
+        self._flags.value, asked_s = 0, time.monotonic()
         count = self._api.SoapySDRDevice_readStream(
             self._device, self._stream, self._buffers, out.shape[-1], *self._outputs, timeout_us
         )
         if count in (OVERFLOW, CORRUPTION):
             return None, None
-        if count == TIMEOUT:
+        if count in (TIMEOUT, 0):
             return 0, None
         if count < 0:
             raise self._failure(count)
+        self._clock.note(count, asked_s, time.monotonic())
         return count, self._time_ns.value if starts_batch and self._flags.value & HAS_TIME else None
 
     def _failure(self, code: int) -> RunError:
@@ -268,8 +230,6 @@ class SoapyDevice:
         self._undo.close()
 
 
-def _same(actual: str, wanted: str) -> bool:
-    try:
-        return float(actual) == float(wanted)
-    except ValueError:
-        return actual.lower() == wanted.lower()
+def _short_batches(stream: Stream) -> dict[str, int]:
+    """About 4 ms each, in bytes, two a sample, and in the multiples that USB transfers need."""
+    return {"bufflen": max(1, round(0.008 * stream.rate_hz / 4096)) * 4096, "buffers": 32}

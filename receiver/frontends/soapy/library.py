@@ -5,8 +5,9 @@ import ctypes.util
 import functools
 import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from ctypes import (
     POINTER,
     c_bool,
@@ -18,6 +19,7 @@ from ctypes import (
     c_size_t,
     c_void_p,
 )
+from pathlib import Path
 
 from receiver.errors import InputError
 from receiver.frontends import virtual
@@ -27,6 +29,12 @@ RX = 1
 TIMEOUT, CORRUPTION, OVERFLOW = -1, -3, -4
 HAS_TIME, MORE_FRAGMENTS = 4, 32
 _LOG_WARNINGS = 4
+# Homebrew, MacPorts, conda and PothosSDR install where the system's loader may not look.
+_FOLDERS = (
+    *("/opt/homebrew/lib", "/usr/local/lib", "/opt/local/lib"),
+    *(f"{sys.prefix}/lib", f"{sys.prefix}/Library/bin", "C:/Program Files/PothosSDR/bin"),
+)
+_FILE_NAMES = {"darwin": "libSoapySDR.dylib", "win32": "SoapySDR.dll"}
 
 
 class Range(ctypes.Structure):
@@ -35,6 +43,12 @@ class Range(ctypes.Structure):
 
 class Kwargs(ctypes.Structure):
     _fields_ = (("size", c_size_t), ("keys", POINTER(c_char_p)), ("values", POINTER(c_char_p)))
+
+    @classmethod
+    def pointer(cls, pairs: Mapping[str, object]) -> object:
+        texts = c_char_p * len(pairs)
+        keys, values = ([str(x).encode() for x in part] for part in (pairs, pairs.values()))
+        return ctypes.byref(cls(len(pairs), texts(*keys), texts(*values)))
 
 
 class ArgInfo(ctypes.Structure):
@@ -56,6 +70,7 @@ _DEVICE_API: dict[str, tuple[type, ...]] = {
     "makeStrArgs": (c_void_p, c_char_p),
     "unmake": (c_int, c_void_p),
     "enumerateStrArgs": (POINTER(Kwargs), c_char_p, c_void_p),
+    "getDriverKey": (c_void_p, c_void_p),
     "getHardwareKey": (c_void_p, c_void_p),
     "getNumChannels": (c_size_t, c_void_p, c_int),
     "getSettingInfo": (POINTER(ArgInfo), c_void_p, c_void_p),
@@ -71,16 +86,25 @@ _DEVICE_API: dict[str, tuple[type, ...]] = {
     "getFrequencyCorrection": (c_double, *_CHANNEL),
     "getSampleRateRange": (POINTER(Range), *_CHANNEL, c_void_p),
     "getFrequencyRange": (POINTER(Range), *_CHANNEL, c_void_p),
+    "getBandwidthRange": (POINTER(Range), *_CHANNEL, c_void_p),
+    "setBandwidth": (c_int, *_CHANNEL, c_double),
+    "getBandwidth": (c_double, *_CHANNEL),
     "setSampleRate": (c_int, *_CHANNEL, c_double),
     "getSampleRate": (c_double, *_CHANNEL),
     "setFrequency": (c_int, *_CHANNEL, c_double, c_void_p),
     "getFrequency": (c_double, *_CHANNEL),
+    "listFrequencies": (POINTER(c_char_p), *_CHANNEL, c_void_p),
+    "getFrequencyComponent": (c_double, *_CHANNEL, c_char_p),
     "hasGainMode": (c_bool, *_CHANNEL),
     "getGainMode": (c_bool, *_CHANNEL),
     "setGainMode": (c_int, *_CHANNEL, c_bool),
     "getGainRange": (Range, *_CHANNEL),
     "setGain": (c_int, *_CHANNEL, c_double),
     "getGain": (c_double, *_CHANNEL),
+    "listGains": (POINTER(c_char_p), *_CHANNEL, c_void_p),
+    "getGainElementRange": (Range, *_CHANNEL, c_char_p),
+    "setGainElement": (c_int, *_CHANNEL, c_char_p, c_double),
+    "getGainElement": (c_double, *_CHANNEL, c_char_p),
     "setupStream": (c_void_p, c_void_p, c_int, c_char_p, c_void_p, c_size_t, c_void_p),
     "getStreamMTU": (c_size_t, *_STREAM),
     "activateStream": (c_int, *_STREAM, c_int, c_longlong, c_size_t),
@@ -90,24 +114,42 @@ _DEVICE_API: dict[str, tuple[type, ...]] = {
 }
 
 
+def _library_names() -> Iterator[str]:
+    if given := os.environ.get(LIBRARY_VARIABLE):
+        yield given
+        return
+    file_name = _FILE_NAMES.get(sys.platform, "libSoapySDR.so.0.8")
+    yield ctypes.util.find_library("SoapySDR") or file_name
+    yield from (str(Path(folder, file_name)) for folder in _FOLDERS)
+
+
+def _first_that_loads() -> ctypes.CDLL:
+    for name in _library_names():
+        with suppress(OSError, AttributeError):
+            library = ctypes.CDLL(name)
+            library.SoapySDR_getABIVersion.restype = c_char_p
+            return library
+    installer = (
+        "brew install soapyrtlsdr"
+        if sys.platform == "darwin"
+        else "apt install --no-install-recommends soapysdr-module-rtlsdr"
+    )
+    raise InputError(
+        f"libSoapySDR was not found. Install it with your radio's module, such as `{installer}`, "
+        f"or set {LIBRARY_VARIABLE} to its path"
+    )
+
+
 @functools.cache
 def load_library() -> ctypes.CDLL:
-    name = os.environ.get(LIBRARY_VARIABLE) or ctypes.util.find_library("SoapySDR")
-    try:
-        library = ctypes.CDLL(name or "libSoapySDR.so.0.8")
-        library.SoapySDR_getABIVersion.restype = c_char_p
-    except (OSError, AttributeError):
-        raise InputError(
-            "libSoapySDR was not found. Install it with your radio's module, such as "
-            "`apt install --no-install-recommends soapysdr-module-rtlsdr`, "
-            f"or set {LIBRARY_VARIABLE} to its path"
-        ) from None
+    library = _first_that_loads()
     abi = library.SoapySDR_getABIVersion().decode()
     # setupStream had other arguments in 0.7; calling the wrong form would crash.
     if not abi.startswith("0.8"):
         raise InputError(f"libSoapySDR has ABI {abi}; install version 0.8")
     library.SoapySDR_errToStr.restype = c_char_p
     library.SoapySDR_loadModule.restype = c_void_p
+    library.SoapySDR_listModules.restype = POINTER(c_char_p)
     library.SoapySDR_free.argtypes = (c_void_p,)
     library.SoapySDR_setLogLevel(_LOG_WARNINGS)
     for function_name, (result, *arguments) in _DEVICE_API.items():
@@ -121,6 +163,19 @@ def take_text(pointer: int | None) -> str:
     text = ctypes.string_at(pointer).decode(errors="replace") if pointer else ""
     load_library().SoapySDR_free(pointer)
     return text
+
+
+def take_texts(function: str, *arguments: object) -> list[str]:
+    """The strings that a function lists, which are then freed."""
+    library, count = load_library(), c_size_t()
+    texts = getattr(library, function)(*arguments, ctypes.byref(count))
+    found = [os.fsdecode(text) for text in texts[: count.value]]
+    library.SoapySDRStrings_clear(ctypes.byref(texts), count)
+    return found
+
+
+def one_line(text: bytes | None) -> str:
+    return " ".join((text or b"").decode(errors="replace").split())
 
 
 def driver_of(arguments: str) -> str:
@@ -157,7 +212,20 @@ def _load_virtual_radio() -> None:
 
 
 def last_error() -> str:
-    return " ".join(load_library().SoapySDRDevice_lastError().decode(errors="replace").split())
+    return one_line(load_library().SoapySDRDevice_lastError())
+
+
+def search(arguments: str) -> list[dict[str, str]]:
+    """What the driver tells of each radio that matches. Opening takes the first."""
+    driver_of(arguments)
+    library, count = load_library(), c_size_t()
+    results = library.SoapySDRDevice_enumerateStrArgs(os.fsencode(arguments), ctypes.byref(count))
+    found = [
+        {one_line(result.keys[i]): one_line(result.values[i]) for i in range(result.size)}
+        for result in results[: count.value]
+    ]
+    library.SoapySDRKwargsList_clear(results, count)
+    return found
 
 
 @contextmanager
@@ -175,31 +243,3 @@ def opened(arguments: str) -> Iterator[int]:
         yield device
     finally:
         library.SoapySDRDevice_unmake(device)
-
-
-def read_setting(device: int, key: bytes) -> str:
-    """Empty if the driver has no such setting."""
-    return take_text(load_library().SoapySDRDevice_readSetting(device, key))
-
-
-def has_mixer(device: int) -> bool:
-    # Some drivers log a warning for a key that they do not know.
-    several = load_library().SoapySDRDevice_getNumChannels(device, RX) > 1
-    return bool(several and read_setting(device, b"mixer_channels").isdecimal())
-
-
-def ranges(device: int, name: str) -> list[tuple[float, float]]:
-    """The spans of "Frequency" or "SampleRate" that the driver states."""
-    library, count = load_library(), c_size_t()
-    spans = getattr(library, f"SoapySDRDevice_get{name}Range")(device, RX, 0, ctypes.byref(count))
-    ends = [(span.minimum, span.maximum) for span in spans[: count.value]]
-    library.SoapySDR_free(spans)
-    return ends
-
-
-def antennas(device: int) -> list[str]:
-    library, count = load_library(), c_size_t()
-    names = library.SoapySDRDevice_listAntennas(device, RX, 0, ctypes.byref(count))
-    found = [name.decode(errors="replace") for name in names[: count.value]]
-    library.SoapySDRStrings_clear(ctypes.byref(names), count)
-    return found

@@ -18,6 +18,8 @@ SILENCE_S = 3.0
 _READ_TIMEOUT_US = 100_000
 # One empty read may be a hiccup; this many in a row mean that the queue is empty.
 _EMPTY_READS = 2
+# Emptying the queue ends after the longer of these, should the host not outrun the radio.
+_DEEPEST_QUEUE_BATCHES, _DEEPEST_QUEUE_S = 32, 0.5
 _LEAST_WASTE_SAMPLES = 1 << 14
 
 
@@ -27,8 +29,13 @@ class Device(Protocol):
     name: str
     stream: Stream
     paced: bool
+    settle_s: float
 
     def start(self) -> None: ...
+
+    def stop(self) -> None: ...
+
+    def unread_before(self, time_s: float) -> int: ...
 
     def tune(self, center_hz: float) -> float: ...
 
@@ -88,6 +95,7 @@ class Reader:
         self._rate_hz = device.stream.rate_hz
         self.batch_s = device.stream.batch_s or 0.0
         self.batch = max(1, round(self.batch_s * self._rate_hz))
+        self._deepest = max(_DEEPEST_QUEUE_BATCHES * self.batch, _DEEPEST_QUEUE_S * self._rate_hz)
         length = max(self.batch, _LEAST_WASTE_SAMPLES)
         self._waste = np.empty((branches, length) if branches > 1 else length, np.complex64)
         #: Samples of one branch: those read so far, kept or not, and those that went missing.
@@ -103,6 +111,10 @@ class Reader:
     def start(self) -> None:
         self._device.start()
         self._meter, self._silent_since_s, self.started = _GapMeter(self._rate_hz), None, True
+
+    def stop(self) -> None:
+        self._device.stop()
+        self.started, self.received, self.lost = False, 0, 0
 
     def reopen(self) -> None:
         self.started = False
@@ -127,47 +139,59 @@ class Reader:
             raise RunError(f"{self._device.name} stopped sending samples; check its connection")
         return count, 0
 
-    def drop_stale(
-        self, settling: int, go_on: Callable[[], bool], settled_ns: float | None = None
-    ) -> bool:
-        """Drop all that is queued, then `settling` samples, then whatever is still older.
+    def drop_some(self) -> int:
+        """Waits for samples, and returns how many it dropped."""
+        while not (count := self.read(self._waste)[0]):
+            pass
+        return count
 
-        The last catches batches that a stalled driver thread had not yet put in its queue. They
-        are those stamped before `settled_ns`, or else those that come faster than real time.
-        False if `go_on` ended this first.
+    def drop_backlog(self) -> None:
+        """Drop all that the radio has taken so far, wherever on its way that is.
+
+        The host's clock says how much there is, since a driver's queue can look empty while
+        samples wait in a stalled thread or a server. Emptying the queue as well guards against
+        a host too busy to have timed the samples.
         """
-        emptied = self._drain(go_on)
-        self._skip(settling)
-        if settled_ns is not None and self._meter.next_ns is not None:
-            return emptied and self._skip_to(settled_ns, go_on)
-        return emptied and self._skip_to_real_time(go_on)
+        if self._device.paced:
+            now_s = time.monotonic()
+            while (unread := self._device.unread_before(now_s)) > 0:
+                self.read(self._waste[..., :unread])
+            self._drain()
 
-    def _drain(self, go_on: Callable[[], bool]) -> bool:
-        empty = 0
-        while self._device.paced and empty < _EMPTY_READS:
-            if not go_on():
-                return False
-            empty = empty + 1 if self.read(self._waste, 0)[0] == 0 else 0
-        return True
+    def drop_stale(self, settling: int, settled_ns: float | None = None) -> bool:
+        """Drop what was taken before now, and `settling` samples more.
+
+        With `settled_ns`, timestamps take the place of the host's clock if there are any.
+        False if they never reach it.
+        """
+        if settled_ns is None or self._meter.next_ns is None:
+            self.drop_backlog()
+        else:
+            self._drain()
+        self._skip(settling)
+        return settled_ns is None or self._skip_to(settled_ns)
+
+    def _drain(self) -> None:
+        """Some drivers ignore a timeout of 0, so a read that had to wait also ends it."""
+        empty, limit = 0, self.received + self._deepest
+        while self._device.paced and empty < _EMPTY_READS and self.received < limit:
+            asked_s = time.monotonic()
+            count = self.read(self._waste, 0)[0]
+            if count and time.monotonic() - asked_s > max(count, self.batch) / self._rate_hz / 2:
+                return
+            empty = empty + 1 if count == 0 else 0
 
     def _skip(self, samples: int) -> None:
         end = self.received + samples
         while self.received < end:
             self.read(self._waste[..., : end - self.received])
 
-    def _skip_to(self, time_ns: float, go_on: Callable[[], bool]) -> bool:
-        while (behind := round((time_ns - (self._meter.next_ns or 0)) * self._rate_hz / 1e9)) > 0:
-            if not go_on():
+    def _skip_to(self, time_ns: float) -> bool:
+        give_up_s = time.monotonic() + SILENCE_S + self.batch_s
+        while (next_ns := self._meter.next_ns) is not None:
+            if (behind := round((time_ns - next_ns) * self._rate_hz / 1e9)) <= 0:
+                break
+            if time.monotonic() > give_up_s:
                 return False
             self.read(self._waste[..., :behind])
-        return True
-
-    def _skip_to_real_time(self, go_on: Callable[[], bool]) -> bool:
-        while self._device.paced:
-            if not self._drain(go_on):
-                return False
-            asked_s = time.monotonic()
-            self._skip(self.batch)
-            if time.monotonic() - asked_s > self.batch_s / 4:
-                break
         return True

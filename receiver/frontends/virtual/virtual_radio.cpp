@@ -37,7 +37,7 @@ const std::map<Text, double> DEFAULTS = {
     {"mixer", 0},    {"patterns", 0}, {"errors", 1},   {"thermal", -20}, {"drift", NEVER},
     {"short", 0},    {"timeouts", 0}, {"overflow", 0}, {"gap", 0},       {"coerce", 0},
     {"refuse", 0},   {"stuck", 0},    {"stall", NEVER}, {"unplug", NEVER}, {"replug", NEVER},
-    {"spike", -300},
+    {"spike", -300}, {"blocks", 0},   {"burst", 0},    {"filter", 0},    {"clock", 1},
 };
 
 double nowS() {
@@ -148,6 +148,7 @@ class VirtualRadio : public SoapySDR::Device {
         : identity(SoapySDR::KwargsToString(arguments)) {
         for (const auto &[key, value] : arguments) {
             if (key == "scene") scene.load(value);
+            else if (key == "key") driverKey = value;
             else if (option.count(key)) option[key] = number(key, value);
             else if (key != "driver" && key != "label" && key != "serial")
                 throw std::runtime_error("the virtual radio has no argument " + key);
@@ -156,6 +157,7 @@ class VirtualRadio : public SoapySDR::Device {
         if (branches < 1 || branches > 128 || channels > 4096 || (branches > 1 && !channels))
             throw std::runtime_error("branches go from 1 to 128, and need mixer=N, up to 4096");
         if (option["slot"] < 1e-6) throw std::runtime_error("slot must be at least 1e-6");
+        if (option["clock"] < 0.01) throw std::runtime_error("clock must be at least 0.01");
         {
             std::lock_guard lock(unpluggedMutex);
             if (unpluggedAtS.count(identity)) {
@@ -179,7 +181,7 @@ class VirtualRadio : public SoapySDR::Device {
         noiseAt(0);
     }
 
-    Text getDriverKey() const override { return "virtual"; }
+    Text getDriverKey() const override { return driverKey; }
     Text getHardwareKey() const override { return channels ? "virtual sampler" : "virtual tuner"; }
     size_t getNumChannels(int direction) const override {
         return direction == SOAPY_SDR_RX ? branches : 0;
@@ -206,6 +208,16 @@ class VirtualRadio : public SoapySDR::Device {
         if (hz < 1e3 || hz > 200e6) throw std::runtime_error("rate out of range");
         const double step = option["coerce"];
         rateHz = step ? step * std::max(1.0, std::round(hz / step)) : hz;
+    }
+
+    // The filter has two widths, and starts at the narrower.
+    std::vector<double> listBandwidths(int, size_t) const override {
+        const double widestHz = option.at("filter");
+        return widestHz ? std::vector{widestHz / 4, widestHz} : std::vector<double>();
+    }
+    void setBandwidth(int, size_t, double hz) override { filterIsWide = hz >= option["filter"]; }
+    double getBandwidth(int, size_t) const override {
+        return option.at("filter") / (filterIsWide ? 1 : 4);
     }
 
     std::vector<Text> listFrequencies(int, size_t) const override { return {"RF"}; }
@@ -284,11 +296,9 @@ class VirtualRadio : public SoapySDR::Device {
         if (streamed > 1 && option["stamps"] && !timed) return SOAPY_SDR_STREAM_ERROR;
         std::lock_guard lock(mutex);
         startedS = nowS() + (timed ? timeNs / 1e9 : 0), position = 0, active = true;
-        const double columns = scene.rows.empty() ? 0 : scene.rows[0].size();
-        spacingHz = option["spacing"] ? option["spacing"] : columns ? rateHz / columns : 100e3;
-        startHz = option["start"] >= 0 ? option["start"]
-                  : columns            ? setups.back().centerHz - std::floor(columns / 2) * spacingHz
-                                       : 0;
+        setups.erase(setups.begin(), setups.end() - 1);
+        // Only the first start places the scene, so that it stays where it is on the air.
+        if (!spacingHz) placeScene();
         nextOverflowS = option["overflow"] ? option["overflow"] : NEVER;
         nextGapS = option["gap"] ? option["gap"] : NEVER;
         return 0;
@@ -302,6 +312,7 @@ class VirtualRadio : public SoapySDR::Device {
     int readStream(SoapySDR::Stream *, void *const *buffers, size_t wanted, int &flags,
                    Count &timeNs, long timeoutUs) override {
         std::unique_lock lock(mutex);
+        if (option["blocks"]) timeoutUs = std::max(timeoutUs, 1000000L);
         const double timeS = position / rateHz, timeoutS = timeoutUs / 1e6;
         if (timeS >= option["unplug"]) {
             std::lock_guard remembered(unpluggedMutex);
@@ -312,8 +323,10 @@ class VirtualRadio : public SoapySDR::Device {
             return SOAPY_SDR_TIMEOUT;
         Count count = std::min(wanted, getStreamMTU(nullptr));
         if (option["short"] >= 1) count = std::min<Count>(count, option["short"]);
+        double readyS = (position + count) / rateHz / option["clock"];
+        if (option["burst"]) readyS = std::ceil(readyS / option["burst"]) * option["burst"];
         // Unpaced, samples come into being when they are waited for, so none are ever queued.
-        double waitS = option["paced"] ? startedS + (position + count) / rateHz - nowS()
+        double waitS = option["paced"] ? startedS + readyS - nowS()
                        : timeoutUs     ? 0
                                        : NEVER;
         if (!active || timeS >= option["stall"]) waitS = NEVER;
@@ -350,10 +363,19 @@ class VirtualRadio : public SoapySDR::Device {
         return parsed;
     }
 
+    void placeScene() {
+        const double columns = scene.rows.empty() ? 0 : scene.rows[0].size();
+        spacingHz = option["spacing"] ? option["spacing"] : columns ? rateHz / columns : 100e3;
+        startHz = option["start"] >= 0 ? option["start"]
+                  : columns            ? setups.back().centerHz - std::floor(columns / 2) * spacingHz
+                                       : 0;
+    }
+
     // The sample that the converter is taking now; the reader may be some way behind it.
     Count sampled() const {
         if (!active) return 0;
-        return option.at("paced") ? std::max<Count>(0, (nowS() - startedS) * rateHz) : position;
+        if (!option.at("paced")) return position;
+        return std::max<Count>(0, (nowS() - startedS) * rateHz * option.at("clock"));
     }
 
     Setup latest() const {
@@ -457,12 +479,16 @@ class VirtualRadio : public SoapySDR::Device {
             for (Count bin = std::max(middle - reach, 0LL); power && bin < end; bin++)
                 spectrum[(bin + PERIOD / 2) % PERIOD] += float(std::sqrt(power)) * phases[bin];
         }
+        if (const double heardHz = getBandwidth(SOAPY_SDR_RX, 0))
+            for (Count bin = heardHz / 2 / binHz + 1; bin < PERIOD - heardHz / 2 / binHz; bin++)
+                spectrum[bin] = 0;
         spectrum[0] += amplitude(option.at("spike"));
         synthesise(spectrum);
         return spectrum;
     }
 
     const Text identity;
+    Text driverKey = "virtual";
     std::map<Text, double> option = DEFAULTS;
     std::map<Text, Text> settings = {{"bias_tee", "false"}, {"mixer_tone", "off"},
                                      {"mixer_input", "antenna"}};
@@ -475,7 +501,7 @@ class VirtualRadio : public SoapySDR::Device {
     Count branches, channels, streamed = 1, position = 0, reads = 0;
     double rateHz = 2e6, gainDb = MIDDLE_GAIN_DB, ppm = 0, startHz = 0, spacingHz = 0;
     double startedS = 0, nextOverflowS = NEVER, nextGapS = NEVER;
-    bool active = false;
+    bool active = false, filterIsWide = false;
 };
 
 // SoapySDR shares one device among equal results, so the result must echo the arguments.

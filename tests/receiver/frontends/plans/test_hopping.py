@@ -69,6 +69,12 @@ class Mock:
         self.closed = True
 
 
+@pytest.fixture(autouse=True)
+def unmeasured(monkeypatch):
+    """The mock settles at once, and its faults are counted in reads from the first slot."""
+    monkeypatch.setattr(tuner.Tuner, "measure_settling", lambda *_: None)
+
+
 @pytest.fixture
 def hop(monkeypatch):
     def run(*mocks, **options):

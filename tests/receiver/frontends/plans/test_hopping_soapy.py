@@ -42,7 +42,7 @@ def test_a_queue_full_of_the_old_tuning_is_dropped(air, tmp_path):
 
 
 def test_watch_dwells_on_the_carriers_through_an_overflow_and_a_refusal(air, tmp_path):
-    log, faults = tmp_path / "log.jsonl", {"STAND_IN_FLOOD_AT": "150", "STAND_IN_TOP_MHZ": "436"}
+    log, faults = tmp_path / "log.jsonl", {"STAND_IN_FLOOD_AT": "500", "STAND_IN_TOP_MHZ": "436"}
     options = ["--band", BAND, "--policy", "watch", "--slots", 110, "--log", log]
     result = mabcss("run", *RADIO, *options, env=air | faults)
     assert result.returncode == 0
@@ -56,7 +56,7 @@ def test_watch_dwells_on_the_carriers_through_an_overflow_and_a_refusal(air, tmp
 def test_an_unplug_ends_the_run_cleanly(air, tmp_path):
     log = tmp_path / "log.jsonl"
     options = ["--band", BAND, "--policy", "sweep", "--reconnect", 0, "--log", log]
-    result = mabcss("run", *RADIO, *options, env=air | {"STAND_IN_UNPLUG_AFTER": "200"})
+    result = mabcss("run", *RADIO, *options, env=air | {"STAND_IN_UNPLUG_AFTER": "600"})
     assert (result.returncode, len(result.stderr.splitlines())) == (1, 1)
     assert "stopped sending" in result.stderr
     assert calls(log)[0]

@@ -1,7 +1,10 @@
 """Setting a radio up and probing it, through the real libSoapySDR on the virtual radio."""
 
+import ctypes.util
 import time
 from contextlib import closing
+from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,7 +12,7 @@ from click.testing import CliRunner
 
 from receiver import InputError, Settings
 from receiver.cli.main import cli
-from receiver.frontends.soapy import device as soapy_device
+from receiver.frontends.soapy import identity, library
 from receiver.frontends.soapy.device import SoapyDevice
 from receiver.frontends.soapy.library import driver_of
 from tests.support import receive
@@ -81,9 +84,62 @@ def test_each_member_of_a_multi_radio_needs_a_driver(members):
         driver_of(f"driver=multi{members}")
 
 
-def test_a_driver_that_hides_refusals_is_held_to_its_stated_range(monkeypatch):
-    monkeypatch.setattr(soapy_device, "_HIDE_REFUSALS", ("virtual",))
-    with closing(SoapyDevice(Settings(), "driver=virtual")) as device:
-        assert device.tune(6e9) == 6e9
-        with pytest.raises(InputError, match="does not reach 6100000000 Hz"):
-            device.tune(6.1e9)
+@pytest.mark.parametrize(
+    ("key", "reached_hz", "beyond_hz"), [("other", 6e9, 6.1e9), ("AirspyHF", 31e6, 45e6)]
+)
+def test_no_radio_is_tuned_beyond_its_range(key, reached_hz, beyond_hz):
+    """An Airspy HF+ has nothing from 31 to 60 MHz, and its driver echoes any frequency."""
+    with closing(SoapyDevice(Settings(), f"driver=virtual,key={key}")) as device:
+        assert device.tune(reached_hz) == reached_hz
+        with pytest.raises(InputError, match=f"does not reach --center {beyond_hz:.0f}"):
+            device.tune(beyond_hz)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "rate", "heard_hz"),
+    [
+        ("", "4M", None),
+        ("key=other", "4M", 3.2e6),
+        ("key=SDRplay,filter=1.536e6", "4M", 1.536e6),
+        ("key=bladeRF,filter=8e6", "8M", 6.4e6),
+        ("key=bladeRF,filter=8e6", "4M", 2e6),
+    ],
+)
+def test_the_filter_is_set_and_what_it_passes_is_stated(arguments, rate, heard_hz):
+    """The virtual filter is `filter` wide or a quarter of that; others pass 80% of their rate."""
+    with closing(SoapyDevice(Settings(rate=rate), f"driver=virtual,{arguments}")) as device:
+        assert device.stream.heard_hz == heard_hz
+
+
+def test_a_second_start_skips_what_waited_since_the_first(tmp_path):
+    name = source(tmp_path, "paced=1,start=100e6,spacing=1e6,queue=9", [[0, 0, 0, 100]])
+    out = np.empty(500, np.complex64)
+    with closing(SoapyDevice(Settings(rate="1M", center="100M"), name.partition(":")[2])) as device:
+        device.start()
+        time.sleep(0.05)
+        device.tune(103e6)
+        device.start()
+        assert device.read(out, 100_000)[0] == 500
+    assert np.mean(np.abs(out) ** 2) / 1e-4 == pytest.approx(101, rel=0.25)
+
+
+def test_a_radio_with_a_repeating_ring_is_refused_behind_a_server(monkeypatch):
+    monkeypatch.setattr(identity, "soapy", SimpleNamespace(**vars(library)))
+    identity.soapy.driver_of = lambda arguments: "remote"
+    with pytest.raises(InputError, match="old samples as new through a server"):
+        SoapyDevice(Settings(), "driver=virtual,key=HackRF")
+
+
+def test_the_library_is_found_where_homebrew_puts_it(monkeypatch, tmp_path):
+    """The loader of macOS knows neither the library's bare name nor Homebrew's folder."""
+    assert "/opt/homebrew/lib" in library._FOLDERS
+    real = next(Path("/usr/lib").glob("*/libSoapySDR.so.0.8"))
+    (tmp_path / "libSoapySDR.dylib").symlink_to(real)
+    monkeypatch.delenv(library.LIBRARY_VARIABLE, raising=False)
+    monkeypatch.setattr(ctypes.util, "find_library", lambda name: None)
+    monkeypatch.setattr(library, "sys", SimpleNamespace(platform="darwin"))
+    monkeypatch.setattr(library, "_FOLDERS", (tmp_path / "absent", tmp_path))
+    assert library._first_that_loads().SoapySDR_getABIVersion().startswith(b"0.8")
+    monkeypatch.setattr(library, "_FOLDERS", ())
+    with pytest.raises(InputError, match="brew install"):
+        library._first_that_loads()

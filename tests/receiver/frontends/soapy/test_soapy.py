@@ -9,6 +9,7 @@ import pytest
 from tests.support import mabcss, read_log
 
 RADIO = ["run", "--source", "soapy:driver=rtlsdr", "--bind", "none", "--channels", 32]
+RADIO += ["--snapshots", 1024]
 TUNING = ["--rate", "2.048M", "--center", "433.92M"]
 STEADY_HZ, KEYED_HZ = (433.32e6, 434.22e6), 434.52e6
 
@@ -26,7 +27,6 @@ def channel_at(run, frequency_hz):
 @pytest.mark.parametrize(("rate_hz", "center_hz"), [(2.048e6, 433.92e6), (2.4e6, 433.7e6)])
 def test_the_scene_is_found_at_its_frequencies(stand_in, tmp_path, rate_hz, center_hz):
     tuning = ["--rate", rate_hz, "--center", center_hz, "--gain", 20, "--ppm", 42]
-    tuning += ["--driver-settings", "offset_tune=true"]
     result, run, decisions, summary = listen_in(stand_in, tmp_path, *tuning, "--slots", 90)
     assert (result.returncode, result.stderr) == (0, "")
     assert (run["rate_hz"], run["center_hz"], run["settings"]["gain"]) == (rate_hz, center_hz, 20)
@@ -34,7 +34,8 @@ def test_the_scene_is_found_at_its_frequencies(stand_in, tmp_path, rate_hz, cent
 
     carriers_hz = np.array([*STEADY_HZ, KEYED_HZ])
     distance = np.abs(np.array(run["frequencies_hz"])[:, None] - carriers_hz).min(axis=1)
-    clear = set(np.flatnonzero(distance > 0.75 * rate_hz / 32))
+    heard = np.abs(np.array(run["frequencies_hz"]) - center_hz) < 0.42 * rate_hz
+    clear = set(np.flatnonzero(heard & (distance > 0.75 * rate_hz / 32)))
     for decision in decisions:
         assert {channel_at(run, hz) for hz in STEADY_HZ} <= set(decision["busy"])
         assert clear <= set(decision["idle"])
@@ -54,7 +55,7 @@ def test_four_branches_keep_off_the_carriers(stand_in, tmp_path):
 
 def test_an_overflow_is_counted_and_survived(stand_in, tmp_path):
     result, _, decisions, summary = listen_in(
-        stand_in, tmp_path, *TUNING, "--slots", 250, STAND_IN_FLOOD_AT="3"
+        stand_in, tmp_path, *TUNING, "--slots", 250, STAND_IN_FLOOD_AT="30"
     )
     lost = [d for d in decisions if d["status"] == "lost-samples"]
     assert result.returncode == 0
@@ -64,12 +65,12 @@ def test_an_overflow_is_counted_and_survived(stand_in, tmp_path):
     assert (
         decisions[-1]["offset_s"] >= 249 * 0.016 + summary["lost_samples"] / 2.048e6 > 249 * 0.016
     )
-    assert len(decisions[-1]["idle"]) > 24
+    assert len(decisions[-1]["idle"]) > 20
 
 
 def test_an_unplugged_radio_ends_the_run_with_its_log_whole(stand_in, tmp_path):
     result, _, decisions, summary = listen_in(
-        stand_in, tmp_path, *TUNING, "--reconnect", 0, STAND_IN_UNPLUG_AFTER="4"
+        stand_in, tmp_path, *TUNING, "--reconnect", 0, STAND_IN_UNPLUG_AFTER="30"
     )
     assert result.returncode == 1
     assert "stopped sending" in result.stderr
@@ -99,7 +100,7 @@ def test_refusals_name_their_cause(stand_in, arguments, faults, cause):
 def test_devices_lists_and_probes_the_radio(stand_in):
     result = mabcss("devices", "soapy:driver=rtlsdr", env=stand_in)
     assert result.returncode == 0
-    for fact in ("--source soapy:driver=rtlsdr,serial=", "0 to 49.6 dB", "offset_tune=false"):
+    for fact in ("--source soapy:driver=rtlsdr,serial=", "0 to 49.6 dB", "biastee=false"):
         assert fact in result.stdout
 
 
