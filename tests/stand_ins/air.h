@@ -7,7 +7,7 @@
  * STAND_IN_CALLS=path: each setting that reaches the library is appended there, as "name value".
  * STAND_IN_ABSENT: no radio. STAND_IN_UNPLUG_AFTER=n: silence after n transfers.
  * STAND_IN_FLOOD_AT=n: transfer n comes forty times at once, which overflows the module.
- * STAND_IN_STALL_EVERY=n: each nth transfer waits for the next two, as under a busy scheduler.
+ * STAND_IN_STALL_EVERY=n: each nth transfer waits for the next, as under a busy scheduler.
  * STAND_IN_SPIKE=n: a DC offset of n counts. STAND_IN_SETTLE_MS=n: a retune takes this long.
  */
 #include <math.h>
@@ -114,7 +114,7 @@ static void stream(long samples, long depth, void (*deliver)(const float *, long
     int made_keyed = 0;
     long waiting = 0, resume = 0;
     for (long n = 0, sent = 0; streaming && sent != setting("STAND_IN_UNPLUG_AFTER"); sent++) {
-        sleep_until(started_s + (n + 1 + 2 * (stall > 0 && sent % stall == 0)) * transfer_s);
+        sleep_until(started_s + (n + 1 + (stall > 0 && sent % stall == 0)) * transfer_s);
         long taken = (now_s() - started_s) / transfer_s;
         if (!waiting && taken - n > depth) waiting = depth, resume = taken;
         for (long done = 0; done < samples; done += RUN) {

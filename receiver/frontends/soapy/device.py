@@ -163,12 +163,19 @@ class SoapyDevice:
         else:
             self._activate()
         if not self._rate_is_checked:
-            if actual_hz := wrong_rate_hz(self.stream.rate_hz, reader.drop_some):
-                raise InputError(
-                    f"{self.name} sends {actual_hz:,.0f} samples a second and not "
-                    f"{self.stream.rate_hz:,.0f}; choose another --rate, or a faster connection"
-                )
+            self._check_rate(reader)
             self._rate_is_checked = True
+
+    def _check_rate(self, reader: Reader) -> None:
+        def read() -> int:
+            reader.drop_some()
+            return self._clock.count
+
+        if actual_hz := wrong_rate_hz(self.stream.rate_hz, read):
+            raise InputError(
+                f"{self.name} sends {actual_hz:,.0f} samples a second and not "
+                f"{self.stream.rate_hz:,.0f}; choose another --rate, or a faster connection"
+            )
 
     def _activate(self) -> None:
         """Several channels start together, at a time on the radio's clock."""

@@ -139,11 +139,10 @@ class Reader:
             raise RunError(f"{self._device.name} stopped sending samples; check its connection")
         return count, 0
 
-    def drop_some(self) -> int:
-        """Waits for samples, and returns how many it dropped."""
-        while not (count := self.read(self._waste)[0]):
+    def drop_some(self) -> None:
+        """It waits for them."""
+        while not self.read(self._waste)[0]:
             pass
-        return count
 
     def drop_backlog(self) -> None:
         """Drop all that the radio has taken so far, wherever on its way that is.

@@ -12,7 +12,7 @@ from click.testing import CliRunner
 
 from receiver import InputError, Settings
 from receiver.cli.main import cli
-from receiver.frontends.soapy import identity, library
+from receiver.frontends.soapy import clock, identity, library
 from receiver.frontends.soapy.device import SoapyDevice
 from receiver.frontends.soapy.library import driver_of
 from tests.support import receive
@@ -143,3 +143,10 @@ def test_the_library_is_found_where_homebrew_puts_it(monkeypatch, tmp_path):
     monkeypatch.setattr(library, "_FOLDERS", ())
     with pytest.raises(InputError, match="brew install"):
         library._first_that_loads()
+
+
+def test_an_unknown_driver_s_rate_is_checked_against_the_clock(monkeypatch):
+    monkeypatch.setattr(clock, "_TRIALS_S", (0.1,) * 3)
+    device = SoapyDevice(Settings(rate="100k"), "driver=virtual,key=other,clock=0.5")
+    with closing(device), pytest.raises(InputError, match="samples a second and not 100,000"):
+        device.start()

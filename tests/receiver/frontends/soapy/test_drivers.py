@@ -1,6 +1,8 @@
 """Debian's real RTL-SDR, HackRF and Airspy modules: what reaches their libraries, and the calls."""
 
 import json
+import subprocess
+import sys
 from types import SimpleNamespace
 
 import pytest
@@ -9,6 +11,24 @@ from tests import stand_ins
 from tests.support import mabcss, read_log
 
 SIZE = ["--channels", 20, "--snapshots", 2048]
+# It pauses in the middle of each batch, and prints how many came twice: unguarded, then guarded.
+DAWDLER = """
+import time
+import numpy as np
+from receiver import Settings
+from receiver.frontends.soapy.device import SoapyDevice
+for guarded in (False, True):
+    device = SoapyDevice(Settings(rate="20M"), "driver=hackrf")
+    device.start()
+    read, half = device.read if guarded else device._read_driver, np.empty(1 << 16, np.complex64)
+    marks = []
+    while len(marks) < 120:
+        if read(half, 100_000)[0]:
+            marks.append(half[:64].tobytes() + half[-64:].tobytes())
+            time.sleep(0.008 * (len(marks) % 4 == 1))
+    device.close()
+    print(len(marks) - len(set(marks)))
+"""
 
 
 @pytest.fixture
@@ -35,10 +55,16 @@ def run(stand_in, tmp_path):
     return run
 
 
-def test_a_hopping_hackrf_never_uses_a_batch_of_the_last_lap(run):
-    """Transfers that come in bunches make the module's ring skip places."""
+def test_the_hackrf_module_repeats_old_batches_and_none_gets_through(stand_in):
+    environment = stand_in | {"STAND_IN_STALL_EVERY": "3"}
+    counts = subprocess.check_output([sys.executable, "-c", DAWDLER], env=environment, timeout=60)
+    unguarded, guarded = map(int, counts.split())
+    assert unguarded > guarded == 0
+
+
+def test_a_hopping_hackrf_calls_no_carrier_idle(run):
     band = ["--band", "2400M:2484M:1M", "--policy", "sweep", "--snapshots", 1024]
-    seen = run("hackrf", "--rate", "20M", *band, slots=100, STAND_IN_STALL_EVERY="3")
+    seen = run("hackrf", "--rate", "20M", *band, slots=40)
     assert (seen.status, len(seen.carriers)) == (0, 5), seen.stderr
     assert seen.busy >= seen.carriers
     assert len(seen.idle) > 70

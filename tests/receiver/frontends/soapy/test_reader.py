@@ -43,6 +43,10 @@ class Queue:
         self.clock.note(self.position - first, asked_s, self.now_s)
         return self.position - first, first * 10**9 // RATE_HZ if self.stamped else None
 
+    def more(self):
+        self.reader.drop_some()
+        return self.position
+
     def read_for(self, seconds):
         end_s = self.now_s + seconds
         while self.now_s < end_s:
@@ -94,4 +98,16 @@ def test_the_true_rate_is_found_despite_bursts_and_a_stall(monkeypatch, burst, r
     device = Queue(monkeypatch, burst=burst, rate_hz=ratio * RATE_HZ)
     device.stalled_until_s = 0.07
     expected = None if abs(ratio - 1) < 0.02 else pytest.approx(ratio * RATE_HZ, rel=0.02)
-    assert wrong_rate_hz(RATE_HZ, device.reader.drop_some) == expected
+    assert wrong_rate_hz(RATE_HZ, device.more) == expected
+
+
+def test_a_host_that_loses_samples_now_and_then_is_not_a_wrong_rate(monkeypatch, rng):
+    device = Queue(monkeypatch)
+
+    def read():
+        device.position += BATCH * (rng.random() < 0.2)
+        device.more()
+        return device.reader.received
+
+    assert wrong_rate_hz(RATE_HZ, read) is None
+    assert device.now_s > 2
