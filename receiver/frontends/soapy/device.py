@@ -126,7 +126,7 @@ class SoapyDevice:
         self._center_hz = self._center_hz or before.center_hz
         with silenced():
             again = self._open()
-        if replace(again, center_hz=before.center_hz) != before:
+        if _set_up(again) != _set_up(before):
             self.close()
             raise RunError(f"{self.name} came back with another rate, filter or gain")
 
@@ -235,6 +235,10 @@ class SoapyDevice:
 
     def close(self) -> None:
         self._undo.close()
+
+
+def _set_up(stream: Stream) -> tuple[float | None, ...]:
+    return stream.rate_hz, stream.heard_hz, stream.gain_db
 
 
 def _short_batches(stream: Stream) -> dict[str, int]:

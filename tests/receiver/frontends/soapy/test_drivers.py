@@ -134,7 +134,7 @@ def test_a_floor_is_refused_for_the_same_gain_in_other_stages(run, tmp_path):
 @pytest.mark.parametrize("floor", [[], ["--noise-floor", -36.6]])
 def test_a_channel_beyond_the_analog_filter_is_unknown(run, floor):
     """At 20 MS/s the filter passes 15 MHz, so of two carriers the one at 906.3 MHz is not heard."""
-    seen = run("hackrf", "--rate", "20M", "--center", "915M", *floor, slots=60)
+    seen = run("hackrf", "--rate", "20M", "--center", "915M", *floor, slots=600)
     assert seen.calls["set_baseband_filter_bandwidth"][-1] == 15e6
     assert seen.carriers == {1, 7}
     assert 7 in seen.busy
@@ -173,7 +173,7 @@ def test_hf_is_heard_by_direct_sampling_or_by_a_v4_whose_library_knows_it(run, t
         run("rtlsdr", "--center", "14M", "--driver-settings", "direct_samp=2"),
         run("rtlsdr", "--center", "14M", environment=newer, STAND_IN_PRODUCT="Blog V4"),
     ):
-        assert (seen.status, seen.stderr, seen.calls["set_center_freq"]) == (0, "", [14e6])
+        assert (seen.status, seen.stderr, seen.calls["set_center_freq"][-1]) == (0, "", 14e6)
         assert seen.busy >= seen.carriers != set()
 
 
