@@ -38,7 +38,7 @@ def floor_aside(
     analyser, samples = Analyser(grid), np.empty(grid.window_samples, np.complex64)
     far_hz = min(max(_FAR_HZ, 2 * rate_hz), _NEAR_SHARE * center_hz)
     offsets_hz = [rate_hz, -rate_hz] + [far_hz, -far_hz] * (far_hz > rate_hz)
-    tuner, levels = Tuner(device, 0.01, stopping), []
+    tuner, levels = Tuner(device, None, stopping), []
     try:
         tuner.capture(center_hz, np.empty(round(WARM_UP_S * rate_hz), np.complex64))
         for offset_hz in offsets_hz:

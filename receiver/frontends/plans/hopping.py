@@ -17,14 +17,13 @@ from receiver.errors import InputError, RunError
 from receiver.frontends.adapters import swap_iq
 from receiver.frontends.interfaces import Band, Capabilities, Dwell, Measurement, Powers
 from receiver.frontends.plans.channels import ChannelPlan
-from receiver.frontends.plans.tuner import Capture, Tuner
+from receiver.frontends.plans.tuner import Capture, Tuner, planning_rate_hz
 from receiver.frontends.soapy.reader import Device
 from receiver.frontends.soapy.reconnect import Reconnector, StoppedError
 from receiver.notices import notice
 from receiver.settings import Settings
 from receiver.status import Status
 
-_SETTLE_S = 0.01
 # This many refusals in a row, of every window there is, end the run.
 _MOST_REFUSALS = 8
 # The slot takes the first of these that any tuner has. Clipping spoils only that tuner's channels.
@@ -54,15 +53,17 @@ class HoppingFrontEnd:
         settings: Settings,
         stopping: Callable[[], bool],
     ) -> None:
-        self._centers_hz, bounds = channels.tunings(grid.rate_hz, grid.spike_hz)
+        self._centers_hz, bounds = channels.tunings(planning_rate_hz(devices), grid.spike_hz)
         if len(devices) > len(bounds):
             raise InputError(
                 f"--band takes {len(bounds)} of the {len(devices)} radios; drop a --source"
             )
         for device in devices:
             _require_some_tuning(device, self._centers_hz)
-        settle_s = _SETTLE_S if settings.retune is None else settings.retune
-        self._tuners = [Tuner(device, settle_s, stopping) for device in devices]
+        self._tuners = [Tuner(device, settings.retune, stopping) for device in devices]
+        for tuner in self._tuners:
+            tuner.measure_settling(self._centers_hz.tolist())
+        settle_s = max(tuner.settle_s for tuner in self._tuners)
         self._reconnectors = [Reconnector(settings.reconnect, stopping) for _ in devices]
         self._swap_iq, self._analyser = settings.swap_iq, Analyser(grid)
         self._balances = [Balance() for _ in devices]

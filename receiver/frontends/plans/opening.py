@@ -7,6 +7,7 @@ from contextlib import ExitStack, closing
 from receiver.errors import InputError
 from receiver.frontends.interfaces import FrontEnd
 from receiver.frontends.plans.channels import ChannelPlan
+from receiver.frontends.plans.tuner import planning_rate_hz
 from receiver.frontends.slots import iq_band
 from receiver.frontends.soapy.device import SoapyDevice
 from receiver.settings import Settings
@@ -29,6 +30,7 @@ def open_hopping(
         if any(not math.isclose(d.stream.rate_hz, rate_hz, rel_tol=1e-4) for d in devices):
             raise InputError("the radios run at different rates; give a --rate that all have")
         band, grid = iq_band(settings, devices[0].stream, plan)
+        rate_hz = planning_rate_hz(devices)
         if not _hops(settings, plan, rate_hz):
             return (
                 plan.one_tuning(rate_hz, grid.spike_hz)
