@@ -7,8 +7,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
+from channel_emulator.occupancy import Floats
 from channel_emulator.signals import Samples, gaussian
 
 # A tuner's skirts begin this far from its centre.
@@ -16,7 +17,7 @@ _SHOULDER = 0.4
 
 
 def white(length: int, rng: np.random.Generator) -> Samples:
-    return gaussian(1, length, rng)[0]
+    return gaussian(1, length, rng).ravel()
 
 
 def ofdm(length: int, carriers: int, prefix: int, rng: np.random.Generator) -> Samples:
@@ -26,18 +27,22 @@ def ofdm(length: int, carriers: int, prefix: int, rng: np.random.Generator) -> S
     return useful[:, np.arange(-prefix, carriers)].ravel()[:length]
 
 
+def _turning(frequencies: Floats) -> Samples:
+    return np.asarray(np.exp(2j * np.pi * frequencies.cumsum()))
+
+
 def fsk(length: int, width: float, rng: np.random.Generator) -> Samples:
     """Two tones, with a modulation index of 1, that take up about `width`."""
     symbols = (np.arange(length) * width / 3).astype(np.int64)
     tones = rng.choice([-1, 1], symbols[-1] + 1)[symbols] * width / 6
-    return np.exp(2j * np.pi * tones.cumsum())
+    return _turning(tones)
 
 
 def chirps(length: int, width: float, chips: int, rng: np.random.Generator) -> Samples:
     """LoRa's sweeps over `width`, each of `chips` and starting at a place of its own."""
     symbols, within = np.divmod(np.arange(length) * width / chips, 1)
     starts = rng.random(int(symbols[-1]) + 1)[symbols.astype(np.int64)]
-    return np.exp(2j * np.pi * (((within + starts) % 1 - 0.5) * width).cumsum())
+    return _turning(((within + starts) % 1 - 0.5) * width)
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,7 +98,7 @@ class Tuner:
     bits: int = 12
     noise_steps: float = 20.0
 
-    def record(self, iq: Samples, gain: ArrayLike = 1.0) -> NDArray[np.complex64]:
+    def record(self, iq: Samples, gain: Floats | float = 1.0) -> NDArray[np.complex64]:
         """At a full scale of 1. `gain` is an amplitude, or one for each sample."""
         frequency = np.fft.fftfreq(len(iq))
         beyond = ((np.abs(frequency) - _SHOULDER) / (0.5 - _SHOULDER)).clip(0)
@@ -102,4 +107,4 @@ class Tuner:
         steps = (analog + self.image * analog.conj()).view(np.float64) * self.noise_steps
         half = 2 ** (self.bits - 1)
         digital = (np.floor(steps).clip(-half, half - 1) + 0.5) / half
-        return digital.astype(np.float32).view(np.complex64)
+        return np.asarray(digital, np.float32).view(np.complex64)

@@ -128,4 +128,4 @@ def render_iq(
     if response is not None:
         levels = np.interp(np.fft.fftfreq(length), centers / channels, np.log(response), period=1)
         iq = np.fft.ifft(np.fft.fft(iq) * np.exp(levels / 2))
-    return iq.astype(np.complex64)
+    return np.asarray(iq, np.complex64)

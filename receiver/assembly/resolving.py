@@ -3,7 +3,7 @@
 import dataclasses
 import math
 
-from receiver.calibration.file import Calibration
+from receiver.frontends.calibration import Calibration
 from receiver.frontends.interfaces import FrontEnd
 from receiver.settings import Settings
 

@@ -40,6 +40,11 @@ class Run(_Message, frozen=True):
     gnuradio: str | None = None
     emulated: bool = False
 
+    @property
+    def title(self) -> str:
+        """The source, labelled if the emulator stood between it and the receiver."""
+        return self.source + ", emulated" * (self.emulated and self.source != "emulator")
+
 
 class Decision(_Message, frozen=True):
     """What one slot showed."""

@@ -8,11 +8,11 @@ import numpy as np
 from msgspec.structs import replace
 
 from policy.interfaces import Floats
-from receiver.calibration.file import Calibration
 from receiver.calibration.request import file_to_write
 from receiver.dsp.channelizer import TAPS, Channelizer
 from receiver.dsp.screening import screen
 from receiver.errors import InputError, RunError
+from receiver.frontends.calibration import Calibration
 from receiver.frontends.sampler import measuring
 from receiver.frontends.sampler.branches import Branches
 from receiver.frontends.streams import open_stream

@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
-from receiver.calibration.file import Calibration
 from receiver.errors import InputError
+from receiver.frontends.calibration import Calibration
 from receiver.settings import Settings
 from receiver.settings.parsing import expand_home
 

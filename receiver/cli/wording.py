@@ -20,9 +20,8 @@ def run_lines(run: Run) -> list[str]:
         place = "from " + " to ".join(quantity(run.frequencies_hz[i], "Hz") for i in (0, -1))
     if run.window:
         sensing = f"hopping with up to {run.window} in view"
-    source = run.source + ", emulated" * (run.emulated and run.source != "emulator")
     lines = [
-        f"{source}: {run.channels} channels {place}, {sensing}",
+        f"{run.title}: {run.channels} channels {place}, {sensing}",
         f"policy {run.settings['policy']}, slots of {quantity(run.slot_s, 's')}, "
         f"seed {run.settings['seed']}, bus {run.endpoint or 'off'}",
     ]

@@ -48,4 +48,4 @@ class DigitalMixer:
             _gather(block, columns, self._chips[done:], sensed[done:])
             done += len(block)
         weights = mixture.T / self._channelizer.noise_width**0.5
-        return (sensed @ weights.astype(np.complex64)).astype(np.complex128)
+        return np.asarray(sensed @ weights.astype(np.complex64), np.complex128)

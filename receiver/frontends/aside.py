@@ -7,9 +7,7 @@ import numpy as np
 from receiver.dsp.grid import Grid
 from receiver.dsp.screening import HIDING_SHARE, screen
 from receiver.dsp.spectrogram import Analyser
-from receiver.errors import RunError
 from receiver.frontends.adapters import swap_iq
-from receiver.frontends.interfaces import WARM_UP_S
 from receiver.frontends.plans.tuner import Tuner
 from receiver.frontends.soapy.reader import Device
 from receiver.frontends.soapy.reconnect import StoppedError
@@ -30,7 +28,7 @@ def floor_aside(
 ) -> tuple[float, ...] | None:
     """The least power at each point of the band, as --reference-floor takes it.
 
-    The radio is left streaming at its own centre. None if it tunes nowhere else.
+    The radio is left stopped, at its own centre. None if it tunes nowhere else.
     """
     rate_hz, center_hz = device.stream.rate_hz, device.stream.center_hz
     count = min(max(round(_CAPTURE_S * rate_hz), _FEWEST_SAMPLES), _MOST_SAMPLES)
@@ -40,7 +38,6 @@ def floor_aside(
     offsets_hz = [rate_hz, -rate_hz] + [far_hz, -far_hz] * (far_hz > rate_hz)
     tuner, levels = Tuner(device, None, stopping), []
     try:
-        tuner.capture(center_hz, np.empty(round(WARM_UP_S * rate_hz), np.complex64))
         for offset_hz in offsets_hz:
             if center_hz + offset_hz < rate_hz / 2:
                 continue
@@ -51,10 +48,11 @@ def floor_aside(
                 swap_iq(samples)
             power = analyser.power(samples)[:, grid.first_cell_column :][:, : grid.bins]
             levels.append(power.reshape(grid.rows, _POINTS, -1).mean(axis=(0, 2)) * grid.bins)
-        if refusal := tuner.capture(center_hz, samples[:1]).refusal:
-            raise RunError(refusal)
     except StoppedError:
         return None
+    finally:
+        tuner.reader.stop()
+    device.tune(center_hz)
     if not levels:
         return None
     return tuple(round(10 * float(level), 2) for level in np.log10(np.min(levels, axis=0) + 1e-25))

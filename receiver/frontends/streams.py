@@ -21,7 +21,7 @@ def open_stream(
         return FlowgraphSource(settings, stopping)
     if settings.radio_arguments is not None:
         return _open_radio(settings, settings.radio_arguments, stopping, admit)
-    from receiver.frontends.iq_files.recording import Recording
+    from receiver.frontends.recording import Recording
 
     return Recording(settings, stopping, admit)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from receiver.frontends.iq_files.sigmf_meta import LARGEST_CAPTURES_BYTES, LARGEST_METADATA_BYTES
+from receiver.iq_files.sigmf_meta import LARGEST_CAPTURES_BYTES, LARGEST_METADATA_BYTES
 from receiver.saving import draft_of
 
 # A kill can cut a write short only where one page ends and the next begins.

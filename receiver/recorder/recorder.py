@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 from receiver.bus.messages import Decision, Message, Run
 from receiver.errors import InputError, ReceiverError, RunError
-from receiver.frontends.formats import RECORDING_SUFFIXES
 from receiver.frontends.interfaces import FrontEnd
-from receiver.frontends.iq_files.sigmf_meta import MOST_CAPTURES
+from receiver.iq_files.formats import RECORDING_SUFFIXES
+from receiver.iq_files.sigmf_meta import MOST_CAPTURES
 from receiver.notices import notice
 from receiver.recorder.meta_file import MetaFile
 from receiver.settings import Settings

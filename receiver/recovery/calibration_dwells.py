@@ -37,7 +37,7 @@ class PartialDwells:
 
 
 class HoppingDwells:
-    """At the start, each tuner tries each window: any of them may be the one that shows the floor."""
+    """At the start, each tuner tries each window: any may be the one that shows the floor."""
 
     def __init__(self, windows: Windows) -> None:
         self._windows = windows

@@ -115,7 +115,7 @@ class UnmixedDecoder(Decoder):
             )
         log_ratio = weigh(
             seen.power,
-            1 / noise.by_column,
+            np.reciprocal(noise.by_column),
             spans.first,
             spans.last,
             spans.high - spans.low,

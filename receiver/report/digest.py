@@ -150,7 +150,7 @@ class Digest:
 
     def _note(self, message: Run | Health | Summary | Gap, run: RunTotals) -> None:
         if isinstance(message, Run):
-            run.source, run.policy = message.source, str(message.settings.get("policy"))
+            run.source, run.policy = message.title, str(message.settings.get("policy"))
             if run.id not in self._band_of and (axis := message.frequencies_hz):
                 band = self._join(run, axis, len(axis), message.slot_s)
                 band.lone_width_hz = message.rate_hz

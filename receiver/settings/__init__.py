@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from receiver.errors import InputError
-from receiver.settings import parsing
+from receiver.errors import InputError, suggestion
 from receiver.settings.band import UnstatedChannels, names_a_survey
 from receiver.settings.config import read_table, to_toml
 from receiver.settings.consistency import check_consistency
@@ -90,7 +89,7 @@ def parse_setting(name: str, value: object, label: str) -> object:
 def _check_names(values: Mapping[str, object], where: str) -> None:
     for name, value in values.items():
         if name not in OPTIONS:
-            hint = parsing.suggestion(_OTHER_NAMES.get(name.lower(), name), OPTIONS)
+            hint = suggestion(_OTHER_NAMES.get(name.lower(), name), OPTIONS)
             if isinstance(value, dict):
                 hint = "; settings stand at the top, under no [heading]"
             raise InputError(f"{where}there is no setting {name!r:.60}{hint}")

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from receiver.frontends.formats import COMMON_FORMATS, FORMATS, format_name
+from receiver.iq_files.formats import COMMON_FORMATS, FORMATS, format_name
 from receiver.settings import parsing
 from receiver.settings.channel_plan import MOST_CHANNELS, PRESETS, parse_band, parse_ignore
 from receiver.settings.option import option

@@ -5,6 +5,7 @@ import math
 import re
 from typing import NamedTuple
 
+from receiver.errors import suggestion
 from receiver.settings import parsing
 
 MOST_CHANNELS = 1 << 16
@@ -62,7 +63,7 @@ def _range(item: str) -> Range:
     parts = PRESETS.get(item.lower(), item).split(":")
     if len(parts) != 3:
         raise ValueError(
-            f"must be LO:HI:WIDTH like 863M:870M:100k{parsing.suggestion(item, PRESETS)}, "
+            f"must be LO:HI:WIDTH like 863M:870M:100k{suggestion(item, PRESETS)}, "
             f"or one of {', '.join(PRESETS)}"
         )
     low_hz, high_hz = _edges(*parts[:2])

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from receiver.errors import InputError
-from receiver.frontends.formats import RECORDING_SUFFIXES
+from receiver.iq_files.formats import RECORDING_SUFFIXES
 from receiver.settings.option import flag
 from receiver.settings.options import Options
 from receiver.settings.sensing import HOPPING_POLICIES, POLICIES

@@ -1,12 +1,13 @@
 """Reads single settings as people type them. Each parser also accepts what it returns."""
 
-import difflib
 import os
 import re
 from collections.abc import Callable, Collection
 from pathlib import Path
 
 from quantiphy import Quantity
+
+from receiver.errors import suggestion
 
 # A sign cannot follow a digit, so "1e-3" stays whole and "5-20" is refused.
 _NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?"
@@ -120,11 +121,6 @@ def endpoint(value: object) -> str:
     if not match or not address.isprintable() or int(match[1] or 0) > 65535:
         raise ValueError("must be an address like tcp://127.0.0.1:5557 or ipc://PATH")
     return address
-
-
-def suggestion(word: str, known: Collection[str]) -> str:
-    close = difflib.get_close_matches(word[:100].lower(), known, n=1)
-    return f" (did you mean {close[0]}?)" if close else ""
 
 
 def one_of(names: Collection[str]) -> Callable[[object], str]:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from receiver.errors import InputError
-from receiver.frontends.formats import START_MODEL_SUFFIX
+from receiver.iq_files.formats import START_MODEL_SUFFIX
 from receiver.notices import notice
 from receiver.settings.band import DEFAULT_SNAPSHOTS
 from receiver.settings.option import flag
@@ -53,7 +53,8 @@ def with_recorded(given: dict[str, Any]) -> dict[str, Any]:
     source = str(given.get("source", "emulator"))
     if source in ("emulator", "-") or source.startswith(("soapy:", "zmq:")) or "\0" in source:
         return given
-    from receiver.frontends.iq_files.locating import metadata_beside
+    # Imported late, since the readers of files load NumPy.
+    from receiver.iq_files.locating import metadata_beside
 
     try:
         metadata = metadata_beside(expand_home(source))

@@ -16,7 +16,7 @@ import soundfile
 
 from receiver import ReceiverError, Settings
 from receiver.frontends.interfaces import Band, Stream
-from receiver.frontends.iq_files.recording import Recording
+from receiver.frontends.recording import Recording
 from receiver.frontends.surveys.front_end import surveyed_band
 from receiver.frontends.surveys.replay import Replay
 

@@ -15,8 +15,8 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's li
 
 DECODE = """
 import numpy as np
-from receiver.frontends.formats import FORMATS
-from receiver.frontends.iq_files import decoding
+from receiver.iq_files.formats import FORMATS
+from receiver.dsp import decoding
 buffer, out = decoding.SampleBuffer(FORMATS["cs8"], 1, 1, 0), np.empty(1, np.complex64)
 buffer.room(out)[:] = bytes([64, 32])
 buffer.decode(out)

@@ -9,7 +9,8 @@ function showAbout({ run, axis }) {
   const sensing = run.window ? `hopping, up to ${count(run.window)} in view`
     : run.branches < channels ? `${count(run.branches)} branches` : "direct detection";
   byId("about").textContent = [
-    run.source, `${plural(channels, "channel")}, ${axis.extent}`, sensing,
+    run.source + (run.emulated && run.source !== "emulator" ? ", emulated" : ""),
+    `${plural(channels, "channel")}, ${axis.extent}`, sensing,
     `policy ${run.settings.policy}`, `${duration(run.slot_s)} slots`,
   ].join(" · ");
 }

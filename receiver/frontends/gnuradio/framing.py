@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from receiver.bus import pmt
 from receiver.errors import RunError
-from receiver.frontends.formats import FORMATS
 from receiver.frontends.interfaces import STAMP_ROUNDING_SAMPLES, TUNING_TOLERANCE
-from receiver.frontends.iq_files.plausibility import misfit
+from receiver.iq_files.formats import FORMATS
+from receiver.iq_files.plausibility import misfit
 
 _TAGGED = b"\xf0\x5f\x01"
 _SAMPLE_BYTES = 8

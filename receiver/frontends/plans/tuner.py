@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from receiver.errors import InputError, RunError
+from receiver.frontends.interfaces import WARM_UP_S
 from receiver.frontends.plans.channels import USABLE_SHARE
 from receiver.frontends.soapy import settling
 from receiver.frontends.soapy.reader import STALE_S, Device, Reader
@@ -120,6 +121,7 @@ class Tuner:
         """Fill `out` with unbroken samples. Raises RunError if the radio is lost."""
         if not self.reader.started:
             self.reader.start()
+            self.reader.drop_stale(round(WARM_UP_S * self._rate_hz))
         if center_hz != self._wanted_hz:
             self._wanted_hz = None
             try:

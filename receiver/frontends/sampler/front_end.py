@@ -6,9 +6,9 @@ from collections.abc import Callable
 import numpy as np
 
 from policy.interfaces import Complexes, Plan
-from receiver.calibration.file import Calibration
 from receiver.dsp.grid import Grid
 from receiver.errors import InputError, RunError
+from receiver.frontends.calibration import Calibration
 from receiver.frontends.interfaces import (
     Band,
     BranchSamples,

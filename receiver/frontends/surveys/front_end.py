@@ -42,7 +42,7 @@ def _regrouped(replay: Replay, plan: ChannelPlan) -> Iterator[Floats]:
     """A channel is busy if any of its bins is, and idle if it has bins and all of them are."""
     first, end = _bins_of(plan, replay)
     edges = np.column_stack([first, end]).ravel()
-    for sweep, levels in replay:
+    for sweep, levels in replay.with_levels():
         below = np.pad(np.cumsum([sweep == 1, sweep != 0], axis=1), ((0, 0), (1, 0)))
         busy, not_idle = below[:, end] - below[:, first]
         states = np.where(busy, 1.0, np.where((not_idle > 0) | (first == end), np.nan, 0.0))
@@ -51,7 +51,7 @@ def _regrouped(replay: Replay, plan: ChannelPlan) -> Iterator[Floats]:
 
 
 def sweeps_of(replay: Replay, plan: ChannelPlan | None) -> Iterator[Floats]:
-    return _regrouped(replay, plan) if plan else iter(replay)
+    return _regrouped(replay, plan) if plan else replay.with_levels()
 
 
 def surveyed_band(band: Band, replay: Replay, settings: Settings) -> Band:

@@ -96,7 +96,7 @@ def reopening() -> Iterator[None]:
 
 
 class Replay:
-    """Iterate over it once, for each sweep's rows of occupancy and level; see `Channels.read`."""
+    """Iterate over it once, for each sweep's channels: 1 busy, 0 idle and NaN unknown."""
 
     def __init__(self, settings: Settings) -> None:
         self._path = path = expand_home(settings.source)
@@ -138,6 +138,10 @@ class Replay:
         yield from rest
 
     def __iter__(self) -> Iterator[Floats]:
+        return (rows[0] for rows in self.with_levels())
+
+    def with_levels(self) -> Iterator[Floats]:
+        """The same, with a second row of each channel's level in dB."""
         with _naming(self._path, RunError):
             for rows, time_ns in itertools.chain(self._head, self._rest):
                 if time_ns is not None and self.start_time_ns is not None:

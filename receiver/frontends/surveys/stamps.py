@@ -5,9 +5,9 @@ import re
 from collections.abc import Sequence
 from datetime import datetime
 
-from receiver.frontends.iq_files.description import utc_ns
 from receiver.frontends.surveys.rows import SurveyError
 from receiver.frontends.surveys.sweeps import Stamp, Sweep
+from receiver.iq_files.description import utc_ns
 from receiver.notices import notice
 
 _DATE_FORMS = (

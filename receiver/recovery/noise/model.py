@@ -117,12 +117,12 @@ class NoiseModel:
     @property
     def learned(self) -> Floats:
         """The floor that this tuning shows by itself."""
-        return self._floor.shape + self._floor.gain.level
+        return np.asarray(self._floor.shape + self._floor.gain.level)
 
     @property
     def quiet(self) -> Floats:
         """Each cell's floor with whatever never leaves the cell."""
-        return self._floor.quiet.level + self._floor.gain.level
+        return np.asarray(self._floor.quiet.level + self._floor.gain.level)
 
     def estimate(self) -> tuple[Floats, Floats]:
         """Each cell's floor and its variance. They are infinite while there is none."""
@@ -139,7 +139,7 @@ class NoiseModel:
             self._passband | (self._floor.doubt < _MOST_DOUBT) | self.given | self._cells.sweeps
         )
         vouched[self.spike_cells] = True
-        return vouched & (level > level[self._passband].min() - _SUNK)
+        return np.asarray(vouched & (level > level[self._passband].min() - _SUNK))
 
     @property
     def rising(self) -> bool:

@@ -45,7 +45,7 @@ class StructureWatch:
         self.found: NDArray[np.bool_] | None = None
 
     def outgrown(self, level: float) -> bool:
-        """Whether the floor has risen over what was tested, in which case the test starts afresh."""
+        """Whether the floor has risen over what was tested. If so, the test starts afresh."""
         if outgrown := level > self._lowest + STEP:
             self._test.clear()
             self._lowest, self._resting, self._judged = level, 0, 0
@@ -118,7 +118,7 @@ class StructureTest:
 
     def _edge(self, frames: Floats | int) -> Floats:
         """How far above the floor a cell's mean may be and pass for noise."""
-        return np.exp(STEP) + SIGMAS / np.sqrt(frames * self._bins)
+        return np.asarray(np.exp(STEP) + SIGMAS / np.sqrt(frames * self._bins))
 
     def verdict(self, floor: Floats) -> NDArray[np.bool_]:
         """The cells whose floor may be a signal. The sums are kept."""
@@ -133,7 +133,7 @@ class StructureTest:
         region = self._cell * _REGIONS // self._cells
         found = np.zeros(_REGIONS, np.bool_)
         while (delay := _peak(ripple * ~found[region])) is not None:
-            remaining = np.bincount(region, weight, _REGIONS) * ~found
+            remaining = np.where(found, 0.0, np.bincount(region, weight, _REGIONS))
             turned = ripple * np.exp(2j * np.pi * delay * scipy.fft.fftfreq(self._size))
             sums = np.bincount(region, turned.real, _REGIONS) + 1j * np.bincount(
                 region, turned.imag, _REGIONS

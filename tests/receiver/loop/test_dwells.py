@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
+from receiver.loop.findings import Findings
 
 from receiver import Status
 from receiver.experiments.changing_support import accuracy
-from receiver.loop.findings import Findings
 from tests.support import noise, receive, receive_iq, tone
 
 SLOT = 16 * 512

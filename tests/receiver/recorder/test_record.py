@@ -13,7 +13,7 @@ import sigmf
 
 from receiver import InputError, Receiver, RunError, Settings
 from receiver.frontends.interfaces import Reading
-from receiver.frontends.iq_files.recording import Recording
+from receiver.frontends.recording import Recording
 from receiver.recorder import meta_file
 from tests.support import MABCSS, noise, read_log, receive, tone
 

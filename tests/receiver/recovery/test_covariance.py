@@ -2,6 +2,8 @@ import itertools
 
 import numpy as np
 import pytest
+from receiver.recovery.unmixed import Floor
+from receiver.recovery.gibbs import fit_snrs, weigh_unmixed
 from scipy.special import logsumexp
 from scipy.stats import gamma
 
@@ -9,11 +11,9 @@ from channel_emulator.signals import branch_samples
 from policy.belief import CERTAIN
 from policy.mixture import spread_frame
 from receiver import Status
-from receiver.recovery.floor.estimate import Floor
 from receiver.recovery.levels import LevelPrior
 from receiver.recovery.linear_model import linearise
 from receiver.recovery.mixed import MixedSolver
-from receiver.recovery.sampler import fit_snrs, weigh_unmixed
 from tests.support import noise
 
 SNRS = LevelPrior(1, 1.0).snrs

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
+from receiver.recovery.floor.estimate import RISE_S, NoiseFloor
 
 from receiver.frontends.interfaces import Band, Stream
-from receiver.recovery.floor.estimate import RISE_S, NoiseFloor
 from tests.support import receive
 
 CHANNELS, SNAPSHOTS, SLOT_S = 64, 256, 0.05

@@ -1,31 +1,33 @@
 """Streams an IQ file or a pipe in constant memory."""
 
+import gzip
 import os
 import select
 from collections import deque
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from io import BufferedReader
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from receiver.errors import InputError, RunError
 from receiver.frontends.file_errors import unreadable
-from receiver.frontends.formats import COMMON_FORMATS, FORMATS
 from receiver.frontends.interfaces import Reading, Stream
-from receiver.frontends.iq_files.archives import DAMAGE
-from receiver.frontends.iq_files.captures import Stretch, Timeline, lay_out
-from receiver.frontends.iq_files.description import Description
-from receiver.frontends.iq_files.locating import describe
-from receiver.frontends.iq_files.names import read_name
-from receiver.frontends.iq_files.plausibility import misfit
+from receiver.iq_files.archives import DAMAGE
+from receiver.iq_files.captures import Stretch, Timeline, lay_out
+from receiver.iq_files.description import Description
+from receiver.iq_files.formats import COMMON_FORMATS, FORMATS
+from receiver.iq_files.locating import describe
+from receiver.iq_files.names import read_name
+from receiver.iq_files.plausibility import misfit
 from receiver.notices import notice
 from receiver.settings import Settings
 from receiver.settings.parsing import expand_home
 
 _CHUNK_BYTES = 1 << 19
-_HEAD_BYTES = 1 << 14
+_HEAD_BYTES, _SHORT_BYTES = 1 << 14, 1 << 25
 _PATIENCE_S = 0.1
 _ENDLESS = 1 << 62
 _FORMAT_CHOICES = f"--format {'|'.join(COMMON_FORMATS)} (rtl_sdr writes cu8, hackrf_transfer cs8)"
@@ -33,6 +35,14 @@ _FORMAT_CHOICES = f"--format {'|'.join(COMMON_FORMATS)} (rtl_sdr writes cu8, hac
 
 def _only(candidates: frozenset[float]) -> float | None:
     return min(candidates) if len(candidates) == 1 else None
+
+
+def _unpacked_size(path: Path) -> int | None:
+    """Of a short gzip file, whose length sets that of its slots. The run itself reports damage."""
+    with suppress(*DAMAGE), gzip.open(path) as file:
+        if (size := file.seek(_SHORT_BYTES)) < _SHORT_BYTES:
+            return size
+    return None
 
 
 class Recording:
@@ -57,7 +67,7 @@ class Recording:
             admit(self.stream)
             self._resources = resources.pop_all()
         # Imported last, so that bad input is reported without waiting for numba.
-        from receiver.frontends.iq_files.decoding import SampleBuffer
+        from receiver.dsp.decoding import SampleBuffer
 
         self._buffer = SampleBuffer(
             self._format, self._chunk_frames, described.streams, settings.stream or 0
@@ -98,10 +108,10 @@ class Recording:
         centers_hz = named.centers_hz - {rate_hz}
         choices_hz = (settings.center, timeline.center_hz, _only(centers_hz), 0.0)
         center_hz = next(hz for hz in choices_hz if hz is not None)
-        samples = None if self._piped else sum(stretch.samples for stretch in self._stretches)
-        rereadable = (
-            settings.source != "-" and expand_home(settings.source).is_file() or not self._piped
-        )
+        samples = sum(stretch.samples for stretch in self._stretches) if not self._piped else None
+        packed = isinstance(self._file, gzip.GzipFile) and expand_home(settings.source).is_file()
+        if packed and (size := _unpacked_size(expand_home(settings.source))):
+            samples = size // frame_bytes
         start_time_ns = named.time_ns if timeline.start_time_ns is None else timeline.start_time_ns
         self.stream = Stream(
             rate_hz,
@@ -109,7 +119,7 @@ class Recording:
             start_time_ns,
             samples,
             settings={"format": format},
-            rereadable=rereadable,
+            rereadable=packed or not self._piped,
         )
 
         if not settings.rate and not described.rate_hz:

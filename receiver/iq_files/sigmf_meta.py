@@ -8,10 +8,9 @@ from typing import IO, Annotated, Any
 
 import msgspec
 
-from receiver.errors import InputError
-from receiver.frontends.formats import FORMATS, format_name
-from receiver.frontends.iq_files.description import Capture, Description, utc_ns
-from receiver.settings.parsing import suggestion
+from receiver.errors import InputError, suggestion
+from receiver.iq_files.description import Capture, Description, utc_ns
+from receiver.iq_files.formats import FORMATS, format_name
 
 _Count = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
 LARGEST_METADATA_BYTES = 256 << 20

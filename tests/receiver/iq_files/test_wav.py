@@ -7,7 +7,7 @@ import pytest
 import soundfile
 
 from receiver import InputError
-from tests.receiver.frontends.iq_files.support import (
+from tests.receiver.iq_files.support import (
     SMALL,
     assert_finds_the_carrier,
     chunk,

@@ -11,9 +11,9 @@ from pathlib import Path, PurePosixPath
 from typing import IO, Any, cast
 
 from receiver.errors import InputError
-from receiver.frontends.formats import DATA_SUFFIX, META_SUFFIX
-from receiver.frontends.iq_files.description import Description
-from receiver.frontends.iq_files.sigmf_meta import read_metadata
+from receiver.iq_files.description import Description
+from receiver.iq_files.formats import DATA_SUFFIX, META_SUFFIX
+from receiver.iq_files.sigmf_meta import read_metadata
 
 ARCHIVE_SUFFIXES = (".sigmf", ".sigmf.gz", ".sigmf.xz", ".sigmf.zip", ".sigmf.tar", ".sigmf.tar.gz")
 #: How reading a damaged archive or compressed file fails.

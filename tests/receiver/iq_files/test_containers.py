@@ -11,8 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from receiver import InputError, Settings
-from receiver.frontends.iq_files.recording import Recording
-from tests.receiver.frontends.iq_files.support import chunk, samples_of, wav
+from receiver.frontends.recording import Recording
+from tests.receiver.iq_files.support import chunk, samples_of, wav
 from tests.support import RECORDINGS, STORED
 
 

@@ -7,10 +7,10 @@ from datetime import datetime
 from io import BufferedIOBase
 
 from receiver.errors import InputError
-from receiver.frontends.formats import FORMATS
-from receiver.frontends.iq_files.description import Capture, Description, utc_ns
-from receiver.frontends.iq_files.kiwi import describe_kiwi
-from receiver.frontends.iq_files.plausibility import misfit
+from receiver.iq_files.description import Capture, Description, utc_ns
+from receiver.iq_files.formats import FORMATS
+from receiver.iq_files.kiwi import describe_kiwi
+from receiver.iq_files.plausibility import misfit
 from receiver.notices import notice
 
 _SUBTYPES = {

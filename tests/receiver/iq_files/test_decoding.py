@@ -3,8 +3,8 @@ import struct
 import numpy as np
 import pytest
 
-from receiver.frontends.formats import FORMATS
-from receiver.frontends.iq_files.decoding import SampleBuffer
+from receiver.dsp.decoding import SampleBuffer
+from receiver.iq_files.formats import FORMATS
 
 FRAMES = 77
 

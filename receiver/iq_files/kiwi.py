@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from receiver.errors import InputError
-from receiver.frontends.iq_files.description import Capture, Description
-from receiver.frontends.iq_files.sigmf_meta import MOST_CAPTURES
+from receiver.iq_files.description import Capture, Description
+from receiver.iq_files.sigmf_meta import MOST_CAPTURES
 
 # The channels and the rate of 16-bit PCM. libsndfile refuses a file with several data chunks.
 _START = re.compile(rb"RIFF....WAVEfmt \x10\0{3}\x01\0(..)(....).{6}\x10\0(?=kiwi)", re.DOTALL)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from receiver import Settings
-from receiver.frontends.iq_files.recording import Recording
+from receiver.frontends.recording import Recording
 
 SMALL = {"channels": 16, "snapshots": 128}
 SLOT = 16 * 128

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from receiver import InputError, Receiver, RunError
-from tests.receiver.frontends.iq_files.support import (
+from tests.receiver.iq_files.support import (
     SLOT,
     SMALL,
     assert_finds_the_carrier,

@@ -5,8 +5,8 @@ import re
 from dataclasses import dataclass
 from datetime import datetime
 
-from receiver.frontends.formats import FORMATS, format_name
-from receiver.frontends.iq_files.description import utc_ns
+from receiver.iq_files.description import utc_ns
+from receiver.iq_files.formats import FORMATS, format_name
 
 _OTHER_EXTENSIONS = {"cfile": "cf32", "fc32": "cf32", "sc16": "cs16", "sc8": "cs8"}
 # URH counts the bits of I and Q together.

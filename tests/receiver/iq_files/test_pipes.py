@@ -7,7 +7,7 @@ import threading
 import pytest
 
 from receiver import InputError, Receiver
-from tests.receiver.frontends.iq_files.support import SMALL
+from tests.receiver.iq_files.support import SMALL
 from tests.support import MABCSS, STORED, receive
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.receiver.frontends.iq_files.support import SMALL, chunk, samples_of, wav
+from tests.receiver.iq_files.support import SMALL, chunk, samples_of, wav
 from tests.support import STORED, receive
 
 

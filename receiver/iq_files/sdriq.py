@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from io import BufferedIOBase
 
 from receiver.errors import InputError
-from receiver.frontends.iq_files.description import Capture, Description
+from receiver.iq_files.description import Capture, Description
 
 # The rate, the centre, the start, the bits of a value, a filler, and a CRC-32 of all those.
 _HEADER = struct.Struct("<IQQI4xI")

@@ -5,7 +5,7 @@ import gzip
 import pytest
 
 from receiver import InputError
-from tests.receiver.frontends.iq_files.support import SLOT, SMALL, samples_of
+from tests.receiver.iq_files.support import SLOT, SMALL, samples_of
 from tests.support import STORED, noise, receive, tone
 
 

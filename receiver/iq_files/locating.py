@@ -9,12 +9,12 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from receiver.errors import InputError
-from receiver.frontends.formats import DATA_SUFFIX, META_SUFFIX
-from receiver.frontends.iq_files.archives import ARCHIVE_SUFFIXES, describe_archive
-from receiver.frontends.iq_files.description import WAV_START, Description
-from receiver.frontends.iq_files.sdriq import describe_sdriq
-from receiver.frontends.iq_files.sigmf_meta import Metadata, read_metadata
-from receiver.frontends.iq_files.wav import describe_wav
+from receiver.iq_files.archives import ARCHIVE_SUFFIXES, describe_archive
+from receiver.iq_files.description import WAV_START, Description
+from receiver.iq_files.formats import DATA_SUFFIX, META_SUFFIX
+from receiver.iq_files.sdriq import describe_sdriq
+from receiver.iq_files.sigmf_meta import Metadata, read_metadata
+from receiver.iq_files.wav import describe_wav
 
 _NOT_SAMPLES = (META_SUFFIX, ".json", ".jsonl", ".csv", ".txt", ".md", ".png", ".toml", ".sigmf")
 

@@ -5,8 +5,8 @@ import re
 import numpy as np
 from numpy.typing import NDArray
 
-from receiver.frontends.formats import SampleFormat
-from receiver.frontends.iq_files.description import WAV_START
+from receiver.iq_files.description import WAV_START
+from receiver.iq_files.formats import SampleFormat
 
 _LEAST_VALUES = 512
 _TEXT = re.compile(rb"[\t\r\n -~]{512,}")

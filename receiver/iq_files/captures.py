@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from receiver.errors import InputError
-from receiver.frontends.iq_files.description import Capture, Description
+from receiver.iq_files.description import Capture, Description
 from receiver.notices import notice
 
 # A recorder's clock may wander this far from its samples without any being lost.

@@ -12,7 +12,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 from receiver.dsp.buffers import aligned_zeros
-from receiver.frontends.formats import SampleFormat
+from receiver.iq_files.formats import SampleFormat
 
 _Bytes = NDArray[np.uint8]
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.receiver.frontends.iq_files.support import SLOT
+from tests.receiver.iq_files.support import SLOT
 from tests.support import noise, tone
 
 

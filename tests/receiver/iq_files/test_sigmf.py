@@ -8,7 +8,7 @@ import pytest
 import sigmf
 
 from receiver import InputError
-from tests.receiver.frontends.iq_files.support import (
+from tests.receiver.iq_files.support import (
     SLOT,
     SMALL,
     assert_finds_the_carrier,
