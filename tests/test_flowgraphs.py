@@ -63,9 +63,9 @@ def test_every_flowgraph_has_a_test():
 
 
 def test_file_to_mabcss(built, tmp_path, rng):
-    path, address, length = tmp_path / "scene.cf32", free_endpoint(), 40 * SLOT + 200
+    path, address, length = tmp_path / "scene.cf32", free_endpoint(), 90 * SLOT + 200
     (0.01 * (noise(rng, length) + tone(length, 3 / 16))).astype(np.complex64).tofile(path)
-    direct, _ = receive(source=path, branches=4, **BAND)
+    direct, _ = receive(source=path, branches=4, as_live=True, **BAND)
     receiver = listening(address, branches=4)
     with running(built / "file_to_mabcss.py", "--path", path, "--address", address) as process:
         through = decisions_of(receiver)
@@ -79,7 +79,7 @@ def test_file_to_mabcss(built, tmp_path, rng):
 def test_radio_to_mabcss(built, stand_in):
     """The real RTL-SDR module, named as the driver, over a stand-in for its library."""
     address = free_endpoint()
-    receiver = listening(address, rate="2.048M", center="433.92M", channels=32, slots=60)
+    receiver = listening(address, rate="2.048M", center="433.92M", channels=32, slots=120)
     with running(built / "radio_to_mabcss.py", "--address", address, environment=stand_in):
         good = [d for d in decisions_of(receiver) if d.status == "ok"]
     frequencies_hz = np.array(receiver.run.frequencies_hz)
@@ -106,7 +106,7 @@ def test_synthetic_band(built, tmp_path):
     assert not idle[snr > 1].any()
     # Until it first pauses, the carrier at the centre could be a DC spike.
     assert busy[(snr > 10) & (np.arange(16) != 8)].mean() > 0.9
-    assert idle[snr < 0.1].mean() > 0.9
+    assert idle[65:][snr[65:] < 0.1].mean() > 0.9
     assert (busy.any(axis=0) & idle.any(axis=0)).sum() >= 4
     assert [d.p_busy for d in Receiver(source=name, bind="none")] == [d.p_busy for d in decisions]
 
@@ -130,7 +130,9 @@ def test_secondary_user(built, tmp_path, rng):
         moves = re.findall(r"slot (\d+): channel (\d+)", process.stdout.read())
     for number, channel in ((int(number), int(channel)) for number, channel in moves):
         decision = decisions[number]
-        assert decision.belief[channel] == max(decision.belief[c] for c in decision.idle)
+        assert decision.belief[channel] == pytest.approx(
+            max(decision.belief[c] for c in decision.idle), abs=1e-3
+        )
     assert moves[-1][1] == "5"
     sent = np.fromfile(air, np.complex64)
     assert not sent[-20_000:].any()

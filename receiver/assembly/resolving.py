@@ -23,6 +23,7 @@ def resolve(settings: Settings, front_end: FrontEnd) -> tuple[Settings, str]:
         channels=band.channels,
         branches=capabilities.branches if settings.has_mixer else settings.branches,
         snapshots=band.snapshots if sized_by_source else settings.snapshots,
+        as_live=settings.has_iq and not band.stream.rereadable,
         noise_floor=floor_db,
         reference_floor=settings.reference_floor or band.stream.reference_floor,
     )

@@ -45,7 +45,7 @@ class Grid:
         makes each cell a channel, for a receiver that observes only some at a time.
         """
         finer = max(_LEAST_BINS_A_CHANNEL, _power_of_two(math.sqrt(samples / across) / 2))
-        while across * finer < 2 * _LEAST_CELLS and across * finer * 4 <= samples:
+        while across * finer < 2 * _LEAST_CELLS and across * finer * 8 <= samples:
             finer *= 2
         bins = across * finer
         wanted = min(max(samples // _CELL_SAMPLES, _LEAST_CELLS), _MOST_CELLS)

@@ -1,16 +1,18 @@
 """Measures a radio's noise at other tunings, which a signal that fills its own does not reach."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 
 from receiver.dsp.grid import Grid
 from receiver.dsp.screening import HIDING_SHARE, screen
 from receiver.dsp.spectrogram import Analyser
+from receiver.errors import RunError
 from receiver.frontends.adapters import swap_iq
 from receiver.frontends.plans.tuner import Tuner
 from receiver.frontends.soapy.reader import Device
-from receiver.frontends.soapy.reconnect import StoppedError
+from receiver.frontends.soapy.reconnect import Reconnector, StoppedError
 from receiver.settings import Settings
 from receiver.status import Status
 
@@ -37,21 +39,26 @@ def floor_aside(
     far_hz = min(max(_FAR_HZ, 2 * rate_hz), _NEAR_SHARE * center_hz)
     offsets_hz = [rate_hz, -rate_hz] + [far_hz, -far_hz] * (far_hz > rate_hz)
     tuner, levels = Tuner(device, None, stopping), []
-    try:
-        for offset_hz in offsets_hz:
-            if center_hz + offset_hz < rate_hz / 2:
+    reconnector = Reconnector(settings.reconnect, stopping)
+    centers_hz = [center_hz + hz for hz in offsets_hz if center_hz + hz >= rate_hz / 2]
+    with suppress(StoppedError):
+        while centers_hz and not stopping():
+            try:
+                capture = tuner.capture(centers_hz[-1], samples)
+            except RunError as failure:
+                reconnector.recover(failure, tuner.restart)
                 continue
-            capture = tuner.capture(center_hz + offset_hz, samples)
+            reconnector.delivered()
+            centers_hz.pop()
             if capture.center_hz is None or screen(samples, HIDING_SHARE) is not Status.OK:
                 continue
             if settings.swap_iq:
                 swap_iq(samples)
             power = analyser.power(samples)[:, grid.first_cell_column :][:, : grid.bins]
             levels.append(power.reshape(grid.rows, _POINTS, -1).mean(axis=(0, 2)) * grid.bins)
-    except StoppedError:
+    if stopping():
         return None
-    finally:
-        tuner.reader.stop()
+    tuner.reader.stop()
     device.tune(center_hz)
     if not levels:
         return None

@@ -38,7 +38,7 @@ class Stream:
     gain_db: float | None = None
     #: Settings that the source has chosen or read for itself, by name.
     settings: Mapping[str, object] = field(default_factory=dict, hash=False)
-    #: Whether opening the source again gives the same samples.
+    #: Whether it may be opened again, to be read ahead.
     rereadable: bool = False
     #: The width about the centre that the radio's analog filter passes, if not the whole rate.
     heard_hz: float | None = None
@@ -167,11 +167,13 @@ class Measurement(Struct, frozen=True):
     status: Status = Status.OK
 
 
-def channel_powers(band: Band, channels: Indices, power: Floats) -> tuple[Powers]:
+def channel_powers(
+    band: Band, channels: Indices, power: Floats, clipped: bool = False
+) -> tuple[Powers]:
     """For a front end that measures one mean power in each of `channels`."""
     row = np.zeros((1, band.channels), np.float32)
     row[0, channels] = power
-    return (Powers(row, channels, False, band.stream.center_hz),)
+    return (Powers(row, channels, False, band.stream.center_hz, clipped),)
 
 
 class Dwell(Struct, frozen=True):

@@ -119,7 +119,7 @@ class Recording:
             start_time_ns,
             samples,
             settings={"format": format},
-            rereadable=packed or not self._piped,
+            rereadable=(packed or not self._piped) and not settings.as_live,
         )
 
         if not settings.rate and not described.rate_hz:

@@ -86,12 +86,12 @@ class WidebandFrontEnd:
             return Measurement(None, status)
         self._balance.correct(self._raw[first:end], samples[first:end])
         if plan.mixture is not None:
-            first = max(first, self._behind - TAPS // 2 * band.channels)
-            rows = min(
-                (end - first) // band.channels,
-                band.dwell_snapshots + TAPS - 1 - (first == self._behind) * (TAPS // 2),
+            start = self._behind - TAPS // 2 * band.channels
+            stop = min(start + band.dwell_samples + (TAPS - 1) * band.channels, end)
+            start = max(start, first)
+            window = samples[start : stop - (stop - start) % band.channels].reshape(
+                -1, band.channels
             )
-            window = samples[first : first + rows * band.channels].reshape(rows, -1)
             mixed = self._mixer.mix(window, plan.channels, plan.mixture)
             return Measurement(BranchSamples(mixed, len(mixed)), status)
         if end - first < ROW_TAPS * self._grid.bins:

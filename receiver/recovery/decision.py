@@ -15,7 +15,7 @@ from receiver.status import Status
 #: evidence, a busy channel passes as idle at most Q(sqrt(2 * 2)) = 2.3% of the time.
 LEAST_EVIDENCE = 2.0
 _BUSY_PROBABILITY = 0.9
-# Evidence for busy that no other dwell of the slot can cancel.
+# The evidence that a busy call takes, and that no other dwell of the slot can cancel.
 _DETECTION = 5.0
 # Beliefs lag when a band fills up. Under the alternative hypotheses, no channel is likelier idle
 # than this.
@@ -145,7 +145,7 @@ def _judge(
             idles += 1
     end = idles
     for i, c in enumerate(channels):
-        if p_busy[i] >= _BUSY_PROBABILITY and log_ratio[i] >= LEAST_EVIDENCE:
+        if p_busy[i] >= _BUSY_PROBABILITY and log_ratio[i] >= _DETECTION:
             calls[end] = c
             end += 1
     return idles, end - idles

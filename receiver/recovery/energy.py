@@ -160,7 +160,8 @@ def _add_neighbours(log_ratio: Floats, leans: Indices, first: Indices, last: Ind
         if first[i + 1] <= last[i] + 1:
             for source, target in ((i, i + 1), (i + 1, i)):
                 if alone[source] > _CONTINUITY and alone[target] > -LEAST_EVIDENCE:
-                    log_ratio[target] = min(log_ratio[target] + _CONTINUITY, CERTAIN)
+                    support = min(alone[target] + LEAST_EVIDENCE, _CONTINUITY)
+                    log_ratio[target] = min(log_ratio[target] + support, CERTAIN)
                 if leans[source]:
                     reached = alone[source] * (leans[source] == target - source)
                     log_ratio[target] = max(log_ratio[target], reached)
@@ -209,8 +210,14 @@ def weigh(
                 tile = _weigh_tile(
                     whole[d, 0, i], length * bins[i], wide_error, floor, least / bins[i]
                 )
-                if tile - math.log(tries) > best:
-                    best, brief = tile - math.log(tries), length * widths[i] <= _SMALLEST_TILE
+                best = max(best, tile - math.log(tries))
+                # A burst is brief if a small tile holds most of the channel's excess.
+                if (
+                    length * widths[i] <= min(_SMALLEST_TILE, rows * widths[i] / 4)
+                    and tile - math.log(tries) > _CONTINUITY
+                ):
+                    excess = whole[d, 0, i] - length * bins[i]
+                    brief |= 2 * excess > whole[-1, 0, i] - rows * bins[i]
                 kinds += 1
             for w in range(int(math.log2(bins[i]))):
                 if length << w >= smallest:

@@ -53,10 +53,12 @@ def column_floors(log_floor: Floats, columns: int, first: int, size: int) -> NDA
     """Interpolates between the cells, each of `size` columns, of which cell 0 starts at `first`."""
     cells, levels = len(log_floor), np.exp(log_floor)
     floors, middle = np.empty(columns, np.float32), first + size // 2
+    # An even cell's middle lies between two columns.
+    late = (1 - size % 2) / 2
     cell, into = divmod(-middle % (cells * size), size)
     for j in range(columns):
         above = cell + 1 if cell + 1 < cells else 0
-        floors[j] = levels[cell] + (levels[above] - levels[cell]) * into / size
+        floors[j] = levels[cell] + (levels[above] - levels[cell]) * (into + late) / size
         cell, into = (cell, into + 1) if into + 1 < size else (above, 0)
     return floors
 

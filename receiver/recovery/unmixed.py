@@ -102,7 +102,9 @@ class UnmixedDecoder(Decoder):
         grid = self._grid
         spans = self._spans_at(seen.center_hz, seen.channels)
         if (noise := self._noise_in(tuning, spans)) is None:
-            return Recovery.nothing(Plan(seen.channels), Status.CALIBRATING)
+            return Recovery.nothing(
+                Plan(seen.channels), Status.CLIPPED if seen.clipped else Status.CALIBRATING
+            )
         if noise.spike:
             center = slice(
                 grid.center_column - grid.spike_bins, grid.center_column + grid.spike_bins + 1

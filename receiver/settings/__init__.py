@@ -57,10 +57,13 @@ class Settings(Options):
                 values = {key: value for key, value in values.items() if key not in pair}
         _check_names(overrides, "")
         values |= overrides
-        if names_a_survey(source, values.get("format")) and EMULATOR_OPTIONS & values.keys():
-            values.setdefault("frontend", "emulator")
         try:
-            return cls(**with_recorded(values))
+            settings = cls(**with_recorded(values))
+            # An option of the emulator chooses it, even at its default value.
+            named = "frontend" not in values and EMULATOR_OPTIONS & values.keys()
+            if named and settings.surveyed and not settings.emulated:
+                return dataclasses.replace(settings, frontend="emulator")
+            return settings
         except InputError as error:
             mentioned = re.findall(r"--[\w-]+", str(error))
             if keys := [key for key in values if flag(key) in mentioned and key not in overrides]:

@@ -130,6 +130,9 @@ class BandSettings:
         "I",
         "Which of a recording's interleaved IQ streams to use, from 0. Default: the first.",
     )
+    as_live: bool = option(
+        False, parsing.switch, None, "Do not read a recording ahead: judge it as if it were live."
+    )
     swap_iq: bool = option(False, parsing.switch, None, "Exchange I and Q, mirroring the band.")
     threshold: float | None = option(
         None,

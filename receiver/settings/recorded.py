@@ -16,7 +16,7 @@ from receiver.settings.sensing import POLICIES, SensingSettings, policy_name
 #: Of the `mabcss` extension to SigMF.
 VERSION = "1.1.0"
 _STORED = (
-    *("channels", "branches", "snapshots", "slot_time", "band", "ignore"),
+    *("channels", "branches", "snapshots", "slot_time", "band", "ignore", "as_live"),
     *("seed", "p00", "p10", "gamma"),
     *(field.name for field in dataclasses.fields(SensingSettings)),
 )

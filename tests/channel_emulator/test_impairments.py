@@ -19,7 +19,7 @@ def history(made, slots, look=EXACT):
     rows = []
     for _ in range(slots):
         made.advance()
-        rows.append((np.isin(EVERY, made.truth), made.powers(EVERY, look)[0]))
+        rows.append((np.isin(EVERY, made.truth), made.powers(EVERY, look)))
     return map(np.array, zip(*rows, strict=True))
 
 
@@ -84,20 +84,20 @@ def test_a_burst_starts_within_its_first_slot(rng):
     made = world(rng, "bursts", snr_db=(30, 30))
     made.advance(np.zeros(60, bool))
     made.advance(np.ones(60, bool))
-    early, late = (made.powers(EVERY, Look(1024, *span))[0] for span in ((0, 0.5), (0.5, 1)))
+    early, late = (made.powers(EVERY, Look(1024, *span)) for span in ((0, 0.5), (0.5, 1)))
     assert (early.mean(), late.mean()) == pytest.approx((250, 750), abs=120)
     made.advance(np.ones(60, bool))
-    assert made.powers(EVERY, EXACT)[0] == pytest.approx(1001, rel=0.02)
+    assert made.powers(EVERY, EXACT) == pytest.approx(1001, rel=0.02)
 
 
 def test_loud_signals_clip_and_leak(rng):
     loud, clipping = world(rng, "loud"), world(rng, "loud", "clip")
     for made in (loud, clipping):
         made.advance(np.ones(60, bool))
-    power, clipped = loud.powers(EVERY, EXACT)
-    assert ((power > 9e5).sum(), clipped) == (3, False)
-    power, clipped = clipping.powers(EVERY, Look(256))
-    assert clipped
+    power = loud.powers(EVERY, EXACT)
+    assert (power > 9e5).sum() == 3
+    power = clipping.powers(EVERY, Look(256))
+    assert clipping.branches(EVERY, np.ones((1, len(EVERY)), complex), Look(256))[1]
     assert power.max() <= 2e5
     assert clipping.branches(EVERY, noise(rng, 4, 60), Look(256))[1]
 

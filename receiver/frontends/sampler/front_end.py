@@ -175,7 +175,8 @@ class MixerFrontEnd:
             if (power <= self._branch_noise.diagonal()[: len(power)]).any():
                 return position, self._misfit()
             power = power / np.abs(response.diagonal()) ** 2
-            return position, Measurement(channel_powers(self.band, plan.channels, power), status)
+            seen = channel_powers(self.band, plan.channels, power, status is Status.CLIPPED)
+            return position, Measurement(seen, status)
         try:
             rows = np.linalg.cholesky(covariance * snapshots).T
         except np.linalg.LinAlgError:

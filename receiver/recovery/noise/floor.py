@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from policy.interfaces import Floats, Indices
 from receiver.recovery.noise.gain import Gain
-from receiver.recovery.noise.quiet import DEEP_FALL, STEP, QuietLevels, Spread
+from receiver.recovery.noise.quiet import DEEP_FALL, STEP, QuietLevels, Spread, quiet_level
 from receiver.recovery.noise.shape import Layout, fit_shape
 from receiver.recovery.noise.trust import QUIET_SIGMAS, Trust
 
@@ -25,7 +25,7 @@ class Cells:
     layout: Layout
     #: The rise that the weakest signal causes.
     step: float
-    #: Whether no other tuning shows what the tuner's own skirts look like.
+    #: Whether nothing else shows that a plateau at the edges is the tuner's own.
     alone: bool
     #: Whether the powers come from one converter's samples of the whole band.
     converted: bool = False
@@ -47,7 +47,7 @@ class Floor:
         self._cells, self._passband = cells, cells.passband
         self.quiet = QuietLevels(cells.count)
         self.gain = Gain(int(self._passband.sum()))
-        self.trust = Trust(cells.count, cells.step)
+        self.trust = Trust(cells.count, cells.step, cells.converted)
         self.shape, self.variance = np.full((2, cells.count), np.inf)
         #: Each cell's chance of having been busy at every observation so far.
         self.doubt = np.ones(cells.count)
@@ -73,8 +73,7 @@ class Floor:
         if self.known and len(inner):
             residuals = inner_values - self.shape[inner] - self.gain.level
             lowest = int(residuals.argmin())
-            deepest = spread.deepest + self.variance[inner[lowest]] ** 0.5
-            if residuals[lowest] < -max(DEEP_FALL, deepest):
+            if residuals[lowest] < -DEEP_FALL and self._fell(residuals, inner[lowest]):
                 return False
             if len(cells) < self._cells.count:
                 self.trust.watch(inner, residuals < 2 * QUIET_SIGMAS * spread.sigma)
@@ -90,6 +89,13 @@ class Floor:
         if self.known:
             self.gain.hold(self.base if self.trusted else None, time_s)
         return True
+
+    def _fell(self, residuals: Floats, lowest_cell: int) -> bool:
+        """Whether their lowest mode lies deep under the floor, or one of them deep under that."""
+        spread = self._cells.spread
+        mode = min(quiet_level(residuals, *spread[:3])[0], 0.0)
+        deep = max(DEEP_FALL, spread.deepest + self.variance[lowest_cell] ** 0.5)
+        return bool(mode < -deep or residuals.min() < mode - deep)
 
     def _load(self, cells: Indices, residuals: Floats) -> float:
         """Only a converter that takes the whole band at once is loaded by its signals."""

@@ -12,7 +12,7 @@ _JITTER, _DRIFT_A_SECOND, _DRIFT = 0.5 * DECIBEL, 0.2 * DECIBEL, 3.5 * DECIBEL
 # converter, and gives it back when it ends.
 _COMPRESSION = 2 * DECIBEL
 # The quiet observations that the level rests on, and the estimates over which it is smoothed.
-_POOL, _SMOOTHING = 128, 8
+_POOL, _SMOOTHING = 128, 16
 
 
 @njit(

@@ -33,6 +33,7 @@ class NoiseModel:
 
     def __init__(self, cells: Cells, given: float | None = None) -> None:
         self._cells, self._passband = cells, cells.passband
+        self._weights = self._passband / self._passband.sum()
         self.given = given is not None
         self.reference: Floats = np.full(cells.count, np.inf if given is None else given)
         self.spike_cells = slice(*cells.layout.spike)
@@ -139,7 +140,7 @@ class NoiseModel:
             self._passband | (self._floor.doubt < _MOST_DOUBT) | self.given | self._cells.sweeps
         )
         vouched[self.spike_cells] = True
-        return np.asarray(vouched & (level > level[self._passband].min() - _SUNK))
+        return np.asarray(vouched & (level > level @ self._weights - _SUNK))
 
     @property
     def rising(self) -> bool:

@@ -14,8 +14,8 @@ from numba import njit
 from policy.interfaces import Floats
 from receiver.recovery.noise.quiet import DECIBEL, LEAST_ERROR, SIGMAS
 
-# The walk's standard deviation over the whole band.
-_WALK = 1.5 * DECIBEL
+# The walk's standard deviation over the whole band, and as it would be if all were skirt.
+_WALK, _SKIRT_WALK = 1.5 * DECIBEL, 4 * DECIBEL
 # No tuner's floor climbs faster than this for a band's width, or further than this in all.
 _STEEPEST, _HIGHEST = 15 * DECIBEL, 4.2 * DECIBEL
 # The shares of a tuner's band in which its filter has hardly begun to fall, and has not yet.
@@ -51,14 +51,20 @@ def _gate(variance: float, step: float, log_odds: float) -> float:
 
 @njit(cache=True, error_model="numpy")
 def _filter(
-    level: Floats, error: Floats, log_odds: Floats, bound: Floats, first: int, step: float
+    level: Floats,
+    error: Floats,
+    log_odds: Floats,
+    bound: Floats,
+    first: int,
+    shoulder: int,
+    step: float,
 ) -> Floats:
     """Rows of the predicted mean and variance, then of the filtered ones, from cell `first` up."""
     cells = len(level)
     states = np.full((4, cells), np.inf)
     mean = variance = np.inf
     for c in range(first, cells):
-        variance += _WALK**2 / cells
+        variance += (_WALK if shoulder <= c < cells - shoulder else _SKIRT_WALK) ** 2 / cells
         states[0, c], states[1, c] = mean, variance
         rise, total = level[c] - mean, variance + error[c]
         if level[c] - SIGMAS * math.sqrt(error[c]) < bound[c] and level[c] < np.inf:
@@ -141,13 +147,14 @@ def fit_shape(
         error[c] = variance[c] + LEAST_ERROR**2
         upper[c] = level[c] + SIGMAS * math.sqrt(variance[c])
     bound = _bounds(upper, skirt, shoulder)
-    up = _filter(level, error, log_odds, bound, skirt, step)
+    up = _filter(level, error, log_odds, bound, skirt, shoulder, step)
     down = _filter(
         level[::-1].copy(),
         error[::-1].copy(),
         log_odds[::-1].copy(),
         bound[::-1].copy(),
         skirt,
+        shoulder,
         step,
     )[:, ::-1]
     shape = np.empty((2, cells))
@@ -163,6 +170,8 @@ def fit_shape(
             spread,
         )
     floor = shape[0]
+    # Where the walk is passed over for long, the floor is still known not to lie a step higher.
+    shape[1] = np.minimum(shape[1], (step / 4) ** 2)
     if skirt and floor[skirt] < np.inf:
         plateau = _plateau(level, error, skirt, floor[skirt : spike[0]].min()) if alone else np.inf
         for c in range(cells):

@@ -16,8 +16,10 @@ QUIET_SIGMAS = 2.0
 # The alternative hypothesis: equal signals fill the band, and only this share of observations is
 # noise. Wald's sequential test rejects it at these log odds.
 _IDLE_SHARE, _TRUSTED_LOG_ODDS = 0.02, math.log(1e-4)
-# Under it, a cell that has been at the floor is this unlikely to turn loud.
-_KEYING_CHANCE = 0.3
+# Samples of real air are also listened to, and tested for structure, so this share will do.
+_IDLE_SHARE_ON_AIR = 0.1
+# Under it, a cell is this unlikely to be far above the rest, or to turn loud from the floor.
+_LOUD_CHANCE = 0.3
 # Noise leaves a gap above it, where the levels of signals run on. It holds at most this many
 # observations a standard deviation for each quiet one, once there are enough of those to tell.
 _GAP_DENSITY, _LEAST_QUIET = 0.15, 24
@@ -27,7 +29,7 @@ _MEMORY, _LONG_MEMORY = 256, 2048
 _LOG_ODDS, _SEEN, _QUIET, _QUIET_SUM, _WEAK, _BELOW_GAP, _IN_GAP = range(7)
 
 
-@njit("void(f8[::1], f8[::1], i8[::1], f8[::1], f8[::1], f8[::1], f8, f8, f8)", cache=True)
+@njit("void(f8[::1], f8[::1], i8[::1], f8[::1], f8[::1], f8[::1], f8, f8, f8, f8)", cache=True)
 def _tally(
     tally: Floats,
     last_quiet: Floats,
@@ -38,6 +40,7 @@ def _tally(
     sigma: float,
     step: float,
     gap: float,
+    share: float,
 ) -> None:
     edge = QUIET_SIGMAS * sigma
     for i, c in enumerate(cells):
@@ -55,9 +58,12 @@ def _tally(
             # Signals that blur into the quiet observations must not hide the noise below them.
             centered = residual - max(tally[_QUIET_SUM] / (tally[_QUIET] + 1) + sigma / 4, 0.0)
             lower = (step - math.exp(centered) * math.expm1(step)) / (sigma**2 + variance[c])
-            ratio = 1 - _IDLE_SHARE + _IDLE_SHARE * math.exp(min(lower, -_TRUSTED_LOG_ODDS))
-            if gap > sigma and min(values[i] - last_quiet[c], residual) > step - edge:
-                ratio *= _KEYING_CHANCE
+            ratio = 1 - share + share * math.exp(min(lower, -_TRUSTED_LOG_ODDS))
+            sharp = gap > sigma
+            loud = step - edge if sharp and last_quiet[c] > -np.inf else 2 * step + edge
+            stands_out = sharp or tally[_QUIET] > tally[_SEEN] / 2
+            if stands_out and min(values[i] - last_quiet[c], residual) > loud:
+                ratio *= _LOUD_CHANCE
             tally[_LOG_ODDS] = min(tally[_LOG_ODDS] + math.log(ratio), -_TRUSTED_LOG_ODDS)
         last_quiet[c] = values[i] if quiet else np.inf
 
@@ -81,9 +87,10 @@ def _vanishing(
 class Trust:
     """`step` is the rise that the weakest signal causes."""
 
-    def __init__(self, cells: int, step: float) -> None:
+    def __init__(self, cells: int, step: float, on_air: bool) -> None:
+        self._share = _IDLE_SHARE_ON_AIR if on_air else _IDLE_SHARE
         self._step, self._tally = step, np.zeros(7)
-        self._last_quiet, self._has_gap = np.full(cells, np.inf), False
+        self._last_quiet, self._has_gap = np.full(cells, -np.inf), False
         self._was_busy, self._vanishing = np.zeros(cells, np.bool_), 0.0
         #: How far signals too weak to be told from noise may have lifted the floor.
         self.contamination = 0.0
@@ -104,6 +111,7 @@ class Trust:
             sigma,
             self._step,
             gap,
+            self._share,
         )
         _, seen, _, _, weak, quiet, in_gap = self._tally.tolist()
         most_in_gap = _GAP_DENSITY * quiet * gap / sigma

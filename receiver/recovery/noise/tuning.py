@@ -45,7 +45,9 @@ class Tuning:
         """`spectrum` is the mean of the rows. `follows` says that no samples were skipped."""
         model, cells = self.model, self._every_cell if seen.whole else seen.channels
         # A row or two may be missing at the ends of a stream; with fewer, the spread is another.
-        is_new = time_s >= self._learned_until_s and len(seen.power) >= 0.75 * self._grid.rows
+        if len(seen.power) < 0.75 * self._grid.rows:
+            return
+        is_new = time_s >= self._learned_until_s
         # Clipping lowers the noise, as a gain may that is still settling. Such dwells give a floor
         # only while there is no other.
         doubtful = seen.clipped or time_s < self._warm_up_s

@@ -46,7 +46,7 @@ class Tunings:
             spread_of(grid.rows * grid.cell_bins / grid.error),
             layout_of(grid.cells, capabilities.tuned, spike_cells),
             min(math.log1p(min_snr or 1), STEP),
-            alone=shape[1] == 1 and known.reference_floor is None,
+            alone=shape[1] == 1 and known == Known(),
             converted=has_iq,
             sweeps=self.hops,
         )
@@ -54,15 +54,14 @@ class Tunings:
         bins = narrowest or grid.bins / band.channels
         self._given = None if known.floor is None else known.floor * DECIBEL - math.log(bins)
         in_pieces = self.hops or capabilities.branches < band.channels
-        longest = band.dwell_samples if in_pieces else (band.stream.samples or math.inf) / 4
+        length = (band.stream.rereadable and band.stream.samples) or math.inf
+        longest = band.dwell_samples if in_pieces else length / 4
         self._frame = frame_samples(grid.rate_hz, longest) if has_iq else 0
+        # A file that is seen in pieces is not read ahead, and must not be spent on listening.
+        most = min(_LISTEN_SAMPLES, length / 8 if in_pieces else math.inf)
         #: How long it listens before anything is idle.
-        self.listen_s = min(_LISTEN_S, _LISTEN_SAMPLES / grid.rate_hz) * (has_iq and not self.hops)
-        length_s = (band.stream.samples or math.inf) / grid.rate_hz
-        self._warm_up_s = min(WARM_UP_S, length_s / 10) if self.listen_s else 0.0
-        if in_pieces:
-            # Such a file cannot be read ahead, and a short one must not be spent on listening.
-            self.listen_s = min(self.listen_s, length_s / 4)
+        self.listen_s = min(_LISTEN_S, most / grid.rate_hz) * (has_iq and not self.hops)
+        self._warm_up_s = min(WARM_UP_S, length / grid.rate_hz / 10) if self.listen_s else 0.0
         self._tunings: dict[tuple[int, int], Tuning] = {}
         self._learned = np.full((*shape, grid.cells), np.inf)
         self._octaves = np.zeros(shape[1])

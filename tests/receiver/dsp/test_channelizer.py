@@ -55,7 +55,9 @@ def test_mixed_carriers_are_uncorrelated_even_on_a_border(rng):
     rows = rows_of(tone(length, -5 / 16) + tone(length, -3 / 16) + 2 * tone(length, 2.5 / 16), 16)
     channels, mixture = np.array([3, 5, 6, 10, 11]), noise(rng, 3, 5)
     samples = DigitalMixer(channelizer, snapshots, rng).mix(rows, channels, mixture)
-    expected = (mixture * channelizer.power(rows)[channels]) @ mixture.conj().T
+    expected = (
+        (mixture * channelizer.power(rows)[channels]) @ mixture.conj().T / channelizer.noise_width
+    )
     assert (
         np.abs(samples.T @ samples.conj() / snapshots - expected).max()
         < 0.05 * np.abs(expected).max()

@@ -161,6 +161,7 @@ def test_a_recording_is_scored_against_direct_detection(tmp_path, rng):
         "--branches",
         4,
     ]
+    options += ["--noise-floor", 0]
     mabcss("compare", *options, "--policy", "k-arm", "--trials", 2, "--out", tmp_path, check=True)
     (row,) = read_csv(tmp_path / "compare.csv")
     assert row["throughput"] == pytest.approx(3.4, abs=0.25)

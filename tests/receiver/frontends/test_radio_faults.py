@@ -16,7 +16,9 @@ pytestmark = pytest.mark.usefixtures("virtual_radio")
 def rig(request, tmp_path):
     """Options for a run with these further arguments."""
     if request.param == "tuner":
-        return lambda more: {"source": source(tmp_path, more), "channels": 32, "rate": "3.2M"}
+        # With the virtual radio's own noise as the reference, faults strike the run and not its start.
+        options = {"channels": 32, "rate": "3.2M", "snapshots": 1024, "reference_floor": -40}
+        return lambda more: {"source": source(tmp_path, more), **options}
     options = calibrated(tmp_path)
     return lambda more: {"source": source(tmp_path, f"{SAMPLER},{more}"), **options}
 
@@ -25,7 +27,7 @@ def rig(request, tmp_path):
     "fault", ["short=53", "timeouts=3", "overflow=0.2", "gap=0.2", "overflow=0.2,stamps=0"]
 )
 def test_a_stream_fault_gives_no_false_idle(rig, fault):
-    decisions, receiver = receive(slots=120, **rig(fault))
+    decisions, receiver = receive(slots=200, **rig(fault))
     assert_safe(decisions)
     loses = fault.startswith(("overflow", "gap"))
     assert (receiver.summary.lost_samples > 0) == loses
@@ -48,7 +50,7 @@ class Healths(list):
 
 def test_a_radio_that_comes_back_keeps_what_was_learned(rig):
     states = Healths()
-    decisions, receiver = receive(slots=150, sinks=[states], **rig("unplug=1.2,replug=0.7"))
+    decisions, receiver = receive(slots=280, sinks=[states], **rig("unplug=2.5,replug=0.7"))
     assert [state for state, _ in itertools.groupby(states)][-2:] == ["reconnecting", "streaming"]
     lost = [decision.status for decision in decisions].index(Status.LOST_SAMPLES)
     assert decisions[lost + 1].offset_s - decisions[lost - 1].offset_s > 0.7

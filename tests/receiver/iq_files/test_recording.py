@@ -129,5 +129,5 @@ def test_real_recordings(name, options, rate_hz, center_hz, seconds):
         pytest.skip("needs the shared recordings")
     decisions, receiver = receive(source=RECORDINGS / name, **options)
     assert (receiver.run.rate_hz, receiver.run.center_hz) == (rate_hz, center_hz)
-    samples = len(decisions) * 64 * 1024 + receiver.summary.unread_samples
+    samples = sum(d.duration_s for d in decisions) * rate_hz + receiver.summary.unread_samples
     assert samples / rate_hz == pytest.approx(seconds, rel=1e-3)

@@ -19,6 +19,8 @@ from tests.support import MABCSS, noise, read_log, receive, tone
 
 SLOT = 16 * 128
 SCENE = {"rate": "1M", "center": "433M", "channels": 16, "snapshots": 128}
+# As a radio's samples are judged; at this rate the scene outlasts the time of listening.
+LIVE = SCENE | {"rate": "100k", "as_live": True}
 pytestmark = pytest.mark.filterwarnings("error:Found undeclared extensions")
 
 
@@ -61,29 +63,52 @@ def lose(monkeypatch, losses):
         {},
         {"branches": 4},
         {"branches": 4, "policy": "adaptive", "swap_iq": True, "min_snr": 3},
-        {"slots": 30, "snapshots": None, "slot_time": "3ms"},
+        {"slots": 50, "snapshots": None, "slot_time": "30ms"},
     ],
 )
 def test_a_replay_makes_the_same_decisions(scene, tmp_path, monkeypatch, options, losses):
     name = tmp_path / "take"
     with monkeypatch.context() as patch:
         lose(patch, losses)
-        live, _ = receive(source=scene, record=name, seed=None, **SCENE | options)
+        live, _ = receive(source=scene, record=name, seed=None, **LIVE | options)
     assert any(d.idle for d in live)
     assert any(d.status == "lost-samples" for d in live) == bool(losses)
     assert anonymous(replay(name)) == anonymous(live)
-    assert anonymous(replay(name, **SCENE | options)) == anonymous(live)
+    assert anonymous(replay(name, **LIVE | options)) == anonymous(live)
     slots = [a for a in opened(name).get_annotations() if "mabcss:slot" in a]
     assert [(a["mabcss:idle"], a["mabcss:busy"], a["mabcss:status"]) for a in slots] == [
         (d.idle, d.busy, d.status) for d in live
     ]
 
 
+def test_a_file_that_was_read_ahead_is_replayed_so(scene, tmp_path):
+    first, _ = receive(source=scene, record=tmp_path / "take", rate="100k", channels=16)
+    assert first[0].idle
+    assert anonymous(replay(tmp_path / "take")) == anonymous(first)
+
+
+def test_the_replay_of_a_live_run_may_be_read_ahead_after_all(scene, tmp_path):
+    live, _ = receive(source=scene, record=tmp_path / "take", **LIVE)
+    assert not live[10].idle
+    assert len(replay(tmp_path / "take", as_live=False)[10].idle) > 12
+
+
+def test_a_recording_of_version_1_0_keeps_its_slots(scene, tmp_path):
+    receive(source=scene, record=tmp_path / "take", rate="100k", channels=16, snapshots=1024)
+    path = tmp_path / "take.sigmf-meta"
+    meta = json.loads(path.read_text())
+    meta["global"]["core:extensions"][0]["version"] = "1.0.0"
+    stored = meta["global"]["mabcss:settings"]
+    del stored["snapshots"], stored["as_live"]
+    path.write_text(json.dumps(meta))
+    assert [d.duration_s for d in replay(tmp_path / "take")] == [16 * 1024 / 1e5] * 10
+
+
 def test_the_samples_and_the_bursts_are_where_other_tools_look(scene, tmp_path):
     receive(source=scene, record=tmp_path / "take.sigmf-data", **SCENE)
     recording = opened(tmp_path / "take")
     samples = recording.read_samples()
-    assert len(samples) == 80 * SLOT + 7 * 16
+    assert len(samples) == 80 * SLOT + 12 * 16
     np.testing.assert_array_equal(samples, np.fromfile(scene, np.complex64, len(samples)))
     assert recording.get_global_field("core:sample_rate") == 1e6
     boxes = [
@@ -97,11 +122,11 @@ def test_the_samples_and_the_bursts_are_where_other_tools_look(scene, tmp_path):
 
 def test_annotations_count_in_the_files_samples_after_a_gap(scene, tmp_path, monkeypatch):
     lose(monkeypatch, {5: 1_000_000})
-    receive(source=scene, record=tmp_path / "take", slots=8, **SCENE)
+    receive(source=scene, record=tmp_path / "take", slots=8, **LIVE)
     recording = opened(tmp_path / "take")
     starts = [a["core:sample_start"] for a in recording.get_annotations() if "mabcss:slot" in a]
-    # After a gap, the filter's seven rows of look-ahead are skipped.
-    assert starts == [slot * SLOT + 7 * 16 * (slot > 5) for slot in range(8)]
+    # After a gap, the filter's look-ahead of twelve snapshots is skipped.
+    assert starts == [slot * SLOT + 12 * 16 * (slot > 5) for slot in range(8)]
     gap = recording.get_captures()[1]
     assert gap["core:global_index"] - gap["core:sample_start"] == 1_000_000
 
@@ -111,7 +136,7 @@ def test_a_channel_plan_is_recorded_and_replayed(scene, tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         lose(patch, {3: 777})
         live, _ = receive(
-            source=scene, record=name, rate="1M", center="433M", snapshots=128, **plan
+            source=scene, record=name, rate="1M", center="433M", snapshots=128, as_live=True, **plan
         )
     assert anonymous(replay(name)) == anonymous(live)
     boxes = [a for a in opened(name).get_annotations() if "core:label" in a]
@@ -182,7 +207,7 @@ def test_a_refused_run_leaves_no_recording(scene, tmp_path):
 def test_a_full_disk_ends_the_run_and_keeps_what_was_decided(scene, tmp_path):
     resource = pytest.importorskip("resource")
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    receiver, live = Receiver(source=scene, record=tmp_path / "take", bind="none", **SCENE), []
+    receiver, live = Receiver(source=scene, record=tmp_path / "take", bind="none", **LIVE), []
     resource.setrlimit(resource.RLIMIT_FSIZE, (40 * SLOT * 8 + 3, limits[1]))
     try:
         with pytest.raises(RunError, match="cannot record"):

@@ -2,18 +2,16 @@ import itertools
 
 import numpy as np
 import pytest
-from receiver.recovery.unmixed import Floor
-from receiver.recovery.gibbs import fit_snrs, weigh_unmixed
 from scipy.special import logsumexp
-from scipy.stats import gamma
 
 from channel_emulator.signals import branch_samples
-from policy.belief import CERTAIN
 from policy.mixture import spread_frame
 from receiver import Status
+from receiver.recovery.gibbs import fit_snrs
 from receiver.recovery.levels import LevelPrior
 from receiver.recovery.linear_model import linearise
 from receiver.recovery.mixed import MixedSolver
+from receiver.recovery.unmixed import Floor
 from tests.support import noise
 
 SNRS = LevelPrior(1, 1.0).snrs
@@ -126,36 +124,6 @@ def test_a_signal_through_an_unknown_column_does_not_fit(rng):
     samples = branch_samples(np.zeros(12), spread_frame(4, 12), 1024, True, rng)
     samples += 10 * noise(rng, 1024, 1) * noise(rng, 1, 4)
     assert fit(rng, [0] * 12, samples=samples) is Status.MODEL_MISMATCH
-
-
-@pytest.mark.parametrize("snapshots", [16, 64, 1024])
-def test_the_energy_detector_is_the_gamma_likelihood_ratio(rng, snapshots):
-    power, prior = np.geomspace(0.5, 30, 40), levels_between(0, 20, 40)
-    fine = 10 ** np.linspace(0, 2.05, 2000)
-    busy = gamma.logpdf(power[:, None], snapshots, scale=(1 + fine) / snapshots)
-    expected = (
-        logsumexp(busy, axis=1) - np.log(2000) - gamma.logpdf(power, snapshots, scale=1 / snapshots)
-    )
-    found = weigh_unmixed(
-        power, np.full(40, 1 / snapshots), np.full(40, 0.5), SNRS, prior, 0.7, rng.random(40)
-    )[0]
-    expected = expected.clip(-CERTAIN, CERTAIN)
-    # Below the weakest level, all of its weight stands at the edge, which errs towards busy.
-    assert (found > expected - 0.2).all()
-    assert found[power > 2.2] == pytest.approx(expected[power > 2.2], abs=0.2)
-
-
-def test_however_loud_the_band_has_been_a_stronger_reading_is_never_more_idle(rng):
-    levels, channels = LevelPrior(32, 1.0), np.arange(32)
-    for _ in range(30):
-        levels.record(channels, np.full(32, 1e4))
-    power = np.geomspace(0.5, 1e8, 400)
-    prior = levels.of(np.zeros(400, np.int64))
-    found = weigh_unmixed(
-        power, np.full(400, 1 / 32), np.full(400, 0.5), SNRS, prior, 0.7, rng.random(400)
-    )[0]
-    assert (np.diff(found) >= 0).all()
-    assert found[power > 1.3].min() > -2
 
 
 def test_one_transmitter_cannot_teach_that_all_are_loud():

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
-from receiver.recovery.decision import Judge
 
 from policy.belief import CERTAIN
+from receiver.recovery.decision import Judge
 
 ALL_SEEN = np.empty(0)
 

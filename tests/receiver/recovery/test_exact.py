@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from policy.interfaces import Plan
 from receiver import Status
-from receiver.frontends.interfaces import Measurement
+from receiver.frontends.interfaces import BranchSamples, Measurement
 from receiver.recovery.exact import ExactDecoder
 from tests.support import noise
 
@@ -18,10 +18,10 @@ def test_it_is_exact_up_to_gamma_and_says_so_beyond(branches, extra, snapshots, 
     busy = rng.permutation(size) < data.draw(st.integers(0, branches + 1))
     signals = noise(rng, snapshots, size) * busy * 10 ** rng.uniform(0, 3, size)
     plan = Plan(np.arange(size), noise(rng, branches, size))
-    measurement = Measurement(snapshots, samples=signals @ plan.mixture.T)
+    measurement = Measurement(BranchSamples(signals @ plan.mixture.T, snapshots))
 
     recovery = ExactDecoder(size, branches, snapshots, gamma).decode(
-        plan, measurement, np.ones(size)
+        plan, measurement, np.ones(size), 0.0
     )
 
     if busy.sum() <= gamma:

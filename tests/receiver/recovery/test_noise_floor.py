@@ -1,8 +1,11 @@
 import numpy as np
 import pytest
-from receiver.recovery.floor.estimate import RISE_S, NoiseFloor
 
-from receiver.frontends.interfaces import Band, Stream
+from receiver import Status
+from receiver.recovery.noise.floor import Cells
+from receiver.recovery.noise.model import NoiseModel
+from receiver.recovery.noise.quiet import DECIBEL, STEP, spread_of
+from receiver.recovery.noise.shape import layout_of
 from tests.support import receive
 
 CHANNELS, SNAPSHOTS, SLOT_S = 64, 256, 0.05
@@ -13,8 +16,8 @@ SKIRTS = -6 * np.clip(np.abs(EVERY - 32) / 8 - 3, 0, None)
 
 class Watch:
     def __init__(self, rng, given=None):
-        band = Band(Stream(CHANNELS * SNAPSHOTS / SLOT_S, 0), CHANNELS, SNAPSHOTS, tuned=True)
-        self.noise, self.rng, self.now_s = NoiseFloor(band, 1.0, given), rng, 0.0
+        cells = Cells(CHANNELS, spread_of(SNAPSHOTS), layout_of(CHANNELS, True, 0), STEP, True)
+        self.noise, self.rng, self.now_s = NoiseModel(cells, given), rng, 0.0
 
     def see(self, level_db, slots=1):
         """The floor in dB after some slots at these levels."""
@@ -23,7 +26,7 @@ class Watch:
             power = 10 ** (levels / 10) * self.rng.gamma(SNAPSHOTS, 1 / SNAPSHOTS, CHANNELS)
             self.now_s += SLOT_S
             self.noise.learn(EVERY, power, self.now_s)
-        return 10 * np.log10(self.noise.floor(EVERY).level)
+        return self.noise.estimate()[0] / DECIBEL
 
 
 def raised(floor_db, channels, by_db):
@@ -137,11 +140,48 @@ def test_a_shallow_dip_passes(rng):
     assert watch.see(FLAT, 20) == pytest.approx(FLAT, abs=0.4)
 
 
-def test_an_even_rise_is_a_signal_until_it_has_lasted(rng):
-    watch, hold = Watch(rng), int(RISE_S / SLOT_S)
-    watch.see(FLAT, 50)
-    assert watch.see(FLAT + 10, hold - 1).max() < 1
-    assert watch.see(FLAT + 10, 5).min() > 9
+@pytest.mark.parametrize("by_db", [1.2, 3, 10, 40])
+@pytest.mark.parametrize("carriers", [[], [20, 41]])
+def test_an_even_rise_is_a_signal_however_long_it_lasts(rng, by_db, carriers):
+    watch, before = Watch(rng), raised(FLAT, carriers, 15)
+    watch.see(before, 50)
+    added = 10 ** (before / 10) + 10 ** (by_db / 10) - 1
+    assert watch.see(10 * np.log10(added), 600).max() < 0.6
+    assert watch.noise.status is Status.RAISED_FLOOR
+
+
+@pytest.mark.parametrize("by_db", [2, 10])
+def test_a_rise_that_lifts_steady_carriers_alike_is_the_gain(rng, by_db):
+    watch, before = Watch(rng), raised(FLAT, [20], 15)
+    watch.see(before, 50)
+    assert watch.see(before + by_db, 30) == pytest.approx(FLAT + by_db, abs=0.4)
+    assert watch.noise.status is Status.OK
+
+
+def test_a_drift_is_followed_for_a_few_decibels_in_all(rng):
+    watch = Watch(rng)
+    for level_db in np.linspace(0, 8, 5000):
+        floor_db = watch.see(FLAT + level_db)
+    assert 3 < np.median(floor_db) < 4
+    assert watch.noise.status is Status.RAISED_FLOOR
+
+
+def test_a_steady_floor_stays_where_it_is_for_a_long_run(rng):
+    watch = Watch(rng)
+    floor_db = watch.see(lambda: SKIRTS + 10 * (rng.random(CHANNELS) < 0.2), 30_000)
+    assert floor_db == pytest.approx(SKIRTS, abs=0.35)
+    assert watch.noise.status is Status.OK
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_no_hump_or_slope_of_six_decibels_is_taken_for_noise(seed):
+    rng, place = np.random.default_rng(seed), EVERY / CHANNELS - 0.5
+    inner = np.abs(place) <= 0.4
+    hump = np.exp(-(((place - rng.uniform(-0.4, 0.4)) / rng.uniform(0.05, 0.6)) ** 2))
+    for shape in (hump, place * rng.choice([-1, 1])):
+        level_db = 6 * (shape - shape[inner].min()) / np.ptp(shape[inner])
+        excess_db = level_db - Watch(rng).see(level_db, 80)
+        assert excess_db[inner].max() > 1
 
 
 def test_an_uneven_rise_never_becomes_the_floor(rng):
@@ -151,4 +191,4 @@ def test_an_uneven_rise_never_becomes_the_floor(rng):
 
 
 def test_a_given_floor_exposes_a_band_that_is_always_full(rng):
-    assert Watch(rng, given=1.0).see(FLAT + 10, 500) == pytest.approx(FLAT)
+    assert Watch(rng, given=0.0).see(FLAT + 10, 500) == pytest.approx(FLAT)

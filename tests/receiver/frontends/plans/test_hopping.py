@@ -131,7 +131,7 @@ def test_a_transmitter_wider_than_a_tuning_is_not_noise(hop, low_hz, snr, policy
 
 def test_nor_is_one_that_comes_on_and_stays(hop):
     mock = Mock(lambda hz: 10.0 * (hz < 866e6) * (mock.reads > 2000))
-    decisions, _ = hop(mock, policy="watch", retune="20ms", snapshots=4096, slots=330)
+    decisions, _ = hop(mock, policy="watch", retune="20ms", snapshots=4096, slots=350)
     assert decisions[-1].offset_s > 15
     assert not called(decisions[60:], "idle") & set(range(30))
 

@@ -65,8 +65,11 @@ def test_an_unplug_ends_the_run_cleanly(air, tmp_path):
 def test_a_plan_that_fits_is_tuned_clear_of_the_spike(air, tmp_path):
     log = tmp_path / "log.jsonl"
     result = mabcss(
-        "run", *RADIO, "--band", "433.25M:433.85M:100k", "--slots", 9, "--log", log, env=air
+        "run", *RADIO, "--band", "433.25M:433.85M:100k", "--slots", 60, "--log", log, env=air
     )
     assert (result.returncode, result.stderr) == (0, "")
-    last = read_log(log, "decision")[-1]
-    assert (last["busy"], last["idle"]) == ([0], [1, 2, 3, 4, 5])
+    last = read_log(log, "decision")[-5:]
+    assert [{c for d in last for c in d[kind]} for kind in ("busy", "idle")] == [
+        {0},
+        {1, 2, 3, 4, 5},
+    ]

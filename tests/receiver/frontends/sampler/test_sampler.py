@@ -97,7 +97,7 @@ def test_own_control_takes_the_weights(tmp_path):
 def test_samples_of_the_old_mixture_are_dropped(tmp_path, stamps):
     name = source(tmp_path, f"{SAMPLER},stale=0.001,stamps={stamps},timeouts=5,paced=1")
     decisions = []
-    with Receiver(source=name, bind="none", slots=60, seed=1, **calibrated(tmp_path)) as receiver:
+    with Receiver(source=name, bind="none", slots=110, seed=1, **calibrated(tmp_path)) as receiver:
         for decision in receiver:
             decisions.append(decision)
             time.sleep(0.015)

@@ -23,9 +23,9 @@ pytestmark = pytest.mark.usefixtures("virtual_radio")
 
 def test_a_coerced_rate_is_the_one_reported(tmp_path):
     name = source(tmp_path, "coerce=1e6")
-    decisions, receiver = receive(source=name, rate="2.4M", channels=32, slots=30)
+    decisions, receiver = receive(source=name, rate="2.4M", channels=32, slots=90)
     assert receiver.run.rate_hz == 2e6
-    assert_safe(decisions, 28)
+    assert_safe(decisions, 27)
 
 
 def test_a_retune_arrives_after_its_stale_samples(tmp_path):

@@ -106,7 +106,7 @@ def test_with_no_options_all_is_programmed_and_nothing_harmful(run, driver, expe
     seen = run(driver, slots=2)
     assert {name: seen.calls[f"set_{name}"][-1] for name in expected} == expected
     assert not any(seen.calls["set_bias_tee"] + seen.calls["set_amp_enable"])
-    assert (seen.status, seen.calls["start"], seen.calls["start_tx"]) == (0, [1], [])
+    assert (seen.status, set(seen.calls["start"]), seen.calls["start_tx"]) == (0, {1}, [])
     described = seen.messages[0]
     assert [described["rate_hz"], described["center_hz"]] == list(expected.values())[:2]
 

@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 
 from policy.interfaces import Plan
-from receiver import RunError
+from receiver import RunError, Settings
 from receiver.frontends.interfaces import Stream
+from receiver.frontends.slots import iq_band
 from receiver.frontends.soapy import reader
 from receiver.frontends.soapy.radio import Radio
 from receiver.frontends.wideband import WidebandFrontEnd
@@ -116,14 +117,15 @@ def test_a_stop_ends_the_wait():
 
 def test_a_slot_with_a_gap_is_unknown_and_time_moves_on(rng):
     device = ScriptedDevice([5000, OVERFLOW, 20000], rng=np.random.default_rng(1))
-    with closing(WidebandFrontEnd(radio_over(device), 16, 128, 1, rng)) as front_end:
+    band, grid = iq_band(Settings(channels=16, snapshots=128, source="-"), device.stream, None)
+    with closing(WidebandFrontEnd(radio_over(device), band, grid, 16, rng)) as front_end:
         slots = [front_end.measure(Plan(np.arange(16))) for _ in range(5)]
     assert [slot.measurement.status for slot in slots] == ["ok", "ok", "lost-samples", "ok", "ok"]
-    assert slots[2].measurement.power is None
+    assert slots[2].measurement.data is None
     assert [slot.lost_samples for slot in slots] == [0, 0, GAP, 0, 0]
     assert np.diff([slot.first_sample for slot in slots]).tolist() == [
         2048,
         2048,
-        2048 + GAP + 7 * 16,
+        2048 + GAP + 12 * 16,
         2048,
     ]

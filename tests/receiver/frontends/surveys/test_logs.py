@@ -116,7 +116,7 @@ def test_bins_and_centres_are_exact(save, repeat):
     """Field fault 7."""
     run = receive(source=save(log(repeat=repeat)))[1].run
     assert run.frequencies_hz == [100_000_000 + 640_000 * i for i in range(16)]
-    assert (run.channels, run.branches, run.rate_hz, run.center_hz) == (16, 8, 10.24e6, 104.8e6)
+    assert (run.channels, run.branches, run.rate_hz, run.center_hz) == (16, 16, 10.24e6, 104.8e6)
 
 
 def test_a_rounded_step_and_a_gap_between_hops(save):

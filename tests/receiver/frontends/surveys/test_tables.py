@@ -26,7 +26,7 @@ def test_a_table_with_times_units_and_remarks(save, caplog):
     text = "when,a,b,remark\n-,dB,dB,-\n"
     text += "2001-09-09T03:46:40+02:00,-90,-50,rain\n2001-09-09T01:46:42.5Z,-50,-90,sun\n"
     decisions, _ = receive(source=save(text))
-    assert [(d.time_ns - 10**18, d.truth) for d in decisions] == [(0, [1]), (2_500_000_000, [0])]
+    assert [(d.time_ns - 10**18, d.busy) for d in decisions] == [(0, [1]), (2_500_000_000, [0])]
     assert "'remark' is not taken" in caplog.text
 
 
