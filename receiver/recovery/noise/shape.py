@@ -171,7 +171,7 @@ def fit_shape(
         )
     floor = shape[0]
     # Where the walk is passed over for long, the floor is still known not to lie a step higher.
-    shape[1] = np.minimum(shape[1], (step / 4) ** 2)
+    shape[1] = np.minimum(shape[1], (step / 6) ** 2)
     if skirt and floor[skirt] < np.inf:
         plateau = _plateau(level, error, skirt, floor[skirt : spike[0]].min()) if alone else np.inf
         for c in range(cells):

@@ -124,17 +124,23 @@ class StructureTest:
         """The cells whose floor may be a signal. The sums are kept."""
         frames = np.maximum(self._frames, 1)
         mean = self._by_cell(self._sum) / frames
-        passes = (self._frames > 0) & (mean < floor * self._edge(frames))
+        passes = (mean > 0) & (mean < floor * self._edge(frames))
+        if not passes.any():
+            return passes
         weight = (self._frames * passes)[self._cell]
-        # Each bin over its cell's mean, clipped so that spurs count for no more than other bins.
-        ripple = self._sum / np.where(passes, mean * frames, np.inf)[self._cell] - 1
+        # Steps from cell to cell would be a ripple themselves, so the means are interpolated.
+        centers = (np.arange(self._cells) - self._cells // 2)[passes] / self._cells
+        frequencies = scipy.fft.fftfreq(self._size)
+        smooth = np.exp(np.interp(frequencies, centers, np.log(mean[passes]), period=1))
+        # Each bin over that mean, clipped so that spurs count for no more than other bins.
+        ripple = self._sum / (smooth * frames[self._cell]) - 1
         reach = 1 / np.sqrt(np.maximum(weight, 1))
         ripple = ripple.clip(-reach, reach) * weight
         region = self._cell * _REGIONS // self._cells
         found = np.zeros(_REGIONS, np.bool_)
         while (delay := _peak(ripple * ~found[region])) is not None:
             remaining = np.where(found, 0.0, np.bincount(region, weight, _REGIONS))
-            turned = ripple * np.exp(2j * np.pi * delay * scipy.fft.fftfreq(self._size))
+            turned = ripple * np.exp(2j * np.pi * delay * frequencies)
             sums = np.bincount(region, turned.real, _REGIONS) + 1j * np.bincount(
                 region, turned.imag, _REGIONS
             )

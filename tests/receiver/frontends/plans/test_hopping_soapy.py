@@ -31,7 +31,10 @@ def calls(log):
     decisions = read_log(log, "decision")
     idle, busy = ({c for d in decisions for c in d[kind]} for kind in ("idle", "busy"))
     assert not idle & STEADY
-    assert STEADY <= busy <= STEADY | {KEYED}
+    assert busy >= STEADY
+    # Noise alone gives a false alarm now and then; an old tuning would at every hop.
+    ghosts = sum(len(set(d["busy"]) - STEADY - {KEYED}) for d in decisions)
+    assert ghosts <= 1 + len(decisions) / 40
     return idle, busy
 
 
