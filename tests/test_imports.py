@@ -1,4 +1,5 @@
 import ast
+import graphlib
 import subprocess
 import sys
 
@@ -47,3 +48,24 @@ def test_the_receiver_imports_both_and_no_tests():
 def test_the_command_starts_without_numpy():
     code = "import sys, receiver.cli.main; print('numpy' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
+
+
+@pytest.mark.parametrize("depth", [2, None], ids=["folders", "modules"])
+def test_no_import_goes_in_a_circle(depth):
+    """Imports within functions, and those for types alone, count too."""
+    paths = {
+        ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
+        for path in (ROOT / "receiver").rglob("*.py")
+    }
+    graph = {}
+    for module, path in paths.items():
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.ImportFrom) and node.module in paths:
+                for alias in node.names:
+                    target = f"{node.module}.{alias.name}"
+                    source, target = (
+                        ".".join(name.split(".")[:depth])
+                        for name in (module, target if target in paths else node.module)
+                    )
+                    graph.setdefault(source, set()).update({target} - {source})
+    assert len(list(graphlib.TopologicalSorter(graph).static_order())) > 15

@@ -22,7 +22,10 @@ _ENERGY, _DEFLECTION = 60.0, 8.0
 _SMALLEST_TILE = 32
 # The log odds that a signal reaches into the next channel, over those of a new one there.
 _CONTINUITY = 5.0
-# Ratios are held to this, so that sums in single precision keep the noise beside a signal.
+# A channel adds at most this ratio to a run, so that it takes several to make a wide pulse.
+_PULSE_RATIO = 3.0
+# Ratios are held to this over the weakest signal that counts, so that sums in single precision
+# keep the noise beside a strong one.
 _LARGEST_RATIO = 1e4
 
 _Plane = NDArray[np.float32]
@@ -61,7 +64,10 @@ def _peaks(ratio: _Plane, widths: int, smallest: int) -> _Plane:
     Spans of rows overlap by half, and the last ends with the dwell.
     """
     rows, columns = ratio.shape
-    below = np.zeros((rows + 1, columns), np.float32)
+    if not widths:
+        return np.zeros((0, 0, 0), np.float32)
+    below = np.empty((rows + 1, columns), np.float32)
+    below[0] = 0
     for r in range(rows):
         for j in range(columns):
             below[r + 1, j] = below[r, j] + ratio[r, j]
@@ -88,14 +94,14 @@ def _peaks(ratio: _Plane, widths: int, smallest: int) -> _Plane:
 
 @njit(cache=True, fastmath=True)
 def _normalise(
-    power: _Plane, inverse_floor: _Plane, first: Indices, last: Indices
+    power: _Plane, inverse_floor: _Plane, first: Indices, last: Indices, largest: float
 ) -> tuple[_Plane, _Plane]:
     """The power over the floor, and its sum over each channel's bins in each row."""
     ratio = np.empty_like(power)
     sums = np.empty((len(power), len(first)), np.float32)
     for r in range(len(power)):
         for j in range(power.shape[1]):
-            ratio[r, j] = min(power[r, j] * inverse_floor[j], np.float32(_LARGEST_RATIO))
+            ratio[r, j] = min(power[r, j] * inverse_floor[j], np.float32(largest))
         for i in range(len(first)):
             total = np.float32(0)
             for j in range(np.uint64(first[i]), np.uint64(last[i] + 1)):
@@ -106,28 +112,40 @@ def _normalise(
 
 @njit(cache=True, error_model="numpy")
 def _add_runs(
-    sums: _Plane, bins: Indices, error: float, floor: float, least: float, log_ratio: Floats
+    sums: _Plane,
+    bins: Indices,
+    leans: Indices,
+    error: float,
+    floor: float,
+    least: float,
+    log_ratio: Floats,
 ) -> None:
-    """Raises the evidence of channels that are each too weak, but show a signal together."""
+    """Raises the evidence of channels that are each too weak, but show a signal together.
+
+    A strong signal must not light up the run around it, so it is left out. Brief bursts, which have
+    `leans`, may be parts of one wide pulse, and count up to a limit.
+    """
     rows, channels = sums.shape
-    found = log_ratio > 0
+    found = log_ratio > 2 * _CONTINUITY
     means = np.empty_like(sums)
     for r in range(rows):
         for i in range(channels):
-            means[r, i] = 1.0 if found[i] else sums[r, i] / bins[i]
+            means[r, i] = sums[r, i] / bins[i]
+            if found[i]:
+                means[r, i] = min(means[r, i], _PULSE_RATIO) if leans[i] else 1.0
     peaks = _peaks(means, int(math.log2(channels)) + 1, 1)
-    explained = np.zeros(channels)
+    explained, error = np.where(found, 0, np.maximum(log_ratio, 0)), error / bins.min()
     for w in range(1, peaks.shape[1]):
         width, best = 1 << w, np.full(channels, -CERTAIN)
         for d in range(len(peaks)):
             length = min(1 << d, rows)
-            tried = math.log(peaks[:, :, 0].size * 2 * rows / length * width)
+            tried = math.log(len(peaks) * peaks.shape[1] * 2 * rows / length * width)
             size = length * width
             # The ratio is linear in the sum, so it is worked out only where it can count.
-            enough = size * (1 + weakest_snr(1 / (error / bins.min() / size + floor)) / 2)
+            enough = size * (1 + weakest_snr(1 / (error / size + floor)) / 2)
             for i in range(channels - width + 1):
                 if peaks[d, w, i] > enough:
-                    ratio = _weigh_tile(peaks[d, w, i], size, error / bins.min(), floor, least)
+                    ratio = _weigh_tile(peaks[d, w, i], size, error, floor, least)
                     best[i] = max(best[i], ratio - tried)
         # A run counts only if it explains more than any narrower one within it.
         before = explained.copy()
@@ -167,6 +185,44 @@ def _add_neighbours(log_ratio: Floats, leans: Indices, first: Indices, last: Ind
                     log_ratio[target] = max(log_ratio[target], reached)
 
 
+@njit(cache=True, error_model="numpy")
+def _weigh_bursts(
+    peaks: _Plane, rows: int, bins: int, width: float, error: float, floor: float, least: float
+) -> tuple[float, bool]:
+    """The best of a channel's tiles that are as wide as it, but shorter; and whether it is brief.
+
+    A burst is brief if a small tile holds most of the channel's excess power.
+    """
+    best, brief = -np.inf, False
+    for d in range(len(peaks) - 1):
+        size = bins << d
+        tile = _weigh_tile(peaks[d], size, error, floor, least) - math.log(2 * rows / (1 << d) - 1)
+        if tile > _CONTINUITY and width * (1 << d) <= min(_SMALLEST_TILE, rows * width / 4):
+            brief |= 2 * (peaks[d] - size) > peaks[-1] - rows * bins
+        best = max(best, tile)
+    return best, brief
+
+
+@njit(cache=True, error_model="numpy", fastmath={"reassoc", "nnan"})
+def _weigh_narrow(
+    peaks: _Plane, rows: int, first: int, last: int, error: float, floor: float, least: float
+) -> tuple[float, int]:
+    """The best of a channel's tiles that are narrower than it, and how many sizes they have."""
+    best, sizes, bins = -np.inf, 0, last + 1 - first
+    for d in range(len(peaks)):
+        length = min(1 << d, rows)
+        for w in range(peaks.shape[1]):
+            if length << w >= min(_SMALLEST_TILE, rows) and 2 << w <= bins:
+                peak, places = np.float32(0), peaks[d, w, first : last + 2 - (1 << w)]
+                for j in range(len(places)):
+                    peak = max(peak, places[j])
+                tile = _weigh_tile(float(peak), length << w, error, floor, least / (1 << w))
+                if tile > best:
+                    best = max(best, tile - math.log((2 * rows / length - 1) * bins / (1 << w)))
+                sizes += 1
+    return best, sizes
+
+
 @njit(
     "f8[::1](f4[:, ::1], f4[::1], i8[::1], i8[::1], f8[::1], f8[::1], f8, f8, f8)",
     cache=True,
@@ -190,53 +246,29 @@ def weigh(
     Signals well under `min_snr` count as noise, unless that is 0.
     """
     rows, bins = len(power), last + 1 - first
-    ratio, sums = _normalise(power, inverse_floor, first, last)
-    whole, wide_error = _peaks(sums, 1, 1), error * dispersion
+    largest = _LARGEST_RATIO * (1 + min_snr * widths.max())
+    ratio, sums = _normalise(power, inverse_floor, first, last, largest)
+    whole, wide_error = _peaks(sums, 1, 1)[:, 0], error * dispersion
     narrower = int(math.log2(bins.max()))
-    smallest = min(_SMALLEST_TILE, rows)
-    parts = _peaks(ratio, narrower, smallest) if narrower else whole
+    parts = _peaks(ratio, narrower, min(_SMALLEST_TILE, rows))
     log_ratio, leans = np.empty(len(first)), np.zeros(len(first), np.int64)
     for i in range(len(first)):
-        floor, least = floor_variance[i] + LEAST_ERROR**2, min_snr * widths[i]
+        floor, least = floor_variance[i] + LEAST_ERROR**2, min_snr * widths[i] / bins[i]
         samples = 1 / (wide_error / (rows * bins[i]) + floor)
-        # However few the samples, an idle call must rule out the weakest signal that counts.
-        snr = least / bins[i] or min(weakest_snr(samples), widths[i] / bins[i])
-        best = _log_ratio(whole[-1, 0, i] / (rows * bins[i]), samples, snr, least / bins[i] / 2)
-        kinds, brief = 1, False
-        for d in range(len(whole)):
-            length = min(1 << d, rows)
-            tries = 2 * rows / length - 1
-            if length < rows:
-                tile = _weigh_tile(
-                    whole[d, 0, i], length * bins[i], wide_error, floor, least / bins[i]
-                )
-                best = max(best, tile - math.log(tries))
-                # A burst is brief if a small tile holds most of the channel's excess.
-                if (
-                    length * widths[i] <= min(_SMALLEST_TILE, rows * widths[i] / 4)
-                    and tile - math.log(tries) > _CONTINUITY
-                ):
-                    excess = whole[d, 0, i] - length * bins[i]
-                    brief |= 2 * excess > whole[-1, 0, i] - rows * bins[i]
-                kinds += 1
-            for w in range(int(math.log2(bins[i]))):
-                if length << w >= smallest:
-                    peak = np.float32(0)
-                    for j in range(first[i], last[i] + 2 - (1 << w)):
-                        peak = max(peak, parts[d, w, j])
-                    tile = _weigh_tile(float(peak), length << w, error, floor, least / (1 << w))
-                    best, kinds = max(best, tile - math.log(tries * bins[i] / (1 << w))), kinds + 1
-        log_ratio[i] = min(max(best - math.log(kinds), -CERTAIN), CERTAIN)
-        if brief and log_ratio[i] > _CONTINUITY:
+        # However few the samples, an idle call must rule out a signal of 0 dB.
+        snr = least or min(weakest_snr(samples), widths[i] / bins[i])
+        steady = _log_ratio(whole[-1, i] / (rows * bins[i]), samples, snr, least / 2)
+        burst, brief = _weigh_bursts(
+            whole[:, i], rows, bins[i], widths[i], wide_error, floor, least
+        )
+        narrow, sizes = _weigh_narrow(parts, rows, first[i], last[i], error, floor, least * bins[i])
+        best = max(steady, burst, narrow) - math.log(len(whole) + sizes)
+        log_ratio[i] = min(max(best, -CERTAIN), CERTAIN)
+        if brief and best > _CONTINUITY:
             leans[i] = _leans(ratio, sums[:, i], first[i], last[i])
     if narrower and len(first) > 1:
-        _add_runs(
-            sums,
-            bins,
-            wide_error * dispersion,
-            floor_variance.mean() + LEAST_ERROR**2,
-            min_snr,
-            log_ratio,
-        )
+        floor = floor_variance.mean() + LEAST_ERROR**2
+        # Impulses reach across a run of channels too, and so disperse it once more.
+        _add_runs(sums, bins, leans, wide_error * dispersion, floor, min_snr, log_ratio)
         _add_neighbours(log_ratio, leans, first, last)
     return log_ratio

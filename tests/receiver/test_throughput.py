@@ -1,5 +1,6 @@
 """The default receiver from end to end: short forms of the benchmarks' checks."""
 
+import itertools
 import shutil
 
 import numpy as np
@@ -168,3 +169,24 @@ def test_signals_that_turn_weak_within_a_run_are_noticed(tmp_path, rng):
     iq = np.concatenate([render_iq(row, 128, rng) for row in snr])
     late = receive_iq(tmp_path, iq, channels=64, branches=4)[300:]
     assert sum(snr[d.slot, d.idle].sum() for d in late) <= 0.01 * sum(len(d.idle) for d in late)
+
+
+@pytest.mark.parametrize("name", ["floor", "wide", "gain"])
+@pytest.mark.parametrize("snr", ["0:0", "10:10"])
+def test_equal_signals_that_fill_an_impaired_band_are_not_its_floor(name, snr):
+    assert assert_safe((0.95, snr, 256, 8, name), 500, 4) > 0
+
+
+@pytest.mark.parametrize("path", ["channels", "band"])
+@pytest.mark.parametrize(("occupancy", "name"), [(0.95, "floor"), (0.2, "all"), ("jump", "bursts")])
+def test_rendered_worlds_are_safe(path, occupancy, name):
+    assert assert_safe((occupancy, "5:20", 256, path, name), 230, 1) > 0
+
+
+def test_a_receiver_that_cannot_judge_says_so_and_recovers():
+    decisions, receiver = receive(impair="all", slots=2000)
+    silent = [
+        len(list(same)) for mute, same in itertools.groupby(not d.idle for d in decisions) if mute
+    ]
+    assert max(silent) < 100
+    assert receiver.summary.statuses["calibrating"] > 0

@@ -46,7 +46,7 @@ class Floor:
     def __init__(self, cells: Cells) -> None:
         self._cells, self._passband = cells, cells.passband
         self.quiet = QuietLevels(cells.count)
-        self.gain = Gain(int(self._passband.sum()))
+        self.gain = Gain(int(self._passband.sum()), cells.step)
         self.trust = Trust(cells.count, cells.step, cells.converted)
         self.shape, self.variance = np.full((2, cells.count), np.inf)
         #: Each cell's chance of having been busy at every observation so far.

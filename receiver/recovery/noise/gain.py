@@ -6,8 +6,9 @@ from numba import njit
 from policy.interfaces import Floats, Indices
 from receiver.recovery.noise.quiet import DECIBEL, SIGMAS, Spread, quiet_level
 
-# The floor may rise by this much at once, then by this much a second, and by this much in all.
-_JITTER, _DRIFT_A_SECOND, _DRIFT = 0.5 * DECIBEL, 0.2 * DECIBEL, 3.5 * DECIBEL
+# The floor may rise at once by this share of what the weakest signal adds; then by this much a
+# second, and by this much in all.
+_JITTER, _DRIFT_A_SECOND, _DRIFT = 1 / 6, 0.2 * DECIBEL, 3.5 * DECIBEL
 # A signal takes up to this much from the noise, by compressing the tuner or by swamping a coarse
 # converter, and gives it back when it ends.
 _COMPRESSION = 2 * DECIBEL
@@ -43,7 +44,8 @@ def _pool(
 class Gain:
     """The floor is the shape plus `level`, the quiet level of the whole passband over its shape."""
 
-    def __init__(self, cells: int) -> None:
+    def __init__(self, cells: int, step: float) -> None:
+        self._jitter = _JITTER * step
         size = max(_POOL, cells)
         self._count = 0
         self._cells, self._values = np.zeros(size, np.int64), np.zeros(size)
@@ -52,7 +54,7 @@ class Gain:
         self.outrun = False
         self._limit = self._lowest = self._ceiling = np.inf
         #: The highest level that has been allowed.
-        self.highest = _JITTER
+        self.highest = self._jitter
         self._time_s = self._load = self._released = 0.0
 
     def learn(
@@ -75,7 +77,7 @@ class Gain:
         if not self.outrun:
             self.level = min(found, limit)
             self._smoothed += (self.level - self._smoothed) / _SMOOTHING
-            if (used := min(limit, self.level + _JITTER) - self._limit) > 0:
+            if (used := min(limit, self.level + self._jitter) - self._limit) > 0:
                 self._limit, self._released = self._limit + used, self._released - used
 
     def shift(self, rise: float) -> None:
@@ -91,5 +93,5 @@ class Gain:
             self._lowest = min(self._lowest, base + self._smoothed)
             self._ceiling = self._lowest + _DRIFT - base
         drifted = self._limit + _DRIFT_A_SECOND * (time_s - self._time_s)
-        self._limit = min(drifted, max(self._smoothed, self.level) + _JITTER, self._ceiling)
+        self._limit = min(drifted, max(self._smoothed, self.level) + self._jitter, self._ceiling)
         self.highest, self._time_s = max(self.highest, self._limit), time_s

@@ -27,18 +27,21 @@ _MIXED_DWELLS = 16
 class NoiseModel:
     """Levels are natural logarithms of a cell's power.
 
-    `reference` is the floor as measured elsewhere, infinite where it was not. If it is `given` for
-    this very tuning, it is trusted from the start.
+    A floor that is `given` for this very tuning is a reference that is trusted from the start.
     """
 
     def __init__(self, cells: Cells, given: float | None = None) -> None:
         self._cells, self._passband = cells, cells.passband
         self._weights = self._passband / self._passband.sum()
         self.given = given is not None
-        self.reference: Floats = np.full(cells.count, np.inf if given is None else given)
+        self.refer_to(np.full(cells.count, np.inf if given is None else given))
         self.spike_cells = slice(*cells.layout.spike)
         self._time_s = self._mixed_rise = 0.0
         self.restart()
+
+    def refer_to(self, reference: Floats) -> None:
+        """Hold the floor to one that was measured elsewhere, or is infinite if none was."""
+        self._reference, self._has_reference = reference, bool(reference.max() < np.inf)
 
     def restart(self) -> None:
         """Take whatever is quietest from now on for the floor."""
@@ -48,7 +51,8 @@ class NoiseModel:
 
     def forget(self) -> None:
         """Restart, and without what was measured elsewhere."""
-        self.given, self.reference = False, np.full(self._cells.count, np.inf)
+        self.given = False
+        self.refer_to(np.full(self._cells.count, np.inf))
         self.restart()
 
     def learn(self, cells: Indices, power: Floats, time_s: float) -> None:
@@ -127,12 +131,14 @@ class NoiseModel:
 
     def estimate(self) -> tuple[Floats, Floats]:
         """Each cell's floor and its variance. They are infinite while there is none."""
-        learned, reference = self.learned, self.reference
-        variance = self._floor.variance + self._floor.trust.contamination**2
+        learned, floor = self.learned, self._floor
+        variance = floor.variance + floor.trust.contamination**2
+        if not self._has_reference:
+            return learned, variance
         # Before it is trusted, the learned floor replaces a given one only where it is lower.
-        tolerance = _REFERENCE_TOLERANCE * (-1 if self.given and not self._floor.trusted else 1)
-        own = learned < reference + tolerance
-        return np.where(own, learned, reference), np.where(own | (reference == np.inf), variance, 0)
+        tolerance = _REFERENCE_TOLERANCE * (-1 if self.given and not floor.trusted else 1)
+        own = learned < self._reference + tolerance
+        return np.where(own, learned, self._reference), np.where(own, variance, 0)
 
     def heard(self, level: Floats) -> NDArray[np.bool_]:
         """The cells in which a signal would show above the floor `level`."""
@@ -152,4 +158,8 @@ class NoiseModel:
         floor = self._floor
         if floor.gain.outrun or (self.rising and self._time_s - floor.quiet_s >= _RISE_S):
             return Status.RAISED_FLOOR
+        if self._has_reference and not self.given:
+            excess = (self.learned - self._reference)[self._passband]
+            if floor.known and excess.min() > _REFERENCE_TOLERANCE:
+                return Status.RAISED_FLOOR
         return Status.OK if floor.trusted or self.given else Status.CALIBRATING

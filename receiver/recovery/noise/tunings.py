@@ -71,7 +71,7 @@ class Tunings:
             places = (np.arange(points) - points // 2) / points
             cells = (np.arange(grid.cells) - grid.cells // 2) / grid.cells
             reference_db = np.interp(cells, places, known.reference_floor, period=1)
-            self.only.model.reference = reference_db * DECIBEL - math.log(grid.bins)
+            self.only.model.refer_to(reference_db * DECIBEL - math.log(grid.bins))
 
     def _tuning(self, tuner: int, window: int) -> Tuning:
         if (tuner, window) not in self._tunings:
@@ -95,7 +95,7 @@ class Tunings:
             octaves[seen.window] = math.log2(max(seen.center_hz, self._grid.rate_hz))
             learned[seen.window] = np.inf
             allowance = _RISE_AN_OCTAVE * np.abs(octaves - octaves[seen.window])
-            tuning.model.reference = (learned + allowance[:, None]).min(axis=0)
+            tuning.model.refer_to((learned + allowance[:, None]).min(axis=0))
             if not seen.clipped:
                 learned[seen.window] = tuning.model.learned
         return tuning

@@ -16,7 +16,7 @@ pytestmark = pytest.mark.usefixtures("virtual_radio")
 def rig(request, tmp_path):
     """Options for a run with these further arguments."""
     if request.param == "tuner":
-        # With the virtual radio's own noise as the reference, faults strike the run and not its start.
+        # Given a reference, it does not tune aside, so faults strike the run and not its start.
         options = {"channels": 32, "rate": "3.2M", "snapshots": 1024, "reference_floor": -40}
         return lambda more: {"source": source(tmp_path, more), **options}
     options = calibrated(tmp_path)

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from receiver import InputError
+from receiver.cli.wording import run_lines
 from receiver.experiments.comparison import compare
 from receiver.experiments.grid import grid
 from receiver.experiments.workers import Workers
@@ -70,3 +71,25 @@ def test_episodes_do_not_parse_the_survey_again(save, monkeypatch):
         monkeypatch.delattr("receiver.frontends.surveys.replay.read_survey")
         env.reset()
         assert env.step(np.ones(16, np.int8))[4]["truth"] == [0, 5, 10, 15]
+
+
+def test_by_default_every_bin_is_decided_from_its_own_level(save):
+    levels = np.array([[-98.5, -60.25, np.nan], [-55.0, -99.0, -97.75]] * 20)
+    path = save("\n".join(",".join(map(str, row)) for row in levels) + "\n")
+    decisions, receiver = receive(source=path)
+    assert [(d.idle, d.busy) for d in decisions] == [([0], [1]), ([1, 2], [0])] * 20
+    assert [d.power_db for d in decisions[:2]] == [[-98.5, -60.25, None], [-55.0, -99.0, -97.75]]
+    assert (decisions[0].truth, receiver.run.emulated, receiver.run.branches) == (None, False, 3)
+    # The sweeps without a level do not teach that the third channel is busy.
+    assert decisions[-1].belief[2] > 0.5
+
+
+@pytest.mark.parametrize(
+    "option", [{"branches": 8}, {"noiseless": True}, {"snr": "5:20"}, {"frontend": "emulator"}]
+)
+def test_an_option_of_the_emulator_replays_it_and_says_so(save, option):
+    decisions, receiver = receive(source=save(log()), **option)
+    assert (receiver.run.branches, decisions[0].truth) == (8, [0, 5, 10, 15])
+    assert ", emulated: " in run_lines(receiver.run)[0]
+    with pytest.raises(InputError, match="through the emulator"):
+        receive(source=save(log()), frontend="survey", branches=4)

@@ -1,0 +1,74 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import gamma
+
+from receiver.recovery import energy
+from receiver.recovery.noise.quiet import LEAST_ERROR, quiet_level, spread_of
+
+
+def weigh(power, bins=1, error=1.0, min_snr=0.0):
+    power = np.atleast_2d(power).astype(np.float32)
+    first = np.arange(0, power.shape[1], bins)
+    widths, certain = np.full(len(first), float(bins)), np.zeros(len(first))
+    ones = np.ones(power.shape[1], np.float32)
+    return energy.weigh(power, ones, first, first + bins - 1, widths, certain, error, 1.0, min_snr)
+
+
+@pytest.mark.parametrize("snapshots", [16, 64, 1024])
+def test_one_mean_gives_the_gamma_likelihood_ratio_of_the_weakest_signal(snapshots):
+    samples, power = 1 / (1 / snapshots + LEAST_ERROR**2), np.geomspace(0.7, 1.5, 30)
+    snr = min(max(60 / samples, 8 / samples**0.5), 1)
+    expected = gamma.logpdf(power, samples, scale=(1 + snr) / samples) - gamma.logpdf(
+        power, samples, scale=1 / samples
+    )
+    assert weigh(power, error=1 / snapshots) == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.parametrize("min_snr", [0, 1, 100])
+def test_a_stronger_reading_is_never_more_idle(min_snr):
+    found = weigh(np.geomspace(0.5, 1e8, 400), error=1 / 32, min_snr=min_snr)
+    assert (np.diff(found) >= 0).all()
+    assert found[0] < -2 < 5 < found[-1]
+
+
+@given(st.integers(0, 2**32), st.integers(1, 40), st.integers(8, 30), st.integers(1, 3))
+def test_the_peaks_are_those_of_plain_sums(seed, rows, columns, widths):
+    plane = np.random.default_rng(seed).exponential(size=(rows, columns)).astype(np.float32)
+    for d, by_width in enumerate(energy._peaks(plane, widths, 1)):
+        length = min(2**d, rows)
+        tops = {*range(0, rows - length, max(length // 2, 1)), rows - length}
+        for w, found in enumerate(by_width):
+            for j in range(columns - 2**w + 1):
+                expected = max(plane[top : top + length, j : j + 2**w].sum() for top in tops)
+                assert found[j] == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.parametrize(("rows", "bins"), [(1, 8), (4, 8), (32, 8), (32, 1), (8, 2), (16, 4)])
+def test_the_weakest_signal_of_any_shape_and_place_is_seldom_idle(rng, rows, bins):
+    snr, idle = max(60 / (rows * bins), 8 / (rows * bins) ** 0.5), []
+    for _ in range(400):
+        mean, top, left = np.ones((32, 8)), rng.integers(33 - rows), rng.integers(9 - bins)
+        mean[top : top + rows, left : left + bins] += snr
+        idle.append(weigh(rng.exponential(mean), 8)[0] <= -2)
+    assert np.mean(idle) < 0.04
+
+
+def test_noise_is_seldom_in_doubt_and_hardly_ever_busy(rng):
+    found = np.array([weigh(rng.exponential(size=(32, 512)), 8) for _ in range(300)])
+    assert np.mean(found > -2) < 0.04
+    assert np.mean(found > 5) < 1e-3
+
+
+@pytest.mark.parametrize("samples", [16, 128, 2048])
+@pytest.mark.parametrize("busy", [0, 0.5, 0.9])
+def test_the_quiet_level_is_that_of_the_noise_whatever_stands_above_it(rng, samples, busy):
+    spread = spread_of(samples)
+    shape = 1 / spread.sigma**2
+    levels = [
+        quiet_level(np.log(rng.gamma(shape, scale / shape)), *spread[:3])[0]
+        for scale in 1 + (rng.random((200, 256)) < busy) * rng.uniform(10, 100, (200, 256))
+    ]
+    assert np.mean(levels) == pytest.approx(0, abs=0.15 * spread.sigma)
+    assert np.std(levels) < 1.5 * spread.sigma / (256 * (1 - busy)) ** 0.5
