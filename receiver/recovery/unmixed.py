@@ -171,7 +171,11 @@ class UnmixedDecoder(Decoder):
             )
         else:
             spike = 0.0
-        floor = Floor(channel_sums(by_column, *spans[:4]), channel_maxima(variance, *cells))
+        # The errors of a wide channel's cells partly average out.
+        averaged = np.sqrt(np.maximum((spans.high - spans.low) / grid.cell_bins, 1))
+        floor = Floor(
+            channel_sums(by_column, *spans[:4]), channel_maxima(variance, *cells) / averaged
+        )
         return Noise(floor, heard, status, by_column, _SPIKE_WANDER * spike)
 
 

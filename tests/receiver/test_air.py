@@ -5,6 +5,7 @@ import pytest
 
 from channel_emulator.air import Air, Tuner, chirps, fsk, ofdm, white
 from receiver import Receiver, Status
+from receiver.recovery.noise import dispersion
 from tests.support import receive
 
 RATE_HZ, LENGTH, WIDTH = 1e6, 1 << 20, 1 / 64
@@ -124,7 +125,7 @@ def test_only_the_channels_that_hold_the_prefix_are_withheld(air, rng, listen):
     air.add(0.2, 0.4, -4, waveform=ofdm(LENGTH, 512, 128, rng))
     idle = np.mean([np.isin(range(64), d.idle) for d in listen(air.iq)[0]], axis=0)
     assert idle[34:56].max() == 0
-    assert idle[10:26].min() > 0.85
+    assert idle[10:22].min() > 0.85
 
 
 @pytest.mark.parametrize("snr_db", [-2, 6, 40])
@@ -176,10 +177,11 @@ def test_a_mirror_image_is_no_transmitter(air, listen, path):
     assert np.mean([image in d.idle for d in run[0][70:]]) > 0.9
 
 
-def test_impulsive_noise_is_not_a_band_full_of_signals(air, rng, listen):
-    clicks = (rng.random(LENGTH // 16) < 0.15).repeat(16)
-    decisions, _ = listen(air.iq + 2.5 * clicks * white(LENGTH, rng))
-    assert np.mean([len(d.idle) for d in decisions]) > 50
+def test_impulsive_noise_is_allowed_for(air, rng, listen, monkeypatch):
+    iq = air.iq + 2.5 * (rng.random(LENGTH // 16) < 0.15).repeat(16) * white(LENGTH, rng)
+    learned = listen(iq)[1].summary.idle_per_slot
+    monkeypatch.setattr(dispersion, "_MOST", 1.0)
+    assert learned > max(32, 3 * listen(iq)[1].summary.idle_per_slot)
 
 
 def test_channels_and_a_plan_of_the_same_channels_agree(air, rng, listen):

@@ -178,9 +178,11 @@ def test_equal_signals_that_fill_an_impaired_band_are_not_its_floor(name, snr):
 
 
 @pytest.mark.parametrize("path", ["channels", "band"])
-@pytest.mark.parametrize(("occupancy", "name"), [(0.95, "floor"), (0.2, "all"), ("jump", "bursts")])
+@pytest.mark.parametrize(
+    ("occupancy", "name"), [(0.95, "floor"), (0.2, "all"), (0.5, "wide"), ("jump", "bursts")]
+)
 def test_rendered_worlds_are_safe(path, occupancy, name):
-    assert assert_safe((occupancy, "5:20", 256, path, name), 230, 1) > 0
+    assert assert_safe((occupancy, "0:20", 256, path, name), 230, 1) > 0
 
 
 def test_a_receiver_that_cannot_judge_says_so_and_recovers():

@@ -109,9 +109,12 @@ class Floor:
         # Occupancy has memory, so two observations count as one.
         self.doubt = self.trust.occupancy ** ((quiet.seen + 1) / 2)
         log_odds = np.log(np.maximum(self.doubt / (1 + 1e-9 - self.doubt), 1))
+        before = self.shape
         self.shape, self.variance = fit_shape(
             quiet.level, quiet.variance, log_odds, cells.step, cells.alone, *cells.layout
         )
+        if self.known:
+            self.gain.allow_for(float(np.mean((self.shape - before)[self._passband])))
         self.base = float(self.shape[self._passband].min())
         self.complete = bool(quiet.seen.all())
         stale = min(_STALE_SHARE * self._observed, _STALE_OBSERVATIONS * cells.count)

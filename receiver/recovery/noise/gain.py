@@ -4,7 +4,7 @@ import numpy as np
 from numba import njit
 
 from policy.interfaces import Floats, Indices
-from receiver.recovery.noise.quiet import DECIBEL, SIGMAS, Spread, quiet_level
+from receiver.recovery.noise.quiet import DECIBEL, LEAST_ERROR, SIGMAS, Spread, quiet_level
 
 # The floor may rise at once by this share of what the weakest signal adds; then by this much a
 # second, and by this much in all.
@@ -86,6 +86,11 @@ class Gain:
         self._values += rise
         self._smoothed += rise
         self.level += rise
+
+    def allow_for(self, moved: float) -> None:
+        """Shape and gain creep against each other. A rise that makes up for that is no drift."""
+        if -LEAST_ERROR < moved < 0:
+            self._limit, self._smoothed = self._limit - moved, self._smoothed - moved
 
     def hold(self, base: float | None, time_s: float) -> None:
         """Set the limit on the next rise. `base` is the lowest point of the shape, once trusted."""

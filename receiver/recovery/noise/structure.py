@@ -109,6 +109,9 @@ class StructureTest:
                 spectrum = scipy.fft.fft(self._frame * self._window, overwrite_x=True)
                 power = spectrum.real**2 + spectrum.imag**2
                 quiet = self._by_cell(power) < floor * self._edge(1)
+                # The flanks of signals on a raster of channels would make a ripple of their own.
+                loud = ~quiet & (floor > 0)
+                quiet &= ~(np.roll(loud, 1) | np.roll(loud, -1))
                 self._sum += power * quiet[self._cell]
                 self._frames += quiet
                 self.samples += self._size
@@ -118,7 +121,7 @@ class StructureTest:
 
     def _edge(self, frames: Floats | int) -> Floats:
         """How far above the floor a cell's mean may be and pass for noise."""
-        return np.asarray(np.exp(STEP) + SIGMAS / np.sqrt(frames * self._bins))
+        return np.asarray(np.exp(STEP / 2) + SIGMAS / np.sqrt(frames * self._bins))
 
     def verdict(self, floor: Floats) -> NDArray[np.bool_]:
         """The cells whose floor may be a signal. The sums are kept."""
@@ -145,6 +148,8 @@ class StructureTest:
                 region, turned.imag, _REGIONS
             )
             found |= _rippled(sums * ~found, remaining) & (remaining > 0)
+        # A signal may end anywhere in the region beside the last that shows it.
+        found |= np.roll(found, 1) | np.roll(found, -1)
         return found[np.arange(self._cells) * _REGIONS // self._cells]
 
     def clear(self) -> None:
