@@ -25,7 +25,7 @@ LEVEL_STEP = math.log(10) / 10
 # How far a signal's SNR may move to make room for another, in multiples of itself.
 _FREEDOM = 0.7
 # The search takes in a channel that improves the log-likelihood by this much.
-_WORTH_FITTING = 2.0
+_LEAST_FITTING_GAIN = 2.0
 # Terms this many nats below the best are left out of sums.
 _NEGLIGIBLE = 11.0
 _BURN_IN, _LEAST_SWEEPS = 2, 5
@@ -132,7 +132,7 @@ def fit_snrs(model: Floats, snapshots: float, gain_variance: float, allowed: Flo
     sites, score = np.zeros((3, size + 1)), model[size + 1]
     _set_site(model, sites, size, 0.0, gain_variance)
     for _ in range(4 * size):
-        best, most, negative = -1, 2 * _WORTH_FITTING, False
+        best, most, negative = -1, 2 * _LEAST_FITTING_GAIN, False
         for i in range(size):
             if sites[1, i]:
                 if score[i] < 0:
@@ -209,7 +209,7 @@ def sample_posterior(
             count += 1
     expected = (1 / (1 + np.exp(-log_odds))).sum()
     result, moved_to = np.zeros((3, size)), np.zeros(size)
-    rivals, draws = np.empty(size), np.empty(size)
+    candidates, draws = np.empty(size), np.empty(size)
     evidence = doubt = rise = 0.0
     sweep = kept = 0
     while sweep < _LEAST_SWEEPS or sweep < min(most_sweeps, _SWEEPS_A_DOUBT * doubt / kept):
@@ -223,8 +223,8 @@ def sample_posterior(
             factor, share, drawn, below = _weigh_channel(
                 information, alone, start[i], snapshots, levels, prior, i, cut
             )
-            crowding = max(1.0, (_COUNT_STRENGTH + count - was) / (_COUNT_STRENGTH + expected))
-            against = math.exp(min(-factor - log_odds[i], 700.0)) / crowding
+            count_factor = max(1.0, (_COUNT_STRENGTH + count - was) / (_COUNT_STRENGTH + expected))
+            against = math.exp(min(-factor - log_odds[i], 700.0)) / count_factor
             present = 1 / (1 + against)
             now = np.random.random() < present if most_sweeps else was
             if now and abs(drawn - sites[0, i]) > drawn * _FREEDOM / 4:
@@ -255,33 +255,33 @@ def sample_posterior(
             to_beat = alone**2 / information / 2
             top, contested = -np.inf, False
             for i in range(size):
-                rivals[i] = -np.inf
+                candidates[i] = -np.inf
                 if i == gone or not sites[1, i]:
                     information, alone = _without(model, sites, i, gone)
                     if alone > 0 and alone**2 > 2 * information * (to_beat - _NEGLIGIBLE):
-                        rivals[i] = alone**2 / information / 2
+                        candidates[i] = alone**2 / information / 2
                         contested = contested or i != gone
-            if not contested or rivals[gone] < 0:
+            if not contested or candidates[gone] < 0:
                 continue
             for i in range(size):
-                if rivals[i] < 0:
+                if candidates[i] < 0:
                     continue
                 information, alone = _without(model, sites, i, gone)
                 _, _, draws[i], below = _weigh_channel(
                     information, alone, start[i], snapshots, levels, prior, i, cut
                 )
-                rivals[i] += below + log_odds[i]
-                top = max(top, rivals[i])
+                candidates[i] += below + log_odds[i]
+                top = max(top, candidates[i])
             total = 0.0
             for i in range(size):
-                rivals[i] = math.exp(rivals[i] - top) if rivals[i] > top - 30 else 0.0
-                total += rivals[i]
+                candidates[i] = math.exp(candidates[i] - top) if candidates[i] > top - 30 else 0.0
+                total += candidates[i]
             draw, chosen = np.random.random() * total, gone
             for i in range(size):
-                if rivals[i]:
-                    moved_to[i] += keep * (draws[i] >= cut) * rivals[i] / total
+                if candidates[i]:
+                    moved_to[i] += keep * (draws[i] >= cut) * candidates[i] / total
                     chosen = i if draw >= 0 else chosen
-                    draw -= rivals[i]
+                    draw -= candidates[i]
             if chosen != gone and most_sweeps:
                 drawn = draws[chosen]
                 fit += _set_site(model, sites, chosen, drawn, (_FREEDOM * drawn) ** 2)

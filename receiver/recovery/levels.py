@@ -25,9 +25,9 @@ _UNSEEN_SHARE = 0.2
 _FAINT_LEVELS, _FAINT_STEP = 2, 0.3
 #: The same as a multiple of the weakest SNR, with room for the error of a mixed look.
 FAINT = 1.8
-# The levels have a rival: the band has changed, and this share of its signals is now faint.
-_RIVAL_WINS = 30.0
-_RIVAL_SHARE, _RIVAL_CHANCE, _RIVAL_CHANCE_ON_RESUMING = 0.5, 1e-3, 0.2
+# The alternative hypothesis: the band has changed, and this share of its signals is now faint.
+_ALTERNATIVE_WINS = 30.0
+_ALTERNATIVE_SHARE, _ALTERNATIVE_CHANCE, _ALTERNATIVE_CHANCE_ON_RESUMING = 0.5, 1e-3, 0.2
 # The sampler overstates small probabilities, which over many channels would pass for evidence.
 _SAMPLER_SLACK = 0.03
 
@@ -72,14 +72,14 @@ def _priors(own: Floats, sightings: Floats, votes: Floats, channels: Indices) ->
 
 
 @njit("Tuple((f8, f8[::1]))(f8, f8[::1], b1[::1], f8[:, ::1])", cache=True)
-def _weigh_rival(
+def _weigh_alternative(
     odds: float, busy: Floats, faint: NDArray[np.bool_], priors: Floats
 ) -> tuple[float, Floats]:
-    """The rival's odds after a dwell, and the evidence for busy that they add to each channel."""
+    """The alternative's odds after a dwell, and the evidence for busy they add to each channel."""
     ratios = np.ones(len(busy))
     for i in range(len(busy)):
         share = priors[i, : _FAINT_LEVELS + 1].sum()
-        ratios[i] = 1 - _RIVAL_SHARE + _RIVAL_SHARE * faint[i] / share
+        ratios[i] = 1 - _ALTERNATIVE_SHARE + _ALTERNATIVE_SHARE * faint[i] / share
         odds = min(odds * (1 + max(busy[i] - _SAMPLER_SLACK, 0) * (ratios[i] - 1)), 1e30)
     return odds, np.log1p(np.maximum(ratios - 1, 0) * odds / (1 + odds))
 
@@ -92,7 +92,7 @@ class LevelPrior:
         #: Each channel's recent levels as a distribution, and how many it has shown.
         self.own, self.sightings = np.zeros((channels, LEVELS)), np.zeros(channels)
         self._votes = np.zeros(LEVELS)
-        self._rival_odds = 0.0
+        self._alternative_odds = 0.0
 
     def resume(self, own: Floats, sightings: Floats, lowest_snr: float) -> None:
         """Start from levels that were counted from `lowest_snr` up."""
@@ -100,7 +100,7 @@ class LevelPrior:
         self.own = own @ np.eye(LEVELS)[(np.arange(LEVELS) + shift).clip(0, LEVELS - 1)]
         self.sightings = sightings.clip(0, _REMEMBERED_SIGHTINGS)
         self._votes = self.own.sum(axis=0)
-        self._rival_odds = _RIVAL_CHANCE_ON_RESUMING
+        self._alternative_odds = _ALTERNATIVE_CHANCE_ON_RESUMING
 
     def of(self, channels: Indices) -> Floats:
         """Each channel's probability of each level, if it is busy."""
@@ -116,13 +116,13 @@ class LevelPrior:
 
         Faint signals that are not expected are mostly missed, so counting sightings is too slow.
         """
-        self._rival_odds, extra = _weigh_rival(
-            self._rival_odds + _RIVAL_CHANCE, busy, faint, priors
+        self._alternative_odds, extra = _weigh_alternative(
+            self._alternative_odds + _ALTERNATIVE_CHANCE, busy, faint, priors
         )
-        if self._rival_odds > _RIVAL_WINS:
-            self.own += _RIVAL_SHARE * (np.outer(self.own.sum(axis=1), _WEAKEST) - self.own)
+        if self._alternative_odds > _ALTERNATIVE_WINS:
+            self.own += _ALTERNATIVE_SHARE * (np.outer(self.own.sum(axis=1), _WEAKEST) - self.own)
             self.sightings, self._votes = self.sightings.clip(0, 4), self.own.sum(axis=0)
-            self._rival_odds = 0.0
+            self._alternative_odds = 0.0
         return extra
 
     def record(self, channels: Indices, snr: Floats) -> None:

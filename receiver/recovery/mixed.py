@@ -1,7 +1,7 @@
 """Decodes a mixed dwell from the covariance of its branches.
 
-The fit is believed only as far as it explains the covariance better than a crowd of signals
-would: a crowd can give almost any covariance, and some sparse fit may match one by chance.
+The fit is believed only as far as it explains the covariance better than dense occupancy
+would: that can give almost any covariance, and some sparse fit may match one by chance.
 """
 
 import math
@@ -26,15 +26,15 @@ from receiver.status import Status
 _MOST_LOG_ODDS = 5.0
 # The relative error that all floors share, as when the gain drifts.
 _COMMON_FLOOR_ERROR, _FINEST_SCALE = 0.03, 0.3
-# The prior odds of a crowd; and the posterior at which the dwell is given up.
-_CROWD_LOG_ODDS, _OVERLOADED = math.log(1e-3), 0.05
-_CROWD_SPREAD = 4.0
-# An even crowd lifts the noise by this share of the weakest SNR. Its level costs these nats to fit.
-_LEAST_CROWD_RISE, _CROWD_FITTING = 0.3, 2.0
+# The prior odds of dense occupancy; and the posterior at which the dwell is given up.
+_DENSE_LOG_ODDS, _OVERLOADED = math.log(1e-3), 0.05
+_DENSE_SPREAD = 4.0
+# Equal signals lift the noise by this share of the weakest SNR; fitting them costs these nats.
+_LEAST_DENSE_RISE, _DENSE_FITTING = 0.3, 2.0
 # Standard deviations of the deviance beyond which no set of signals fits.
 _MISFIT_SIGMAS = 6.0
 # The sampler errs towards weak signals; learning from its faintest guesses would feed on itself.
-_WORTH_LEARNING = 0.15
+_LEAST_BUSY_TO_LEARN = 0.15
 # The share of a dwell's spare time that sampling may take; and what a wideband sample costs.
 _TIME_SHARE, _SAMPLE_S = 0.25, 8e-9
 LEAST_SWEEP_BUDGET, _MOST_SWEEP_BUDGET = 6, 64
@@ -52,24 +52,24 @@ def sweep_s(size: int, signals: float) -> float:
     return size * (2e-7 + 5e-10 * size * signals)
 
 
-def crowd_margin(branches: int, size: int, snapshots: float) -> float:
-    """The nats that a fit may spend on its signals before a crowd explains the data as well.
+def dense_margin(branches: int, size: int, snapshots: float) -> float:
+    """The nats that a fit may spend on its signals before dense occupancy explains as much.
 
-    Under a crowd each of the K^2 whitened covariances varies by a few times 1 / L.
+    Under dense occupancy each of the K^2 whitened covariances varies by a few times 1 / L.
     """
-    return branches**2 / 2 * math.log1p(_CROWD_SPREAD * snapshots / size) - _CROWD_LOG_ODDS
+    return branches**2 / 2 * math.log1p(_DENSE_SPREAD * snapshots / size) - _DENSE_LOG_ODDS
 
 
-def _even_crowd_margin(model: Floats, branches: int, snapshots: float, weakest: float) -> float:
-    """The same against a crowd of equal signals, which looks much like louder noise.
+def _even_dense_margin(model: Floats, branches: int, snapshots: float, weakest: float) -> float:
+    """The same against equal signals everywhere, which look much like louder noise.
 
     `model` is whitened by the sample covariance.
     """
     noise, rise = model.item(-2, -1), model.item(-1, -1) / model.item(-2, -1)
-    if rise < _LEAST_CROWD_RISE * weakest:
+    if rise < _LEAST_DENSE_RISE * weakest:
         return math.inf
     misfit = snapshots * (branches - noise * (1 + rise) ** 2) / branches**2
-    return branches**2 / 2 * math.log(max(misfit, 1.0)) + _CROWD_FITTING - _CROWD_LOG_ODDS
+    return branches**2 / 2 * math.log(max(misfit, 1.0)) + _DENSE_FITTING - _DENSE_LOG_ODDS
 
 
 class MixedFit(Struct, frozen=True):
@@ -122,20 +122,20 @@ def _size_up(model: Floats, start: Floats, belief: Floats, log_odds: Floats) -> 
 @njit("f8(f8[:, ::1], f8, f8[::1], f8, f8[::1], b1[::1])", cache=True, error_model="numpy")
 def _conclude(
     posterior: Floats,
-    crowd: float,
+    dense: float,
     log_odds: Floats,
     weakest: float,
     log_ratio: Floats,
     faint: NDArray[np.bool_],
 ) -> float:
-    """Allow for a crowd in `posterior`, and fill in the last two. Returns the number of signals."""
+    """Allow for dense occupancy in `posterior`; fill in the last two. Returns the busy count."""
     busy, snr, drawn, count = posterior[0], posterior[1], posterior[2], 0.0
     for i in range(len(busy)):
         count += busy[i]
         faint[i] = snr[i] < FAINT * weakest * busy[i]
-        busy[i] += crowd * (0.5 - busy[i])
+        busy[i] += dense * (0.5 - busy[i])
         log_ratio[i] = np.log(busy[i] / (1 + 1e-12 - busy[i])) - log_odds[i]
-        drawn[i] *= busy[i] > _WORTH_LEARNING
+        drawn[i] *= busy[i] > _LEAST_BUSY_TO_LEARN
     return count
 
 
@@ -169,17 +169,17 @@ class MixedSolver:
         _observe(parts.T @ parts, snapshots, mixture, floor.level, measured, columns)
         # Each floor's own error spreads over the covariance much as fewer snapshots would.
         blur = sum(floor.variance.tolist()) * (branches / size) ** 2 / min(size, branches**2)
-        worth = 1 / (1 / snapshots + blur)
+        effective_size = 1 / (1 / snapshots + blur)
 
-        # A crowd of weaker signals lifts the noise less, and must not pass for a change of gain.
+        # Many weaker signals lift the noise less, and must not pass for a change of gain.
         weakest = self.levels.item(0)
         floor_error = _COMMON_FLOOR_ERROR * max(weakest, _FINEST_SCALE)
         model = np.empty((size + 2, size + 1))
         if math.isnan(linearise(columns, measured, _NO_SNRS, model)):
             return Status.MODEL_MISMATCH
         margin = min(
-            crowd_margin(branches, size, worth),
-            _even_crowd_margin(model, branches, worth, weakest),
+            dense_margin(branches, size, effective_size),
+            _even_dense_margin(model, branches, effective_size, weakest),
         )
         allowed = np.ones(size)
         if self.classic:
@@ -188,13 +188,13 @@ class MixedSolver:
         # that matters, the first fit only serves to whiten a second.
         bias = 2 * branches / snapshots
         for extra in (bias, 0.0) if bias > floor_error else (bias,):
-            start = fit_snrs(model, worth, floor_error**2 + extra**2, allowed)
-            all_idle = worth * linearise(columns, measured, start, model)
+            start = fit_snrs(model, effective_size, floor_error**2 + extra**2, allowed)
+            all_idle = effective_size * linearise(columns, measured, start, model)
             if math.isnan(all_idle):
                 return Status.MODEL_MISMATCH
         log_odds = np.empty(size)
         gain, signals = _size_up(model, start, belief, log_odds)
-        best_fit = all_idle + worth * gain
+        best_fit = all_idle + effective_size * gain
 
         affordable = _TIME_SHARE * self.spare_s / sweep_s(size, signals)
         sweeps = (
@@ -202,7 +202,7 @@ class MixedSolver:
         )
         posterior, evidence, rise = sample_posterior(
             model,
-            worth,
+            effective_size,
             floor_error**2,
             start,
             log_odds,
@@ -215,12 +215,12 @@ class MixedSolver:
         if abs(rise) > _MISFIT_SIGMAS * floor_error:
             return Status.MODEL_MISMATCH
         lead = all_idle + evidence + branches**2 / 2 + margin
-        crowd = 1 / (1 + math.exp(min(lead, CERTAIN)))
-        if not crowd < _OVERLOADED:
+        dense = 1 / (1 + math.exp(min(lead, CERTAIN)))
+        if not dense < _OVERLOADED:
             # Bartlett's correction keeps the deviance near chi-squared when snapshots are few.
             deviance = -2 * best_fit * (1 - (2 * branches**2 - 1) / (6 * branches * snapshots))
             fits = deviance < branches**2 + _MISFIT_SIGMAS * (2**0.5 * branches + 1)
             return Status.OVERLOADED if fits else Status.MODEL_MISMATCH
         log_ratio, faint = np.empty(size), np.empty(size, np.bool_)
-        count = _conclude(posterior, crowd, log_odds, weakest, log_ratio, faint)
+        count = _conclude(posterior, dense, log_odds, weakest, log_ratio, faint)
         return MixedFit(log_ratio, posterior[1], posterior[2], count, rise, posterior[0], faint)

@@ -10,7 +10,7 @@ from policy.planner import busy_counts
 from receiver.frontends.interfaces import Band
 from receiver.recovery.decision import LEAST_EVIDENCE
 from receiver.recovery.levels import LevelPrior
-from receiver.recovery.mixed import LEAST_SWEEP_BUDGET, MixedFit, crowd_margin, spare_s, sweep_s
+from receiver.recovery.mixed import LEAST_SWEEP_BUDGET, MixedFit, dense_margin, spare_s, sweep_s
 
 # Folding more channels than this into a branch, or a covariance, buries a weak signal in noise.
 _MOST_FOLDING, _MOST_CHANNELS_AN_ENTRY = 16, 4
@@ -133,7 +133,7 @@ class YieldModel:
         self._largest = largest if self._mixes else branches
         # The signals that a fit can hold. Each costs its prior odds and the precision of its SNR.
         sizes = range(1, self._largest + 2) if self._mixes else [branches]
-        margins = np.array([crowd_margin(branches, size, snapshots) for size in sizes])
+        margins = np.array([dense_margin(branches, size, snapshots) for size in sizes])
         self._capacity = (margins + math.log(max_false_idle)).clip(1) / (
             1.2 + math.log(snapshots) / 2
         )

@@ -113,6 +113,22 @@ def test_a_signal_ends_the_run_with_the_summary_sent_and_the_logs_whole(tmp_path
     assert len(read_log(heard, "run")) == len(read_log(sent, "run")) == 1
 
 
+def test_sigusr1_accepts_a_raised_floor(tmp_path, rng):
+    """A second of noise is more than the pipe and the reader hold, so each write is awaited."""
+    rate, log = 500_000, tmp_path / "a.jsonl"
+    source = ("--source", "-", "--format", "cf32", "--rate", rate, "--bind", "none", "--log", log)
+    with running("run", *source, "-q", stdin=subprocess.PIPE) as run:
+        for second, level in enumerate((0.01, 0.01, 0.1, 0.1, 0.1, 0.1, 0.1)):
+            if second == 4:
+                run.send_signal(signal.SIGUSR1)
+            run.stdin.buffer.write((level * noise(rng, rate)).astype("complex64").tobytes())
+        assert "SIGUSR1 accepts it" in run.communicate(timeout=60)[0]
+    decisions = read_log(log, "decision")
+    raised = [d for d in decisions if 2.2 < d["offset_s"] < 3]
+    assert {(d["status"], len(d["idle"])) for d in raised} == {("raised-floor", 0)}
+    assert all(len(d["idle"]) > 50 for d in decisions if 6 < d["offset_s"] < 6.9)
+
+
 def test_a_signal_ends_a_long_slot_and_an_idle_listener():
     with (
         running("run", "--bind", "none", "--slot-time", "1000s") as run,
