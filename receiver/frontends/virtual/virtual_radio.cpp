@@ -168,6 +168,7 @@ class VirtualRadio : public SoapySDR::Device {
         }
         if (channels) rateHz = 100e3;
         random.seed(option["seed"]);
+        noiseCursor = chance(option["seed"], 0) * NOISE_SAMPLES;
         std::normal_distribution<double> normal;
         const auto error = [&](double db, double turns) {
             const float gain = amplitude(option["errors"] * db * normal(random));
@@ -457,7 +458,9 @@ class VirtualRadio : public SoapySDR::Device {
             if (!follows) fading = signals;
             rendered = wanted;
         }
-        const Sample *noise = noiseAt(draw), *fresh = &signals[position % PERIOD];
+        // Only ever forwards: noise that came again soon would pass for a cyclic prefix.
+        const Sample *noise = noiseAt(noiseCursor), *fresh = &signals[position % PERIOD];
+        noiseCursor += count + draw % count;
         for (Count m = 0; m < count; m++) out[m] = noise[m] + fresh[m];
         const double fadeSamples = FADE * rateHz / spacingHz;
         for (Count m = 0; m < count && into + m < fadeSamples; m++) {
@@ -497,6 +500,7 @@ class VirtualRadio : public SoapySDR::Device {
     Samples response, signals, fading;
     std::tuple<Count, double, bool> rendered = {-2, 0, false};
     std::mt19937_64 random;
+    uint64_t noiseCursor = 0;
     mutable std::mutex mutex;
     Count branches, channels, streamed = 1, position = 0, reads = 0;
     double rateHz = 2e6, gainDb = MIDDLE_GAIN_DB, ppm = 0, startHz = 0, spacingHz = 0;
