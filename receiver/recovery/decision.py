@@ -145,7 +145,9 @@ def _judge(
             idles += 1
     end = idles
     for i, c in enumerate(channels):
-        if p_busy[i] >= _BUSY_PROBABILITY and log_ratio[i] >= _DETECTION:
+        # A signal that is expected to go on need not be detected afresh.
+        goes_on = 1 - belief[c] >= _BUSY_PROBABILITY and log_ratio[i] > 0
+        if p_busy[i] >= _BUSY_PROBABILITY and (log_ratio[i] >= _DETECTION or goes_on):
             calls[end] = c
             end += 1
     return idles, end - idles
