@@ -14,6 +14,8 @@ from receiver.recovery.noise.trust import QUIET_SIGMAS, Trust
 
 # The shape is fitted again once this share of its observations is new, or this many a cell.
 _STALE_SHARE, _STALE_OBSERVATIONS = 1 / 8, 16
+# Above this chance that a cell has always been busy, its level cannot raise the shape.
+_DOUBTFUL = 0.1
 
 
 @dataclass(slots=True)
@@ -110,9 +112,12 @@ class Floor:
         self.doubt = self.trust.occupancy ** ((quiet.seen + 1) / 2)
         log_odds = np.log(np.maximum(self.doubt / (1 + 1e-9 - self.doubt), 1))
         before = self.shape
-        self.shape, self.variance = fit_shape(
-            quiet.level, quiet.variance, log_odds, cells.step, cells.alone, *cells.layout
-        )
+        rest = quiet.variance, log_odds, cells.step, cells.alone, *cells.layout
+        self.shape, self.variance = fit_shape(quiet.level, *rest)
+        # Cells that may never have been idle could lead the walk up to their signals, bit by bit.
+        high = quiet.level > self.shape[self._passband].min() + cells.step / 3
+        if (doubtful := high & (self.doubt > _DOUBTFUL)).any():
+            self.shape, self.variance = fit_shape(np.where(doubtful, np.inf, quiet.level), *rest)
         if self.known:
             self.gain.allow_for(float(np.mean((self.shape - before)[self._passband])))
         self.base = float(self.shape[self._passband].min())
