@@ -113,7 +113,10 @@ class Trust:
             gap,
             self._share,
         )
-        _, seen, _, _, weak, quiet, in_gap = self._tally.tolist()
+        log_odds, seen, recent, total, weak, quiet, in_gap = self._tally.tolist()
+        # Without a gap, a floor that the quiet observations lie above is in the tail of signals.
+        if gap <= sigma and total > recent * sigma / 2:
+            self._tally[_LOG_ODDS] = max(log_odds, 0.0)
         most_in_gap = _GAP_DENSITY * quiet * gap / sigma
         self._has_gap = self._has_gap or (quiet >= _LEAST_QUIET and in_gap <= most_in_gap)
         self.contamination = max(edge - gap, 0.0) * weak / seen
