@@ -35,12 +35,23 @@ class Decoding(NamedTuple):
 
 
 def make_decoding(settings: Settings, front_end: FrontEnd, rng: np.random.Generator) -> Decoding:
+    decoding = _by_front_end(settings, front_end, rng)
+    threshold_db = settings.threshold if settings.has_iq else None
+    if settings.emulated or (threshold_db, settings.level_offset) == (None, None):
+        return decoding
+    from receiver.recovery.threshold import LevelDecoder
+
+    decoder = LevelDecoder(decoding.decoder, settings.level_offset or 0, threshold_db)
+    return decoding._replace(decoder=decoder)
+
+
+def _by_front_end(settings: Settings, front_end: FrontEnd, rng: np.random.Generator) -> Decoding:
     band, can = front_end.band, front_end.capabilities
     classic = CLASSICS.get(settings.decoder or "")
     if can.grid is None:
-        from receiver.recovery.threshold import ThresholdDecoder
+        from receiver.recovery.threshold import SurveyDecoder
 
-        return Decoding(ThresholdDecoder(band.channels))
+        return Decoding(SurveyDecoder(band.channels))
     if settings.noiseless:
         from receiver.recovery.exact import ExactDecoder
 
@@ -51,7 +62,10 @@ def make_decoding(settings: Settings, front_end: FrontEnd, rng: np.random.Genera
     from receiver.recovery.unmixed import UnmixedDecoder
 
     min_snr = None if settings.min_snr is None else settings.linear_min_snr
-    known = Known(settings.noise_floor, settings.reference_floor)
+    floor_db, offset_db = settings.noise_floor, 0 if settings.emulated else settings.level_offset
+    known = Known(
+        None if floor_db is None else floor_db - (offset_db or 0), settings.reference_floor
+    )
     unmixed = UnmixedDecoder(band, can, min_snr, known)
     # With a branch for each channel, only a policy of the user's own might mix.
     plans_mixtures = can.branches < band.channels or settings.policy not in POLICIES

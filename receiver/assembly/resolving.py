@@ -16,7 +16,7 @@ def resolve(settings: Settings, front_end: FrontEnd) -> tuple[Settings, str]:
         noise = (Calibration.for_run(settings, band.stream).noise or 0) / band.channels
     origin = "estimated" if floor_db is None else "given"
     if noise and floor_db is None:
-        floor_db, origin = 10 * math.log10(noise), "calibrated"
+        floor_db, origin = 10 * math.log10(noise) + (settings.level_offset or 0), "calibrated"
     sized_by_source = settings.has_iq and not settings.slot_time
     resolved = dataclasses.replace(
         settings,

@@ -11,6 +11,12 @@ SCHEMA_VERSION = 1
 # Nothing that a page or a spreadsheet could take for anything but a name.
 RunId = Annotated[str, msgspec.Meta(pattern=r"^[0-9A-Za-z]+$(?!\n)")]
 
+#: What a run's times are: UTC; a survey's own clock, in no known zone; only seconds into the
+#: stream; or not even those, but a count of slots.
+Clock = Literal["utc", "local", "offset", "slots"]
+#: What its frequencies are: radio frequencies; offsets from an unknown centre; or stand-ins.
+Axis = Literal["radio", "offset", "channels"]
+
 
 class _Message(msgspec.Struct, frozen=True, tag_field="type", tag=str.lower, omit_defaults=True):
     version: int
@@ -39,6 +45,9 @@ class Run(_Message, frozen=True):
     window: int | None = None
     gnuradio: str | None = None
     emulated: bool = False
+    clock: Clock | None = None
+    axis: Axis | None = None
+    margin_db: float | None = None
 
     @property
     def title(self) -> str:
@@ -75,6 +84,26 @@ class Event(_Message, frozen=True, gc=False):
     state: Literal["busy", "idle"]
     frequency_hz: float
     power_db: float | None
+    sequence: int
+
+
+class Emission(_Message, frozen=True, gc=False):
+    """One transmission, or as much of it as has been seen."""
+
+    id: int
+    final: bool
+    slot: int
+    time_ns: int
+    offset_s: float
+    duration_s: float
+    seen_s: float
+    center_hz: float | None
+    bandwidth_hz: float | None
+    first_channel: int
+    last_channel: int
+    power_db: float | None
+    snr_db: float | None
+    clipped: bool
     sequence: int
 
 
@@ -131,7 +160,7 @@ class Gap(_Message, frozen=True):
     last_slot: int
 
 
-Message = Run | Decision | Event | Health | Summary | Gap
+Message = Run | Decision | Event | Emission | Health | Summary | Gap
 
 encode = msgspec.json.Encoder().encode
 decode = msgspec.json.Decoder(Message).decode

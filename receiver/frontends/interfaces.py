@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from policy.interfaces import Complexes, Floats, Indices, Plan
 from policy.windows import Windows
+from receiver.bus.messages import Clock
 from receiver.dsp.grid import Grid
 from receiver.status import Status
 
@@ -44,6 +45,8 @@ class Stream:
     heard_hz: float | None = None
     #: The noise that the radio showed at other tunings, as --reference-floor takes it.
     reference_floor: tuple[float, ...] | None = None
+    #: What its times are, where that does not follow from the fields above.
+    clock: Clock | None = None
 
     @property
     def in_force(self) -> dict[str, object]:
@@ -68,6 +71,10 @@ class Band:
     samples: int | None = None
     #: The end of a stream makes a last, shorter slot if it has this many samples.
     least_samples: int | None = None
+    #: Whether the source knows its channels by number alone, so that their centres mean nothing.
+    numbered: bool = False
+    #: How far over its floor a survey's level is busy.
+    margin_db: float | None = None
 
     @property
     def slot_samples(self) -> int:
@@ -140,6 +147,8 @@ class Powers(Struct, frozen=True):
     samples: NDArray[np.complex64] | None = None
     tuner: int = 0
     window: int = 0
+    #: Where the first row's own time begins, in samples from the dwell's start.
+    first_row: float = 0.0
 
 
 class BranchSamples(Struct, frozen=True):

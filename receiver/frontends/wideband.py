@@ -103,7 +103,8 @@ class WidebandFrontEnd:
             power *= self._sensed_columns(plan)
         own = samples[self._behind : min(self._behind + band.dwell_samples, end)]
         clipped = status is Status.CLIPPED
-        seen = Powers(power, plan.channels, whole, band.stream.center_hz, clipped, own)
+        row = first + spare + (ROW_TAPS - 1) / 2 * self._grid.bins - self._behind
+        seen = Powers(power, plan.channels, whole, band.stream.center_hz, clipped, own, 0, 0, row)
         return Measurement((seen,), status)
 
     def _sensed_columns(self, plan: Plan) -> NDArray[np.bool_]:

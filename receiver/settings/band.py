@@ -138,7 +138,14 @@ class BandSettings:
         None,
         parsing.decibels(-300, 300),
         "DB",
-        "The level above which a survey's cell is busy. Default: 6 dB or more over its noise.",
+        "A channel is busy when its power_db is above this level. "
+        "Default: judged against the noise floor.",
+    )
+    level_offset: float | None = option(
+        None,
+        parsing.decibels(-250, 250),
+        "DB",
+        "Add this to every level, such as to turn dBFS into dBm.",
     )
     idle_value: int | None = option(
         None, parsing.integer(0, 1), "0|1", "Which value of a 0/1 table means idle."

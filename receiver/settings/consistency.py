@@ -244,9 +244,20 @@ def _check_source(settings: Options) -> None:
             "a survey is read ahead, so it cannot come from standard input; save it to a file",
         ),
         (
-            not settings.surveyed and (settings.threshold, settings.idle_value) != (None, None),
-            "--threshold and --idle-value describe a survey; give a .csv as --source, "
-            "or add --format survey",
+            not settings.surveyed and settings.idle_value is not None,
+            "--idle-value describes a survey; give a .csv as --source, or add --format survey",
+        ),
+        (
+            settings.source == "emulator"
+            and (settings.threshold, settings.level_offset) != (None, None),
+            "--threshold and --level-offset are for measured levels; give a --source",
+        ),
+        (
+            settings.has_iq
+            and settings.threshold is not None
+            and (settings.branches or settings.has_mixer or settings.min_snr is not None),
+            "--threshold judges each channel by its own level; "
+            "drop it, or --branches, --min-snr and the mixer",
         ),
         (
             settings.threshold is not None and settings.idle_value is not None,

@@ -46,7 +46,7 @@ def delay(value: object) -> float:
 
 def decibels(low: float, high: float) -> Callable[[object], float]:
     return lambda value: _within(
-        _scaled(value, {"": ""}, "db|dbfs", "-3 or 20dB"), low, high, " dB"
+        _scaled(value, {"": ""}, "db|dbfs|dbm", "-3 or 20dB"), low, high, " dB"
     )
 
 

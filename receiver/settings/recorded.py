@@ -18,6 +18,7 @@ VERSION = "1.1.0"
 _STORED = (
     *("channels", "branches", "snapshots", "slot_time", "band", "ignore", "as_live"),
     *("seed", "p00", "p10", "gamma"),
+    *("threshold", "level_offset"),
     *(field.name for field in dataclasses.fields(SensingSettings)),
 )
 # Change a setting on the left, and those on the right no longer hold as recorded.
@@ -30,11 +31,13 @@ _DEPENDENTS = {
         "ignore",
         "branches",
         "noise_floor",
+        "threshold",
         "p00",
         "p10",
         "gamma",
     ),
-    ("branches",): ("gamma",),
+    ("branches",): ("gamma", "threshold"),
+    ("level_offset",): ("noise_floor", "threshold"),
     ("policy",): ("rollout", "revisit", "gamma"),
 }
 

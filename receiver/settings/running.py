@@ -18,6 +18,8 @@ OUTPUT_SETTINGS = (
     "event_hold",
     "log",
     "record",
+    "clips",
+    "clips_limit",
     "gnuradio",
     "dashboard",
     "dashboard_port",
@@ -59,6 +61,12 @@ class RunningSettings:
     )
     record: str | None = option(
         None, parsing.text, "NAME", "Save the samples and decisions as a new SigMF recording."
+    )
+    clips: str | None = option(
+        None, parsing.text, "FOLDER", "Save each emission's samples there as SigMF."
+    )
+    clips_limit: int = option(
+        1000, parsing.integer(1, 10**9), "MB", "Save no more clips once their folder holds this."
     )
     gnuradio: str | None = option(
         None, parsing.endpoint, "ENDPOINT", "Also publish decisions there as GNU Radio messages."

@@ -1,6 +1,7 @@
 """A survey as a front end: measured as it stands, or as the occupancy of the emulator."""
 
 import dataclasses
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -10,6 +11,7 @@ from policy.interfaces import Floats, Indices, Plan
 from receiver.errors import InputError
 from receiver.frontends.interfaces import Band, Capabilities, Dwell, Levels, Measurement
 from receiver.frontends.plans.channels import ChannelPlan
+from receiver.frontends.surveys.occupancy import merged
 from receiver.frontends.surveys.replay import Replay
 from receiver.settings import Settings
 from receiver.status import Status
@@ -42,12 +44,9 @@ def _regrouped(replay: Replay, plan: ChannelPlan) -> Iterator[Floats]:
     """A channel is busy if any of its bins is, and idle if it has bins and all of them are."""
     first, end = _bins_of(plan, replay)
     edges = np.column_stack([first, end]).ravel()
-    for sweep, levels in replay.with_levels():
-        below = np.pad(np.cumsum([sweep == 1, sweep != 0], axis=1), ((0, 0), (1, 0)))
-        busy, not_idle = below[:, end] - below[:, first]
-        states = np.where(busy, 1.0, np.where((not_idle > 0) | (first == end), np.nan, 0.0))
-        highest = np.fmax.reduceat(np.append(levels, np.nan), edges)[::2]
-        yield np.array([states, np.where(first == end, np.nan, highest)])
+    for cells in replay.with_levels():
+        joined = merged(np.pad(cells, ((0, 0), (0, 1))), edges)[:, ::2]
+        yield np.where(first == end, np.nan, joined)
 
 
 def sweeps_of(replay: Replay, plan: ChannelPlan | None) -> Iterator[Floats]:
@@ -70,10 +69,17 @@ def surveyed_band(band: Band, replay: Replay, settings: Settings) -> Band:
         start_time_ns=replay.start_time_ns,
         # Retuning passes over sweeps, so the number of slots is not known ahead.
         samples=None if settings.retune else replay.sweeps and replay.sweeps * band.slot_samples,
-        settings={"threshold": replay.rule.threshold},
+        clock=replay.clock,
     )
     period_s = replay.period_s or band.slot_s
-    return dataclasses.replace(band, stream=stream, centers_hz=centers_hz, period_s=period_s)
+    return dataclasses.replace(
+        band,
+        stream=stream,
+        centers_hz=centers_hz,
+        period_s=period_s,
+        numbered=not (centers_hz or settings.rate),
+        margin_db=replay.margin_db,
+    )
 
 
 def _offset_s(replay: Replay, band: Band, slot: int) -> float:
@@ -86,12 +92,12 @@ class SurveyFrontEnd:
     def __init__(self, band: Band, replay: Replay, plan: ChannelPlan | None) -> None:
         self.band, self.capabilities = band, Capabilities(band.channels, None, slotted=True)
         self._replay, self._sweeps = replay, enumerate(sweeps_of(replay, plan))
-        self._noise = np.full(band.channels, 10 ** (replay.rule.noise_db / 10))
 
     def measure(self, plan: Plan) -> Dwell | None:
-        for slot, (occupancy, levels_db) in self._sweeps:
-            measurement = Measurement(Levels(occupancy, 10 ** (levels_db / 10), self._noise))
-            if np.isnan(occupancy).all():
+        for slot, cells in self._sweeps:
+            power, noise = np.exp(cells[1:] * (math.log(10) / 10), order="C")
+            measurement = Measurement(Levels(cells[0], power, noise))
+            if np.isnan(cells[0]).all():
                 measurement = Measurement(None, Status.INVALID_SAMPLES)
             offset_s = _offset_s(self._replay, self.band, slot)
             return Dwell(round(offset_s * self.band.stream.rate_hz), measurement)

@@ -1,9 +1,12 @@
 """Turns a survey's values into channels that are busy, idle or unknown."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
-from policy.interfaces import Floats
+from policy.interfaces import Floats, Indices
+from receiver.frontends.surveys.floor import Floor
 from receiver.frontends.surveys.rows import SurveyError
 from receiver.frontends.surveys.sweeps import Survey, Sweep
 from receiver.notices import notice
@@ -11,35 +14,21 @@ from receiver.settings.channel_plan import MOST_CHANNELS
 
 # No receiver measures beyond this. Below it lie the stand-ins for "no data", such as -999.
 _EXTREME_DB = 300
-_LEAST_MARGIN_DB = 6.0
-# Unaveraged noise spreads 6 dB below its median, and one cell in a thousand is 10 dB above it.
-_MARGIN_SPREADS = 1.7
-# In rising order of which one prevails in a channel: idle, unknown, busy.
-_STATES = np.array([0, np.nan, 1])
+# Levels and floors have two decimals, and their sums must not err across the threshold.
+_ROUNDING_DB = 1e-9
 
 
-def automatic_threshold(levels: Floats) -> float:
-    """A margin over the median of the noise, which is whatever lies below the threshold.
-
-    Starting low finds the noise even where most of the band is busy.
-    """
-    levels = np.sort(levels)
-    threshold = levels[len(levels) // 10] + _LEAST_MARGIN_DB
-    for _ in range(20):
-        noise = levels[: levels.searchsorted(threshold, "right")]
-        median, low = noise[len(noise) // 2], noise[len(noise) // 6]
-        threshold = median + max(_LEAST_MARGIN_DB, _MARGIN_SPREADS * (median - low))
-    return round(float(threshold), 2)
+def _known_levels(values: Floats) -> Floats:
+    return np.where(np.abs(values) < _EXTREME_DB, values, np.nan)
 
 
 class Rule:
-    """Which values are busy. Exactly one of `threshold` and `idle_value` is set."""
+    """Which values are busy: not `idle_value`, or over `threshold`, or over the floor's margin."""
 
     def __init__(self, survey: Survey, threshold: float | None, idle_value: int | None) -> None:
-        self.threshold, self.idle_value = threshold, idle_value
-        values = np.concatenate([sweep.values for sweep in survey.head])
-        values = values[np.abs(values) < _EXTREME_DB]
-        if not len(values):
+        self._threshold, self._idle_value = threshold, idle_value
+        head = _known_levels(np.array([sweep.values for sweep in survey.head]))
+        if not len(values := head[np.isfinite(head)]):
             raise SurveyError("holds no valid level; check the survey")
         binary = np.mean((values == 0) | (values == 1))
         if idle_value is not None:
@@ -49,34 +38,62 @@ class Rule:
             raise SurveyError(
                 "is a table of 0 and 1; say which means idle with --idle-value 0 or --idle-value 1"
             )
-        elif threshold is None:
-            if values.min() >= 0 and np.median(values) < 1:
-                raise SurveyError("seems to hold linear powers rather than dB; give --threshold")
-            self.threshold = automatic_threshold(values)
+        elif threshold is None and values.min() >= 0 and np.median(values) < 1:
+            raise SurveyError("seems to hold linear powers rather than dB; give --threshold")
+        self._floor = (
+            Floor(head, survey.centers_hz, survey.hop_bins) if idle_value is None else None
+        )
+        #: None where the floor decides nothing.
+        self.margin_db = self._floor.margin_db if self._floor and threshold is None else None
+        if self.margin_db:
             notice(
-                f"levels above {self.threshold:g} dB are taken as busy, which "
-                f"{np.mean(values > self.threshold):.1%} are; --threshold sets another level"
+                f"levels over {self.margin_db:g} dB above the noise floor are taken as busy; "
+                "--threshold sets a fixed level"
             )
-        #: The median of the levels that are idle.
-        idle = values[values <= (-np.inf if self.threshold is None else self.threshold)]
-        self.noise_db = float(np.median(idle)) if len(idle) else np.nan
 
-    def ranks(self, sweep: Sweep) -> NDArray[np.uint8]:
-        """Each value's place in `_STATES`."""
-        values = sweep.values
-        if self.threshold is None:
-            idle, busy = values == self.idle_value, 1 - values == self.idle_value
-            wrong, expected = np.isfinite(values) & ~(idle | busy), "0 or 1"
-        else:
-            busy = (values > self.threshold) & (values < np.inf)
-            idle = (values <= self.threshold) & (values > -_EXTREME_DB)
-            wrong, expected = busy & (values > _EXTREME_DB), "a level in dB"
-        if wrong.any():
-            raise SurveyError(
-                f"the sweep at line {sweep.line} holds {values[wrong][0]:g}, which is not "
-                f"{expected}; correct it, or remove its column"
+    def judge(self, sweeps: Sequence[Sweep]) -> Floats:
+        """For the next sweeps, three rows each: 1 busy or 0 idle; the level; and the floor."""
+        values = np.array([sweep.values for sweep in sweeps])
+        cells = np.full((len(sweeps), 3, values.shape[1]), np.nan)
+        if self._floor is None:
+            _refuse(sweeps, np.isfinite(values) & (values != 0) & (values != 1), "0 or 1")
+            cells[:, 0] = np.where(np.isfinite(values), values != self._idle_value, np.nan)
+            return cells
+        _refuse(sweeps, np.isfinite(values) & (values > _EXTREME_DB), "a level in dB")
+        exceeded, levels = self._floor.was_exceeded, _known_levels(values)
+        floors = self._floor.follow(levels)
+        threshold = floors + self._floor.margin_db if self._threshold is None else self._threshold
+        cells[:, 0] = np.where(np.isnan(levels), np.nan, levels > threshold + _ROUNDING_DB)
+        cells[:, 1], cells[:, 2] = levels, floors
+        if self.margin_db and self._floor.was_exceeded and not exceeded:
+            notice(
+                "at times the whole band rises, which is taken as a signal; "
+                "if that is the gain, give --threshold or split the survey"
             )
-        return np.asarray(np.add(~idle, busy, dtype=np.uint8))
+        return cells
+
+
+def _refuse(sweeps: Sequence[Sweep], wrong: NDArray[np.bool_], expected: str) -> None:
+    if wrong.any():
+        row, column = np.argwhere(wrong)[0]
+        raise SurveyError(
+            f"the sweep at line {sweeps[row].line} holds {sweeps[row].values[column]:g}, which is "
+            f"not {expected}; correct it, or remove its column"
+        )
+
+
+def merged(cells: Floats, bounds: Indices) -> Floats:
+    """Joins the bins from each of `bounds` to the next, in the three rows of `Rule.judge`.
+
+    A group is busy if any bin is, and else unknown if any is. It has its highest level, and a floor
+    as far under that as any of its bins stands over its own.
+    """
+    states, levels, floors = (cells[..., row, :] for row in range(3))
+    busy, level, excess = (
+        np.fmax.reduceat(row, bounds, axis=-1) for row in (states, levels, levels - floors)
+    )
+    states = np.where(busy == 1, 1, np.maximum.reduceat(states, bounds, axis=-1))
+    return np.stack([states, level, level - excess], axis=-2)
 
 
 class Channels:
@@ -104,13 +121,7 @@ class Channels:
             lasts = np.append(self._starts[1:], values) - 1
             self.centers_hz = tuple(((places[self._starts] + places[lasts]) / 2).round(3).tolist())
 
-    def read(self, sweep: Sweep, rule: Rule) -> Floats:
-        """Two rows. 1 where any bin is busy, else NaN where any is unknown, else 0; and the
-        highest level in dB, NaN where there is none."""
-        ranks = rule.ranks(sweep)[self._order]
-        known = (ranks != 1) & (rule.threshold is not None)
-        levels = np.where(known, sweep.values[self._order], np.nan)
-        if len(ranks) > self.count:
-            ranks = np.maximum.reduceat(ranks, self._starts)
-            levels = np.fmax.reduceat(levels, self._starts)
-        return np.array([_STATES[ranks], levels])
+    def read(self, cells: Floats) -> Floats:
+        """What `Rule.judge` found of the bins, for the channels."""
+        cells = cells.take(self._order, axis=-1)
+        return merged(cells, self._starts) if len(self._order) > self.count else cells

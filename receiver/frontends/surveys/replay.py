@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from policy.interfaces import Floats
+from receiver.bus.messages import Clock
 from receiver.errors import InputError, ReceiverError, RunError
 from receiver.frontends.file_errors import unreadable
 from receiver.frontends.surveys.layouts import read_survey
@@ -51,7 +52,8 @@ class _Request(NamedTuple):
 class _Head(NamedTuple):
     """What is read ahead, and whether that is the whole file."""
 
-    rule: Rule
+    margin_db: float | None
+    clock: Clock
     channels: Channels
     slots: list[_Slot]
     whole: bool
@@ -69,13 +71,17 @@ def _open(request: _Request, resources: ExitStack) -> tuple[_Head, Iterator[_Slo
     dated = survey.head[0].stamp is not None and request.keeps_times
     calendar = Calendar(survey.head) if dated else None
 
-    def slot(sweep: Sweep) -> _Slot:
-        time_ns = calendar.time_ns(sweep) if calendar else None
-        return channels.read(sweep, rule), time_ns
+    clock: Clock = "offset" if not request.keeps_times else "slots"
+    if calendar:
+        clock = "utc" if calendar.zoned else "local"
+
+    def slots(sweeps: list[Sweep]) -> list[_Slot]:
+        times_ns = [calendar.time_ns(sweep) if calendar else None for sweep in sweeps]
+        return list(zip(channels.read(rule.judge(sweeps)), times_ns, strict=True))
 
     # Faults in what has been read ahead show before the first slot.
-    head = _Head(rule, channels, list(map(slot, survey.head)), whole=not survey.rest)
-    return head, map(slot, survey.rest or ())
+    head = _Head(rule.margin_db, clock, channels, slots(survey.head), whole=not survey.rest)
+    return head, (slots([sweep])[0] for sweep in survey.rest or ())
 
 
 @functools.lru_cache(maxsize=2)
@@ -102,9 +108,10 @@ class Replay:
         self._path = path = expand_home(settings.source)
         # A channel plan is made from all of the bins.
         wanted = settings.channels if settings.channels_given and not settings.band else None
-        request = _Request(
-            path, settings.threshold, settings.idle_value, wanted, settings.slot_time is None
-        )
+        threshold = settings.threshold
+        if threshold is not None:
+            threshold -= settings.level_offset or 0
+        request = _Request(path, threshold, settings.idle_value, wanted, settings.slot_time is None)
         with ExitStack() as resources, _naming(path, InputError):
             if _REOPENING.get():
                 file = path.stat()
@@ -114,7 +121,8 @@ class Replay:
                 head, self._rest = _open(request, resources)
             self._resources = resources.pop_all()
 
-        self.rule, self.channels, self._head = head.rule, head.channels, head.slots
+        self.margin_db, self.clock = head.margin_db, head.clock
+        self.channels, self._head = head.channels, head.slots
         #: How many there are, where the whole file has been read ahead.
         self.sweeps = len(self._head) if head.whole else None
         self.start_time_ns = self._head[0][1]
@@ -141,7 +149,7 @@ class Replay:
         return (rows[0] for rows in self.with_levels())
 
     def with_levels(self) -> Iterator[Floats]:
-        """The same, with a second row of each channel's level in dB."""
+        """The same, with two more rows: each channel's level and its floor, in dB."""
         with _naming(self._path, RunError):
             for rows, time_ns in itertools.chain(self._head, self._rest):
                 if time_ns is not None and self.start_time_ns is not None:

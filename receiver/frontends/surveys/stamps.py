@@ -16,6 +16,7 @@ _DATE_FORMS = (
 )
 _CLOCK = r"(\d\d?):([0-5]\d):([0-6]\d)(?:[.,](\d{1,9}))?\s*([ap]m)?"
 _TIME = re.compile(_CLOCK + r"(?:z|([-+]\d\d):?(\d\d)?)?", re.I)
+_ZONE = re.compile(r"(z|[-+]\d\d:?(\d\d)?)$", re.I)
 _STAMP = re.compile(r'(\d{4}-\d\d-\d\d)(?:T|\W+)(\d\d:\d\d:\d\d(?:,\d+(?=")|[\w.:+-]*)(?: [AP]M)?)')
 _REMEDY = "write it like 2024-01-31, 18:30:00, or give --slot-time to ignore the log's times"
 
@@ -31,13 +32,15 @@ def _midnight_ns(date: str, form: str) -> int | None:
 
 
 class Calendar:
-    """Times that name no zone, as in every log, are taken as UTC."""
+    """Times that name no zone, as in every log, are counted as if they were UTC."""
 
     def __init__(self, head: Sequence[Sweep]) -> None:
         self._date, self._midnight_ns, self._latest_ns, self._went_back = "\n", 0, -(2**63), False
         dates = {sweep.stamp[0] for sweep in head if sweep.stamp}
         fitting = [f for f in _DATE_FORMS if all(_midnight_ns(d, f) is not None for d in dates)]
         self._forms = fitting or _DATE_FORMS
+        _, first_time = head[0].stamp or ("", "")
+        self.zoned = bool(_ZONE.search(first_time.strip()))
 
     def time_ns(self, sweep: Sweep) -> int:
         date, time = sweep.stamp or ("", "")

@@ -10,7 +10,7 @@ import numpy as np
 from policy.interfaces import Floats
 from receiver.frontends.surveys.rows import MOST_BINS, SurveyError
 
-# The layout, the threshold and the pace come from this many cells, which are read ahead.
+# The layout, the floor and the pace come from this many cells, which are read ahead.
 HEAD_CELLS = 1 << 21
 # What a row costs beyond its cells, so that narrow files do not read further ahead.
 _ROW_CELLS = 32
@@ -46,6 +46,8 @@ class Survey:
     bin_hz: float | None = None
     #: Whether it is a log, whose values are always levels, rather than a table.
     logged: bool = False
+    #: How many bins each hop has, if all have as many.
+    hop_bins: int | None = None
 
 
 def read_ahead(sweeps: Iterator[Sweep], cells: int) -> tuple[list[Sweep], Iterator[Sweep] | None]:
@@ -133,4 +135,5 @@ def join(hops: Iterator[Hop], bin_hz: float) -> Survey:
     centers_hz = np.concatenate(list(band.values()))
     joined = _join(itertools.chain(ahead, hops), band, _opener(ahead, len(band)))
     head, rest = read_ahead(joined, len(centers_hz) + _ROW_CELLS * len(band))
-    return Survey(head, rest, centers_hz, bin_hz, logged=True)
+    sizes = set(map(len, band.values()))
+    return Survey(head, rest, centers_hz, bin_hz, True, sizes.pop() if len(sizes) == 1 else None)

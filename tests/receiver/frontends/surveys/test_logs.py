@@ -41,7 +41,7 @@ def test_failed_hops_are_unknown_and_leave_the_threshold_alone(save, level, samp
     for i in (2, 3, 6, 7, 10, 11):
         lines[i] = hop(40 + i // 4, i % 4, [level] * 4).replace(", 16,", f", {samples},")
     assert_reads(save(lines), unknown(np.s_[:, 8:]))
-    assert Replay(Settings(source=save(lines))).rule.threshold == -34.75
+    assert receive(source=save(lines))[0][0].noise_db[:8] == [-40.75] * 8
 
 
 def test_frequencies_may_be_floats(save):
