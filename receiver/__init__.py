@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from receiver.bus.messages import Decision, Event, Gap, Health, Run, Summary
+from receiver.bus.messages import Decision, Emission, Event, Gap, Health, Run, Summary
 from receiver.caches import provide_cache_folder
 from receiver.errors import InputError, ReceiverError, RunError
 from receiver.settings import Settings
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Decision",
+    "Emission",
     "Event",
     "Gap",
     "Health",

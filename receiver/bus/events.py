@@ -22,10 +22,14 @@ class EventDetector:
         self._held: dict[int, int] = {}
         self.next_sequence = 0
 
+    def number(self) -> int:
+        """The next sequence number, for a message of another kind."""
+        self.next_sequence += 1
+        return self.next_sequence - 1
+
     def follow(self, decision: Decision) -> list[Event]:
         """Give a fresh decision its sequence number, and return the events that come after it."""
-        force_setattr(decision, "sequence", self.next_sequence)
-        self.next_sequence += 1
+        force_setattr(decision, "sequence", self.number())
         held, hold = self._held, self._hold
         changes: list[tuple[int, Literal["busy", "idle"]]] = []
         for channel in decision.busy:

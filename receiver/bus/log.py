@@ -11,7 +11,7 @@ from pathlib import Path
 
 import msgspec
 
-from receiver.bus.messages import Decision, Event, Message, Run, decode
+from receiver.bus.messages import Decision, Emission, Event, Message, Run, decode
 from receiver.bus.position import Position
 from receiver.bus.stores.database import SqliteStore
 from receiver.bus.stores.interfaces import Store
@@ -80,7 +80,7 @@ class Log:
                     with suppress(msgspec.DecodeError, UnicodeError):
                         if (message := decode(record)).run == run:
                             latest.append(message)
-                            if isinstance(message, Decision | Event):
+                            if isinstance(message, Decision | Event | Emission):
                                 break
         except OSError as error:
             raise RunError(f"cannot read {self._path}: {error.strerror}") from None
@@ -98,7 +98,9 @@ class Log:
                 return
             self._logged_run = message.run
         self._waiting.append((message, encoded))
-        if kind is Event or (kind is Decision and time.monotonic() < self._next_write_s):
+        if kind in (Event, Emission) or (
+            kind is Decision and time.monotonic() < self._next_write_s
+        ):
             return
         self._write()
         self._report_failure()

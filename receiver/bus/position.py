@@ -2,7 +2,16 @@
 
 from dataclasses import dataclass
 
-from receiver.bus.messages import SCHEMA_VERSION, Decision, Event, Gap, Health, Message, Summary
+from receiver.bus.messages import (
+    SCHEMA_VERSION,
+    Decision,
+    Emission,
+    Event,
+    Gap,
+    Health,
+    Message,
+    Summary,
+)
 
 
 @dataclass(slots=True)
@@ -18,7 +27,7 @@ class Position:
         match message:
             case Decision():
                 return message.slot < self.next_slot
-            case Event():
+            case Event() | Emission():
                 return message.sequence < self.next_sequence or message.slot < self.next_slot - 1
             case Health():
                 seen = (message.slots, message.time_ns) <= self.last_health
@@ -34,7 +43,7 @@ class Position:
         match message:
             case Decision():
                 reached = message.slot
-            case Event():
+            case Event() | Emission():
                 reached = message.slot + 1
             case Health() | Summary():
                 reached = message.slots
@@ -46,7 +55,7 @@ class Position:
 
     def advance(self, message: Message) -> None:
         match message:
-            case Decision() | Event():
+            case Decision() | Event() | Emission():
                 self.next_slot = message.slot + 1
                 if message.sequence is not None:
                     self.next_sequence = message.sequence + 1

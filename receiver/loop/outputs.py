@@ -9,6 +9,7 @@ from receiver.bus.access import check_reach
 from receiver.bus.log import Log, store_for
 from receiver.bus.messages import Message, Sink, encode
 from receiver.bus.publisher import Publisher
+from receiver.emissions.tracker import Tracker
 from receiver.errors import InputError, RunError
 from receiver.frontends.interfaces import FrontEnd
 from receiver.settings import Settings
@@ -53,13 +54,17 @@ class Outputs:
                 self.addresses["gnuradio"] = native.endpoint
             self._resources = resources.pop_all()
 
-    def open_files(self, front_end: FrontEnd) -> None:
+    def open_files(self, front_end: FrontEnd, tracker: Tracker | None) -> None:
         # First, since it alone takes its files back if what follows is refused.
         if self._settings.record:
             from receiver.recorder.recorder import Recorder
 
-            recorder = Recorder(self._settings.record, self._settings, front_end)
+            recorder = Recorder(self._settings.record, self._settings, front_end, tracker)
             self._sinks = (*self._sinks, self._resources.enter_context(closing(recorder)))
+        if self._settings.clips:
+            from receiver.recorder.clips import Clips
+
+            self._sinks = (*self._sinks, Clips(self._settings, front_end, tracker))
         if self._settings.log:
             log = self._resources.enter_context(closing(Log(expand_home(self._settings.log))))
             self._sinks = (log, *self._sinks)
@@ -107,12 +112,13 @@ def check_outputs(settings: Settings) -> None:
         check_reach(settings.bind, protected)
     elif settings.wait and not (settings.dashboard or native):
         raise InputError("--wait needs a bus or --dashboard; with --bind none nobody can join")
-    if settings.record:
+    if settings.record or settings.clips:
         from receiver.recorder.recorder import free_paths, unrecordable
 
         if not settings.has_iq:
-            raise unrecordable()
-        free_paths(settings.record)
+            raise unrecordable("--record" if settings.record else "--clips")
+        if settings.record:
+            free_paths(settings.record)
     if settings.log:
         store_for(log := expand_home(settings.log))
         if settings.model and os.path.realpath(expand_home(settings.model)) == os.path.realpath(

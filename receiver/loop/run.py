@@ -25,8 +25,10 @@ from receiver.bus.messages import (
     Sink,
     Summary,
 )
+from receiver.emissions.tracker import Tracker
 from receiver.frontends.opening import open_front_end
 from receiver.frontends.soapy import reconnect
+from receiver.loop.axes import axis_of, clock_of
 from receiver.loop.outputs import Outputs, check_outputs
 from receiver.loop.tally import Tally
 from receiver.loop.timing import SlotClock
@@ -86,13 +88,17 @@ class Receiver:
 
             self._pipeline = Pipeline(self._id, band, can, policy, decoder, settings.max_false_idle)
             self._model = parts.open_model(settings, band, policy, levels)
-            self._outputs.open_files(self._front_end)
+            self._events = EventDetector(band.frequencies_hz, settings.event_hold)
+            # The emulator's signals fill whole channels and slots, which events already describe.
+            self._tracker = (
+                None if settings.emulated else Tracker(band, can, settings, self._events.number)
+            )
+            self._outputs.open_files(self._front_end, self._tracker)
             if self._unmixed and band.stream.rereadable and can.branches == band.channels:
                 from receiver.loop.read_ahead import read_ahead
 
                 read_ahead(settings, self._unmixed, self._stopping)
             self.run = self._describe()
-            self._events = EventDetector(self.run.frequencies_hz, settings.event_hold)
             self._resources = resources.pop_all()
         self._decisions = self._decide()
         # Left to the garbage collector, the outputs would close before the summary, and under
@@ -146,9 +152,10 @@ class Receiver:
                 ended, error = "error", str(failure)
                 raise
             finally:
+                on_the_air = self._tracker.finish() if self._tracker else []
                 self.summary = self._summarise(ended, error, clock)
                 try:
-                    self._outputs.emit(self.summary)
+                    self._outputs.emit(*on_the_air, self.summary)
                 finally:
                     if self._model and self._tally.slots:
                         self._model.save()
@@ -186,7 +193,10 @@ class Receiver:
             self._tally.add(decision)
             if self._visits:
                 self._visits.add(decision)
-            emit(decision, *self._events.follow(decision))
+            events = self._events.follow(decision)
+            emit(
+                decision, *events, *(self._tracker.follow(decision, dwell) if self._tracker else ())
+            )
             clock.end_slot()
             if clock.elapsed_s >= next_health_s:
                 next_health_s = clock.elapsed_s + _HEALTH_INTERVAL_S
@@ -220,6 +230,9 @@ class Receiver:
             slots=slots,
             noise_floor=self._floor_source,
             emulated=settings.emulated,
+            clock=clock_of(band),
+            axis=axis_of(band),
+            margin_db=band.margin_db,
             **self._outputs.addresses,
         )
 

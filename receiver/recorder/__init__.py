@@ -1,1 +1,1 @@
-"""Records a run as SigMF, and recalls its settings for a replay."""
+"""Saves samples as SigMF: a whole run, or each of its emissions."""

@@ -12,6 +12,7 @@ from receiver.saving import draft_of
 # A kill can cut a write short only where one page ends and the next begins.
 _PAGE = 4096
 _COPY_BYTES = 1 << 20
+_LEAD = b",\n"
 
 
 @dataclass(slots=True)
@@ -35,10 +36,10 @@ class MetaFile:
         self.annotations = Section("annotations", LARGEST_METADATA_BYTES - LARGEST_CAPTURES_BYTES)
         self._file = path.open("x+b", buffering=0)
 
-    def append(self, section: Section, entry: dict[str, Any], spare: int = 0) -> int | None:
-        """Returns its place, or None if the section is full. `amend` may add `spare` bytes."""
-        lead = b",\n" if section.used else b"\n"
-        text = lead + msgspec.json.encode(entry) + b" " * spare
+    def append(self, section: Section, entry: dict[str, Any], size: int = 0) -> int | None:
+        """Returns its place, or None if the section is full. `amend` may fill `size` bytes."""
+        lead = _LEAD if section.used else b"\n"
+        text = lead + msgspec.json.encode(entry).ljust(size)
         place = section.used
         if place % _PAGE + len(text) > _PAGE >= len(text):
             place += -place % _PAGE
@@ -52,9 +53,12 @@ class MetaFile:
         section.used = end
         return place + len(lead)
 
-    def amend(self, section: Section, place: int, entry: dict[str, Any]) -> None:
-        """The entry may not be shorter than before."""
-        self._write(section.start + place, msgspec.json.encode(entry))
+    def amend(self, section: Section, place: int, size: int, entry: dict[str, Any] | None) -> None:
+        """`size` is what the entry was appended with. None removes any entry but the first."""
+        if entry is None:
+            self._write(section.start + place - len(_LEAD), b" " * (size + len(_LEAD)))
+        else:
+            self._write(section.start + place, msgspec.json.encode(entry).ljust(size))
 
     def _write(self, position: int, text: bytes) -> None:
         self._file.seek(position)

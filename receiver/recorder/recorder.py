@@ -1,35 +1,35 @@
-"""Writes the samples that a front end reads as SigMF, with the decisions as annotations."""
+"""Writes a front end's samples as SigMF, with decisions and emissions as annotations."""
 
 import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from datetime import UTC, datetime
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from receiver.bus.messages import Decision, Message, Run
+from receiver.bus.messages import Decision, Emission, Message
+from receiver.emissions.tracker import Tracker
 from receiver.errors import InputError, ReceiverError, RunError
 from receiver.frontends.interfaces import FrontEnd
 from receiver.iq_files.formats import RECORDING_SUFFIXES
 from receiver.iq_files.sigmf_meta import MOST_CAPTURES
 from receiver.notices import notice
+from receiver.recorder.entries import box, date, overall
 from receiver.recorder.meta_file import MetaFile
 from receiver.settings import Settings
 from receiver.settings.parsing import expand_home
-from receiver.settings.recorded import VERSION, to_store
+from receiver.settings.recorded import to_store
 
 _SAMPLE_BYTES = 8
-# Room for the first capture's date, and for a burst's length to grow.
-_DATE_BYTES, _COUNT_BYTES = 100, 16
+# Room for the first capture with its date, and for an emission with the longest numbers.
+_CAPTURE_BYTES, _EMISSION_BYTES = 200, 280
 
 
-def unrecordable() -> InputError:
+def unrecordable(option: str) -> InputError:
     return InputError(
-        "--record needs one wideband stream, from a radio, zmq:, a pipe or an IQ file; "
+        f"{option} needs one wideband stream, from a radio, zmq:, a pipe or an IQ file; "
         "for the emulator, a survey, hopping or the mixer, use --log"
     )
 
@@ -61,14 +61,18 @@ class Recorder:
     So the files agree whenever the process is killed.
     """
 
-    def __init__(self, name: str, settings: Settings, front_end: FrontEnd) -> None:
-        if (tap := front_end.capabilities.tap) is None:
-            raise unrecordable()
+    def __init__(
+        self, name: str, settings: Settings, front_end: FrontEnd, tracker: Tracker | None
+    ) -> None:
+        if (tap := front_end.capabilities.tap) is None or tracker is None:
+            raise unrecordable("--record")
         self._name, self._band = name, front_end.band
         self._samples = self._lost = self._gaps = 0
         # Samples, lost samples and bytes of captures, as of the last decision.
         self._decided = (0, 0, 0)
-        self._bursts: dict[int, tuple[int, dict[str, Any]]] = {}
+        self._tracker = tracker
+        # For each emission on the air: its annotation's place, and its first sample.
+        self._boxes: dict[int, tuple[int, int]] = {}
         self._annotating = True
         meta, data, model = free_paths(name)
         with _failing_as(InputError, name), ExitStack() as files, ExitStack() as undo:
@@ -78,7 +82,7 @@ class Recorder:
             self._meta = MetaFile(meta, self._overall(stored))
             files.callback(self._meta.close)
             undo.callback(meta.unlink, missing_ok=True)
-            self._first_place = self._meta.append(self._meta.captures, self._at(0), _DATE_BYTES)
+            self._first_place = self._meta.append(self._meta.captures, self._at(0), _CAPTURE_BYTES)
             if settings.model and stored["model"]:
                 with expand_home(settings.model).open("rb") as start, model.open("xb") as copy:
                     undo.callback(model.unlink, missing_ok=True)
@@ -88,14 +92,8 @@ class Recorder:
 
     def _overall(self, stored: dict[str, Any]) -> dict[str, Any]:
         stream = self._band.stream
-        return {
-            "core:version": "1.2.0",
-            "core:datatype": "cf32_le",
-            "core:sample_rate": stream.rate_hz,
-            "core:recorder": f"mabcss {version('mabcss')}",
-            "core:extensions": [{"name": "mabcss", "version": VERSION, "optional": True}],
-            "mabcss:settings": stored,
-        } | ({} if stream.gain_db is None else {"mabcss:gain_db": stream.gain_db})
+        gain = {} if stream.gain_db is None else {"mabcss:gain_db": stream.gain_db}
+        return overall(stream.rate_hz) | {"mabcss:settings": stored} | gain
 
     def _at(self, sample: int, lost: int = 0) -> dict[str, Any]:
         return {
@@ -120,8 +118,8 @@ class Recorder:
         self._samples += len(samples)
 
     def send(self, message: Message, encoded: bytes) -> None:
-        if isinstance(message, Run):
-            self._frequencies_hz = message.frequencies_hz
+        if isinstance(message, Emission) and message.final:
+            self._boxes.pop(message.id, None)
         elif isinstance(message, Decision):
             start = round(message.offset_s * self._band.stream.rate_hz) - self._decided[1]
             self._decided = self._samples, self._lost, self._meta.captures.used
@@ -131,19 +129,19 @@ class Recorder:
                 if self._annotating and not self._annotate(message, start):
                     self._annotating = False
                     notice(f"{self._name} is full of annotations; only samples are added from now")
+        with _failing_as(RunError, self._name):
+            self._withdraw()
 
     def _date(self, time_ns: int) -> None:
         assert self._first_place
-        seconds, nanoseconds = divmod(time_ns, 10**9)
-        day_and_time = datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%S")
-        date = {
-            "core:datetime": f"{day_and_time}.{nanoseconds // 1000:06}Z",
-            "mabcss:time_ns": time_ns,
-        }
-        self._meta.amend(self._meta.captures, self._first_place, self._at(0) | date)
+        capture = self._at(0) | date(time_ns)
+        self._meta.amend(self._meta.captures, self._first_place, _CAPTURE_BYTES, capture)
 
     def _annotate(self, decision: Decision, start: int) -> bool:
-        """One entry for the slot, and a box that viewers draw for each channel's busy spell."""
+        """One entry for the slot, and a box that viewers draw for each emission.
+
+        SigMF wants them in order of their starts, so a box is added at once and then amended.
+        """
         meta, band = self._meta, self._band
         count = round(decision.duration_s * band.stream.rate_hz)
         span = {"core:sample_start": start, "core:sample_count": count}
@@ -155,26 +153,22 @@ class Recorder:
         }
         if not meta.append(meta.annotations, span | calls):
             return False
-        earlier, self._bursts = self._bursts, {}
-        for channel in decision.busy:
-            place: int | None
-            if channel in earlier:
-                place, box = earlier[channel]
-                box["core:sample_count"] = start + count - box["core:sample_start"]
-                meta.amend(meta.annotations, place, box)
+        for track in self._tracker.sighted:
+            late = round((track.start_s - decision.offset_s) * band.stream.rate_hz)
+            place, first = self._boxes.get(track.id, (None, start + late))
+            entry = box(track, first, band.stream.rate_hz)
+            if place:
+                meta.amend(meta.annotations, place, _EMISSION_BYTES, entry)
+            elif place := meta.append(meta.annotations, entry, _EMISSION_BYTES):
+                self._boxes[track.id] = place, first
             else:
-                even_hz = band.stream.rate_hz / band.channels
-                half_hz = (band.widths_hz[channel] if band.widths_hz else even_hz) / 2
-                box = span | {
-                    "core:freq_lower_edge": self._frequencies_hz[channel] - half_hz,
-                    "core:freq_upper_edge": self._frequencies_hz[channel] + half_hz,
-                    "core:label": "busy",
-                    "mabcss:channel": channel,
-                }
-                if not (place := meta.append(meta.annotations, box, _COUNT_BYTES)):
-                    return False
-            self._bursts[channel] = place, box
+                return False
         return True
+
+    def _withdraw(self) -> None:
+        for number in self._tracker.withdrawn:
+            if faint := self._boxes.pop(number, None):
+                self._meta.amend(self._meta.annotations, faint[0], _EMISSION_BYTES, None)
 
     def close(self) -> None:
         """Keeps the samples that were decided on; without any, it leaves no files."""

@@ -1,0 +1,1 @@
+"""Joins what successive slots show into emissions: one for each transmission."""
