@@ -9,7 +9,8 @@ import click
 from receiver.cli.experiments import compare, reproduce
 from receiver.cli.failures import machine_failure
 from receiver.cli.hardware import calibrate, devices, virtual_radio
-from receiver.cli.messages import keys, listen, report, schema
+from receiver.cli.messages import keys, listen, schema
+from receiver.cli.report import report
 from receiver.cli.run import run
 from receiver.cli.signals import discard_output
 from receiver.errors import ReceiverError

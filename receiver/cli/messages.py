@@ -64,16 +64,6 @@ def listen(
 
 
 @click.command()
-@click.argument("log")
-@click.option("-o", "--out", metavar="FILE", help="The page. Default: the log's name with .html.")
-def report(log: str, out: str | None) -> None:
-    """Turn a .jsonl, .csv or .sqlite log into one self-contained HTML page."""
-    from receiver.report.page import write_report
-
-    click.echo(write_report(expand_home(log), expand_home(out) if out else None))
-
-
-@click.command()
 @click.argument("folder", default="keys")
 def keys(folder: str) -> None:
     """Make the CURVE keys that a bus needs beyond this machine, in FOLDER (default: keys)."""

@@ -2,8 +2,8 @@
 
 from quantiphy import Quantity
 
+from receiver.advice import advice
 from receiver.bus.messages import Decision, Gap, Health, Run, Summary
-from receiver.status import Status
 
 
 def quantity(value: float, unit: str) -> str:
@@ -18,11 +18,16 @@ def run_lines(run: Run) -> list[str]:
     place = f"of {width} around {quantity(run.center_hz, 'Hz')}"
     if run.settings.get("band"):
         place = "from " + " to ".join(quantity(run.frequencies_hz[i], "Hz") for i in (0, -1))
+    elif run.axis == "offset" and not run.emulated:
+        place = f"of {width} about an unknown centre"
+    elif run.axis == "channels":
+        place = "without frequencies"
     if run.window:
         sensing = f"hopping with up to {run.window} in view"
+    slots = "untimed slots" if run.clock == "slots" else f"slots of {quantity(run.slot_s, 's')}"
     lines = [
         f"{run.title}: {run.channels} channels {place}, {sensing}",
-        f"policy {run.settings['policy']}, slots of {quantity(run.slot_s, 's')}, "
+        f"policy {run.settings['policy']}, {slots}, "
         f"seed {run.settings['seed']}, bus {run.endpoint or 'off'}",
     ]
     if run.dashboard:
@@ -90,19 +95,7 @@ def summary_lines(summary: Summary) -> list[str]:
         )
     if summary.unread_samples:
         lines.append(f"  not used       the file's last {summary.unread_samples:,} samples")
-    if summary.statuses.get(Status.CLIPPED, 0) > summary.slots / 2:
-        lines.append("  advice         most slots clipped; lower the gain")
-    if summary.statuses.get(Status.CALIBRATING, 0) > summary.slots / 2:
-        # Only emulated signals have a score.
-        remedy = "--noiseless" if summary.score else "--noise-floor"
-        lines.append(f"  advice         no noise floor showed in most slots; give {remedy}")
-    if summary.statuses.get(Status.RAISED_FLOOR, 0) > summary.slots / 10:
-        lines.append(
-            "  advice         the whole band rose above its floor; if that was the gain, "
-            "SIGUSR1 accepts it"
-        )
-    if summary.statuses.get(Status.STRUCTURED_FLOOR, 0) > summary.slots / 2:
-        lines.append("  advice         a signal such as OFDM fills the band; give --noise-floor")
-    if summary.statuses.get(Status.MODEL_MISMATCH, 0) > summary.slots / 2:
-        lines.append("  advice         the model does not fit; check the floor and any calibration")
-    return lines
+    # Only emulated signals have a score.
+    return lines + [
+        f"  advice         {line}" for line in advice(summary.statuses, bool(summary.score))
+    ]

@@ -1,1 +1,1 @@
-"""`mabcss report`: a log, read once and in bounded memory, as one page."""
+"""`mabcss report`: a log, a survey or a recording, in one pass and bounded memory, as one page."""

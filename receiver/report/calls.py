@@ -8,30 +8,41 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from receiver.emissions.sightings import CLIPPING_PRODUCT_DB
 from receiver.status import Status
 
 Integers = NDArray[np.int64]
 Floats = NDArray[np.float64]
+Levels = NDArray[np.float32]
 
 UNSENSED, UNKNOWN, IDLE, BUSY = range(4)
 _Count = Annotated[int, msgspec.Meta(ge=0, le=10**15)]
 _Channel = Annotated[int, msgspec.Meta(ge=0, le=1 << 20)]
+_Seconds = Annotated[float, msgspec.Meta(ge=-1e11, le=1e11)]
+_LOUDEST_DB = 1000
 
 
 class Slot(msgspec.Struct, tag_field="type", tag="decision", gc=False):
-    """The part of a decision that a report needs. Most of a decision's numbers stay unparsed."""
+    """The part of a decision that a report needs. Its probabilities stay unparsed."""
 
     run: str
     slot: _Count
     # A spreadsheet or pandas saves so long a number as 1.8E+18.
     time_ns: Annotated[float, msgspec.Meta(ge=-1e19, le=1e19)]
-    duration_s: float
+    offset_s: _Seconds
+    duration_s: _Seconds
     sensed: list[_Channel]
     idle: list[_Channel]
     busy: list[_Channel]
     status: Status
+    power_db: list[float | None]
+    noise_db: list[float | None]
     p_busy: msgspec.Raw
     belief: msgspec.Raw
+
+    def __post_init__(self) -> None:
+        if not len(self.sensed) == len(self.power_db) == len(self.noise_db):
+            raise ValueError("a level for each sensed channel")
 
     @property
     def channels(self) -> int:
@@ -47,23 +58,51 @@ def cells(groups: list[list[int]]) -> tuple[Integers, Integers]:
 @dataclass(frozen=True, slots=True)
 class Calls:
     slots: list[Slot]
-    #: Each slot's place on the report's time axis, rising.
+    #: Each slot's place on the report's time axis, rising; and its time on the report's clock.
     places: Integers
-    #: Slots by channels.
+    times_s: Floats
+    #: Slots by channels. An unknown level is NaN.
     states: NDArray[np.uint8]
+    power_db: Levels
+    noise_db: Levels
+    #: Whether each slot allowed idle calls.
+    good: NDArray[np.bool_]
 
     @classmethod
-    def of(cls, slots: list[Slot], first_place: int, channels: int) -> Self:
-        states = np.zeros((len(slots), channels), np.uint8)
+    def of(cls, slots: list[Slot], first_place: int, times_s: Floats, channels: int) -> Self:
+        # A last column takes whatever a damaged record puts beyond the band.
+        states = np.zeros((len(slots), channels + 1), np.uint8)
+        levels = np.full((2, *states.shape), np.nan, np.float32)
         for state, groups in (
             (UNKNOWN, [slot.sensed for slot in slots]),
             (IDLE, [slot.idle for slot in slots]),
             (BUSY, [slot.busy for slot in slots]),
         ):
             rows, columns = cells(groups)
-            known = columns < channels
-            states[rows[known], columns[known]] = state
-        return cls(slots, np.array([slot.slot for slot in slots]) + first_place, states)
+            where = rows * (channels + 1) + np.minimum(columns, channels)
+            states.reshape(-1)[where] = state
+            if state == UNKNOWN:
+                both = chain((slot.power_db for slot in slots), (slot.noise_db for slot in slots))
+                values = np.fromiter(chain.from_iterable(both), np.float64, 2 * len(where))
+                levels.reshape(2, -1)[:, where] = values.reshape(2, -1).clip(
+                    -_LOUDEST_DB, _LOUDEST_DB
+                )
+        places = np.array([slot.slot for slot in slots]) + first_place
+        good = np.array([slot.status is Status.OK for slot in slots])
+        return cls(
+            slots, places, times_s, states[:, :-1], levels[0, :, :-1], levels[1, :, :-1], good
+        )
 
-    def rows_with(self, status: Status) -> Integers:
-        return np.flatnonzero([slot.status is status for slot in self.slots])
+    def rows_with(self, *statuses: Status) -> Integers:
+        return np.flatnonzero([slot.status in statuses for slot in self.slots])
+
+    def surely_busy(self) -> tuple[Integers, NDArray[np.bool_]]:
+        """The slots whose busy calls hold though none could be idle, and those calls.
+
+        They do not hold where the whole floor has risen, or where clipping may have made them.
+        """
+        rows = self.rows_with(Status.CALIBRATING, Status.CLIPPED)
+        power_db = self.power_db[rows]
+        least_db = np.fmax.reduce(power_db, axis=1, keepdims=True) - CLIPPING_PRODUCT_DB
+        clipped = np.isin(rows, self.rows_with(Status.CLIPPED))[:, None]
+        return rows, (self.states[rows] == BUSY) & ~(clipped & (power_db < least_db))

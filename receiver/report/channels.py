@@ -18,7 +18,7 @@ class ChannelTotals:
     def __init__(self, channels: int) -> None:
         self.idle_calls = np.zeros(channels, np.int64)
         self.busy_calls = np.zeros(channels, np.int64)
-        #: Looks that gave no call although their slot was good.
+        #: Observations that gave no call, or one in a slot where only busy could be called.
         self.undecided = np.zeros(channels, np.int64)
         self.stretches = np.zeros((channels, LENGTH_BINS), np.int64)
         self.longest_stretch = np.zeros(channels, np.int64)
@@ -29,10 +29,12 @@ class ChannelTotals:
         self._most_resolved = 0
 
     def add(self, calls: Calls) -> None:
-        good = calls.states[calls.rows_with(Status.OK)]
-        self.undecided += (good == UNKNOWN).sum(axis=0)
+        good, spoiled = calls.states[calls.good], ~calls.good
+        # The estimate allows for overloads itself.
+        spoiled[calls.rows_with(Status.OVERLOADED)] = False
+        self.undecided += (good == UNKNOWN).sum(axis=0) + (calls.states[spoiled] > 0).sum(axis=0)
         self._most_resolved = max(self._most_resolved, (good == BUSY).sum(axis=1).max(initial=0))
-        by_channel = np.ascontiguousarray(calls.states.T)
+        by_channel = np.ascontiguousarray(calls.states.T * calls.good)
         looks = np.flatnonzero(by_channel >= IDLE)
         channels, rows = np.divmod(looks, len(calls.places))
         places, busy = calls.places[rows], (by_channel.ravel()[looks] == BUSY).astype(np.int64)

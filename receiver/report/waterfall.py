@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from receiver.report.calls import BUSY, IDLE, UNKNOWN, Calls
+from receiver.report.calls import BUSY, IDLE, UNKNOWN, Calls, Levels
 
 _MOST_ROWS, _MOST_CELLS = 400, 2_400_000
 _LAYERS = np.array([UNKNOWN, IDLE, BUSY], np.uint8).reshape(3, 1, 1)
@@ -13,6 +13,7 @@ class Waterfall:
     def __init__(self, channels: int) -> None:
         rows = max(2, min(_MOST_ROWS, _MOST_CELLS // channels) // 2 * 2)
         self._counts = np.zeros((rows, 3, channels), np.float32)
+        self._power_db = np.full((rows, channels), np.nan, np.float32)
         self._times_s = np.full(rows, np.nan)
         self._rows_used = 0
         self.slots_a_row = 1
@@ -22,9 +23,11 @@ class Waterfall:
             self._halve()
         rows, starts = np.unique(calls.places // self.slots_a_row, return_index=True)
         # Row by row, since `reduceat` is slow on a wide band.
-        for row, states in zip(rows, np.split(calls.states, starts[1:]), strict=True):
-            self._counts[row] += (states == _LAYERS).sum(axis=1, dtype=np.int32)
-        times_s = [calls.slots[start].time_ns / 1e9 for start in starts]
+        for row, start, end in zip(rows, starts, [*starts[1:], None], strict=True):
+            self._counts[row] += (calls.states[start:end] == _LAYERS).sum(axis=1, dtype=np.int32)
+            highest = np.fmax.reduce(calls.power_db[start:end])
+            np.fmax(self._power_db[row], highest, out=self._power_db[row])
+        times_s = calls.times_s[starts]
         self._times_s[rows] = np.where(np.isnan(self._times_s[rows]), times_s, self._times_s[rows])
         self._rows_used = int(rows[-1]) + 1
 
@@ -32,13 +35,19 @@ class Waterfall:
         counts, times_s, half = self._counts, self._times_s, len(self._counts) // 2
         counts[:half], counts[half:] = counts[::2] + counts[1::2], 0
         times_s[:half] = np.where(np.isnan(times_s[::2]), times_s[1::2], times_s[::2])
-        times_s[half:] = np.nan
+        self._power_db[:half] = np.fmax(self._power_db[::2], self._power_db[1::2])
+        times_s[half:] = self._power_db[half:] = np.nan
         self.slots_a_row *= 2
 
     @property
     def times_s(self) -> NDArray[np.float64]:
-        """When each row's first logged slot began, in UTC; NaN for a row without one."""
+        """When each row's first logged slot began; NaN for a row without one."""
         return self._times_s[: self._rows_used]
+
+    @property
+    def power_db(self) -> Levels:
+        """Rows by channels: the highest level, or NaN."""
+        return self._power_db[: self._rows_used]
 
     @property
     def shades(self) -> NDArray[np.uint8]:

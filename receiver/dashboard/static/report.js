@@ -1,180 +1,97 @@
 // Draws a report from the totals that are stored in its page.
 
 const report = JSON.parse(byId("report").textContent);
-const PAGE_ROWS = 256;
-let band, axis, rows, selected, order, shown;
+let band, axis, selected;
 
-const sum = (values) => values.reduce((total, value) => total + value, 0);
-const calls = (channel) => band.idle_calls[channel] + band.busy_calls[channel];
-const busyShare = (channel) => (calls(channel) ? band.busy_calls[channel] / calls(channel) : null);
-
-// No mean can be given for periods of which none was seen to end.
-function meanIdle(channel) {
-  if (!band.idle_calls[channel] || !band.busy_calls[channel]) return null;
-  return band.slot_s * Math.min(band.span, 1 / (1 - band.p00[channel]));
-}
-
-const chance = (value) => fixed(value, 3);
-const COLUMNS = {
-  "Channel": [(channel) => channel, String],
-  "Frequency": [(channel) => channel, (channel) => axis.name(channel)],
-  "Occupancy": [(channel) => band.occupancy[channel], percent],
-  "At most": [(channel) => band.at_most[channel], percent],
-  "Busy calls": [busyShare, percent],
-  "Called in": [(channel) => calls(channel) / band.span, percent],
-  "Mean idle": [meanIdle, duration],
-  "Longest seen": [(channel) => band.longest_stretch[channel] * band.slot_s, duration],
-  "p00": [(channel) => (band.idle_calls[channel] ? band.p00[channel] : null), chance],
-  "p10": [(channel) => (band.busy_calls[channel] ? band.p10[channel] : null), chance],
-  "Receiver's p00": [(channel) => band.model?.p00[channel], chance],
-  "Receiver's p10": [(channel) => band.model?.p10[channel], chance],
-};
-
-function showChannels(id, names, channels, head = (name) => name) {
-  const cells = (channel) => names.map((name) => COLUMNS[name][1](COLUMNS[name][0](channel)));
-  showTable(id, names.map(head), channels.map(cells)).forEach((row, index) => {
-    row.tabIndex = 0;
-    row.onfocus = () => drawPeriods(channels[index]);
-  });
-}
-
-function showAllChannels() {
-  showChannels("channels", Object.keys(COLUMNS), order.slice(0, shown), (name) => {
-    const button = element("button", name);
-    button.onclick = () => {
-      const value = COLUMNS[name][0];
-      const known = order.filter((channel) => value(channel) != null);
-      const rising = known.every((channel, at) => !at || value(known[at - 1]) <= value(channel));
-      known.sort((a, b) => (rising ? -1 : 1) * (value(a) - value(b)));
-      order = [...known, ...order.filter((channel) => value(channel) == null)];
-      showAllChannels();
-    };
-    return button;
-  });
-  byId("more").hidden = shown >= order.length;
-}
-
-function drawOccupancy() {
-  const plot = new Plot("occupancy");
-  const highest = band.at_most.reduce((a, b) => Math.max(a, b), 0.01);
-  const y = plot.scale(0, highest, (share) => `${rounded(100 * share, 3)}%`);
-  eachColumn(axis, plot, band.occupancy, (x, width, channel) => {
-    const bar = (colour, share) => plot.box(colour, x, y(share), width, y(0) - y(share));
-    bar(DOUBT, band.at_most[channel]);
-    bar(INK.someBusy, band.occupancy[channel]);
-    plot.box(INK.white, x, y(busyShare(channel)) - 1, width, 2);
-  });
-  axis.draw(plot);
-}
-
-function drawPeriods(channel) {
+function select(channel) {
   selected = channel;
-  byId("periods-of").textContent = channel === null ? "all channels" : `channel ${channel}`;
-  byId("all-periods").hidden = channel === null;
-  const counts = band.stretches[channel]
-    ?? band.stretches[0].map((_, bin) => sum(band.stretches.map((own) => own[bin])));
-  const plot = new Plot("periods");
-  const compact = new Intl.NumberFormat("en-US", { notation: "compact" });
-  const y = plot.scale(0, Math.max(4, ...counts), compact.format);
-  const width = plot.width / Math.max(counts.length, 4);
-  counts.forEach((periods, bin) => {
-    const height = periods ? Math.max(2, y(0) - y(periods)) : 0;
-    plot.box(INK.idle, bin * width + 1, y(0) - height, width - 2, height);
-    if (bin % Math.ceil(58 / width)) return;
-    plot.below(duration(2 ** bin * band.slot_s), (bin + 0.5) * width);
-  });
-}
-
-function rowTime(row) {
-  const seconds = band.row_times_s[row];
-  if (seconds === null) return "";
-  const lasts = band.row_times_s.at(-1) - band.row_times_s[0];
-  if (band.runs.length === 1 && lasts < 60) return duration(seconds - band.row_times_s[0]);
-  return lasts < 86400 ? utc(seconds).slice(11, 19) : `${utc(seconds).slice(5, 13)}h`;
+  byId("whole-band").hidden = channel === null;
+  drawTimes();
+  drawPeriods();
 }
 
 function draw() {
-  if (!rows) return;
-  drawWaterfall(axis, rows, rows.length, rowTime);
+  if (!band) return;
+  showWaterfallKeys();
+  drawReportWaterfall();
   drawOccupancy();
-  drawPeriods(selected);
-  byId("latency").hidden = !band.health.length;
+  drawLevels();
+  select(selected);
+  byId("latency").hidden = band.health.length < 2;
   for (const key of byId("latency").previousElementSibling.querySelectorAll(".key")) {
-    key.hidden = !band.health.length;
+    key.hidden = byId("latency").hidden;
   }
   drawHealth(band.health, band.health.length, ["start", "end"]);
 }
 
-function showHealth() {
-  const statuses = Object.entries(band.statuses).map(([name, slots]) => `${count(slots)} ${name}`);
-  const damaged = report.damaged ? ` Skipped ${plural(report.damaged, "unreadable record")}.` : "";
-  byId("statuses").textContent = `Slots: ${statuses.join(", ")}.${damaged}`;
-  const heads = ["Source", "Policy", "Began (UTC)", "Slots", "Missing", "Events", "Late",
-    "Lost samples", "Worst latency", "Throughput", "False idles", "Ended"];
-  showTable("runs", heads, band.runs.map((run) => [
-    run.source, run.policy, run.logged ? utc(run.first_time_ns / 1e9).slice(0, 19) : "–",
-    ...[run.logged, run.slots - run.logged, run.events, run.late_slots, run.lost_samples].map(count),
-    duration(run.max_latency_ms && run.max_latency_ms / 1000), fixed(run.score?.throughput, 2),
-    percent(run.score?.false_idle_rate, 3), run.error ?? run.ended,
-  ]));
-}
-
-async function inflate(base64) {
+async function inflate(base64, Kind = Uint8Array) {
   const packed = new Blob([Uint8Array.from(atob(base64), (letter) => letter.charCodeAt(0))]);
   const stream = packed.stream().pipeThrough(new DecompressionStream("deflate"));
-  return new Uint8Array(await new Response(stream).arrayBuffer());
+  return new Kind(await new Response(stream).arrayBuffer());
+}
+
+async function unpack(stored) {
+  const series = async (some) => some && { ...some, channels: await inflate(some.channels, Uint16Array) };
+  return {
+    ...stored,
+    shades: await inflate(stored.shades),
+    levels: stored.levels && { ...stored.levels, steps: await inflate(stored.levels.steps) },
+    intervals: await series(stored.intervals),
+    hours: await series(stored.hours),
+  };
 }
 
 const axisOf = (some) => new Axis(some.frequencies_hz, some.channels, some.lone_width_hz);
-const about = (some) =>
-  `${plural(some.channels, "channel")}, ${axisOf(some).extent} · ${duration(some.slot_s)} slots`;
 
-async function show(index) {
-  const shades = await inflate(report.bands[index].shades);
-  band = report.bands[index];
-  axis = axisOf(band);
-  rows = band.row_times_s.map((_, row) => shades.subarray(row * band.channels, (row + 1) * band.channels));
-  [selected, order, shown] = [null, [...band.occupancy.keys()], PAGE_ROWS];
-  const total = (part) => sum(band.runs.map(part));
-  const measured = band.occupancy.filter((share) => share !== null);
-  const logged = total((run) => run.logged);
-  byId("about").textContent = `${report.bands.length > 1 ? "" : `${about(band)} · `}from `
-    + `${utc(band.row_times_s[0]).slice(0, 19)} UTC`;
+function about(some) {
+  const extent = axisOf(some).extent + (some.axis === "offset" ? " from the centre" : "");
+  const slots = some.clock === "slots" ? "" : ` · ${duration(some.slot_s)} slots`;
+  return `${plural(some.channels, "channel")}, ${extent}${slots}`;
+}
+
+function showSummary() {
+  const logged = sum(band.runs.map((run) => run.logged));
+  const [best] = band.spans;
+  const hour = band.busy_hour;
+  const lasts = band.clock === "slots" ? "" : `, ${duration(logged * band.slot_s)}`;
+  const from = isDated() ? [`from ${utc(band.row_times_s[0]).slice(0, 19)} ${zone()}`] : [];
+  byId("about").textContent = [...(report.bands.length > 1 ? [] : [about(band)]), ...from].join(" · ");
   byId("row-length").textContent = `oldest on top, ${plural(band.slots_a_row, "slot")} a row`;
   showTiles([
-    [count(logged), `slots in ${plural(band.runs.length, "run")}, ${duration(logged * band.slot_s)}`],
-    [percent(measured.length ? sum(measured) / measured.length : null),
-      measured.length < band.channels ? "mean occupancy, where called" : "mean occupancy"],
-    [band.ranking.length ? axis.name(band.ranking[0]) : "–", "quietest channel"],
-    [count(total((run) => run.slots) - logged), "slots missing from the log"],
-    [count(total((run) => run.late_slots)), "late slots"],
-    [count(total((run) => run.lost_samples)), "lost samples"],
+    [count(logged), `slots in ${plural(band.runs.length, "run")}${lasts}`],
+    [percent(band.occupancy), band.table.occupancy.includes(null) ? "band occupancy, where called" : "band occupancy"],
+    ...(hour ? [[`${hourName(hour.start_s)} to ${hourName(hour.start_s + 3600)}`, `busy hour, at ${percent(hour.occupancy)}`]] : []),
+    [!best ? "–" : axis.inHertz ? onAxis((best.low_hz + best.high_hz) / 2) : `channel ${best.first_channel}`,
+      report.bandwidth_hz ? `best centre for ${hertz(report.bandwidth_hz)}` : "best channel"],
+    ...(band.emulated ? [] : [[count(band.emissions_in_all), "emissions"]]),
   ]);
-  const names = ["Channel", "Frequency", "Occupancy", "At most", "Called in", "Mean idle"];
-  showChannels("quietest", names, band.ranking.slice(0, 10));
-  showAllChannels();
-  showHealth();
+  byId("trust").replaceChildren(...trustLines().map(([text, warns]) => (
+    Object.assign(element("li", text), { className: warns ? "warning" : "" }))));
+}
+
+async function show(index) {
+  band = await unpack(report.bands[index]);
+  [axis, selected, band.layout] = [axisOf(band), null, layOutRows()];
+  showSummary();
+  showSpans();
+  showChannels();
+  showEmissions();
+  showRuns();
+  const [field, time] = timeField();
+  offerSeries("intervals", band.intervals, field, band.interval_starts_s.map(time));
+  offerSeries("hours", band.hours, "hour", HOURS);
   draw();
 }
 
 function describe(channel, down) {
-  const row = Math.floor(down * rows.length);
-  const when = band.row_times_s[row] == null ? "not logged" : utc(band.row_times_s[row]);
-  return [
-    ...(rows[row] ? [`${when}: ${shadeName(rows[row][channel])}`] : []),
-    `occupancy ${percent(band.occupancy[channel])}, at most ${percent(band.at_most[channel])}`,
-  ];
+  const { occupancy, at_most: atMost } = band.table;
+  return [...describeCell(channel, down), `occupancy ${percent(occupancy[channel])}, at most ${percent(atMost[channel])}`];
 }
 
-const DOUBT = "#4a5260";
-addKeys("occupancy", [["estimate", INK.someBusy], ["at most", DOUBT], ["share of busy calls", INK.white, SOLID]]);
-makeExplorable(["waterfall", "occupancy"], () => axis, describe, draw);
-byId("band").append(...report.bands.map((some) => element("option", about(some))));
+makeExplorable(["waterfall", "occupancy", "levels"], () => axis, describe, draw);
+byId("band").append(...report.bands.map((some) => element("option", `${about(some)} · run ${some.runs[0].id.slice(0, 8)}`)));
 byId("band").hidden = report.bands.length === 1;
 byId("band").onchange = (event) => show(event.target.selectedIndex);
-byId("all-periods").onclick = () => drawPeriods(null);
-byId("more").onclick = () => {
-  shown *= 4;
-  showAllChannels();
-};
+byId("layers").onchange = draw;
+byId("whole-band").onclick = () => select(null);
 show(0);

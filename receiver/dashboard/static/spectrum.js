@@ -69,7 +69,7 @@ class Axis {
   }
 
   get extent() {
-    if (!this.inHertz) return "frequencies not logged";
+    if (!this.inHertz) return "no frequencies";
     const end = (hertz) => Number((hertz / this.unit).toFixed(this.digits));
     if (this.ranges.length > 3) return `${this.ranges.length} ranges`;
     const ranges = this.ranges.map(({ low, high }) => `${end(low)} to ${end(high)}`);
@@ -210,9 +210,10 @@ function makeExplorable(ids, currentAxis, describe, redraw) {
   addEventListener("resize", redraw);
 }
 
-addKeys("waterfall", [
+const CALL_KEYS = [
   ["idle", INK.idle],
   ["busy: at times to always", `linear-gradient(90deg, ${INK.someBusy}, ${INK.busy})`, { width: "30px" }],
   ["unknown", INK.unknown],
   ["not sensed", INK.unsensed, { outline: `1px solid ${INK.grid}` }],
-]);
+];
+addKeys("waterfall", CALL_KEYS);

@@ -7,7 +7,7 @@ class Watch {
   constructor(run) {
     const channels = run.frequencies_hz.length;
     this.run = run;
-    this.axis = new Axis(run.frequencies_hz, channels, run.rate_hz);
+    this.axis = new Axis(run.axis === "channels" ? null : run.frequencies_hz, channels, run.rate_hz);
     // Rows of at least 10 ms scroll slowly enough to be read.
     this.slotsARow = Math.max(1, Math.round(0.01 / run.slot_s));
     this.places = Math.min(ROWS, Math.ceil((run.slots || Infinity) / this.slotsARow));

@@ -1,0 +1,69 @@
+"""The `report` command."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from receiver.cli.options import given, setting_options
+from receiver.errors import InputError
+from receiver.settings import parsing
+from receiver.settings.running import OUTPUT_SETTINGS
+
+_UNITS_S = {"min": 60, "h": 3600, "d": 86400}
+
+
+def _interval(text: object) -> float:
+    for unit, seconds in _UNITS_S.items():
+        number = str(text).strip().lower().removesuffix(unit).strip()
+        if str(text).strip().lower().endswith(unit) and number.replace(".", "", 1).isdecimal():
+            return parsing.duration(number) * seconds
+    try:
+        return parsing.duration(text)
+    except ValueError:
+        raise ValueError("must be like 100ms, 30s, 15min, 1h or 1d") from None
+
+
+def _parsed(flag: str, text: str | None, parse: Callable[[object], float]) -> float | None:
+    try:
+        return None if text is None else parse(text)
+    except ValueError as error:
+        raise InputError(f"{flag} {text!r:.60} {error}") from None
+
+
+@setting_options(without=("source", "fast", "realtime", *OUTPUT_SETTINGS))
+@click.command()
+@click.argument("file")
+@click.option(
+    "-o",
+    "--out",
+    metavar="FILE",
+    help="The .html page, or a .csv of the channels. Default: FILE's name with .html.",
+)
+@click.option(
+    "--bandwidth", metavar="HZ", help="Rank the spans of this width. Default: single channels."
+)
+@click.option(
+    "--interval", metavar="TIME", help="Give occupancy for each, such as 15min. Default: to suit."
+)
+@click.option("--run", metavar="ID", default="", help="Of a log, only runs whose id starts so.")
+def report(
+    file: str,
+    out: str | None,
+    bandwidth: str | None,
+    interval: str | None,
+    run: str,
+    **flags: Any,
+) -> None:
+    """Turn a log, a survey or an IQ recording into one self-contained HTML page.
+
+    A survey or a recording is sensed first, with the options of `mabcss run`.
+    """
+    bandwidth_hz = _parsed("--bandwidth", bandwidth, parsing.frequency(1))
+    interval_s = _parsed("--interval", interval, _interval)
+    from receiver.report.basis import Request
+    from receiver.report.page import write_report
+
+    request = Request(bandwidth_hz, interval_s, run)
+    paths = parsing.expand_home(file), parsing.expand_home(out) if out else None
+    click.echo(write_report(*paths, request, given(flags)))

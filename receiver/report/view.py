@@ -1,0 +1,103 @@
+"""Everything that the page shows of one band, as JSON."""
+
+import base64
+import dataclasses
+import zlib
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from receiver.advice import advice
+from receiver.report.band import QUARTERS_A_DAY, Band
+from receiver.report.calls import Floats, Integers
+from receiver.report.shares import busy_and_all, ratio
+from receiver.report.table import by_hour, channel_table
+
+# A share is packed in 16 bits as a count of these, from 1. A level is packed in 8. 0 is unknown.
+_SHARE_STEPS, _LEVEL_STEPS = 10_000, 254
+_LEAST_LEVEL_RANGE_DB = 10
+
+
+def numbers(values: Floats) -> list[float | None]:
+    return [value if value == value else None for value in values.tolist()]
+
+
+def _number(value: Any, decimals: int) -> float | None:
+    return round(float(value), decimals) if np.isfinite(value) else None
+
+
+def _packed(values: np.ndarray[Any, Any]) -> str:
+    return base64.b64encode(zlib.compress(values.tobytes())).decode()
+
+
+def _series(counts: Integers, heard: np.ndarray[Any, Any]) -> dict[str, Any]:
+    """The occupancy of the band and of each channel, for each part of the time."""
+    busy, cells = (part * heard for part in busy_and_all(counts))
+    steps = np.nan_to_num(np.rint(ratio(busy, cells) * _SHARE_STEPS) + 1).astype("<u2")
+    band = ratio(busy.sum(axis=1), cells.sum(axis=1))
+    return {"band": numbers(band.round(5)), "channels": _packed(steps)}
+
+
+def _busy_hour(band: Band) -> dict[str, Any] | None:
+    """The busiest sixty minutes of the day, over all days, among those that the log covers."""
+    totals = np.full((2, QUARTERS_A_DAY), np.nan)
+    for quarter, counts in band.quarters.counts.items():
+        totals[:, quarter] = [part.sum() for part in busy_and_all(counts)]
+    busy, cells = np.sum([np.roll(totals, -late, axis=1) for late in range(4)], axis=0)
+    if np.isnan(shares := ratio(busy, cells)).all():
+        return None
+    quarter = int(np.nanargmax(shares))
+    return {"start_s": quarter * 900, "occupancy": _number(shares[quarter], 5)}
+
+
+def _levels(power_db: np.ndarray[Any, Any]) -> dict[str, Any] | None:
+    if not len(known := power_db[~np.isnan(power_db)]):
+        return None
+    low_db = float(np.floor(np.quantile(known, 0.001)))
+    high_db = max(float(np.ceil(known.max())), low_db + _LEAST_LEVEL_RANGE_DB)
+    steps = np.rint((power_db - low_db).clip(0) / (high_db - low_db) * _LEVEL_STEPS) + 1
+    return {
+        "low_db": low_db,
+        "high_db": high_db,
+        "steps": _packed(np.nan_to_num(steps).astype("u1")),
+    }
+
+
+def band_view(band: Band) -> dict[str, Any]:
+    basis, totals, table = band.basis, band.totals, channel_table(band)
+    heard = ~np.isnan(table["occupancy"])
+    weights = (busy_and_all(band.counts)[1] if basis.direct else np.ones(basis.channels))[heard]
+    emissions, sources = band.emissions.describe(basis, band.zeros_s)
+    intervals = sorted(band.intervals.counts.items())
+    has_floor = not np.isnan(table["noise_db"]).all()
+    lowest_floor_db, highest_floor_db = band.levels.floor_range
+    return dataclasses.asdict(basis) | {
+        "span": band.span,
+        "end_s": float(band.end_s),
+        "runs": msgspec.to_builtins(band.runs),
+        "statuses": dict(band.statuses),
+        "advice": advice(band.statuses, basis.emulated),
+        "unknown": band.unknown,
+        "gaps_s": band.gaps_s,
+        "gaps": sorted((place, length_s) for length_s, place in band.gaps),
+        "floor_moved_db": _number(np.fmax.reduce(highest_floor_db - lowest_floor_db), 1),
+        "health": band.health.points,
+        "slots_a_row": band.waterfall.slots_a_row,
+        "row_times_s": numbers(band.waterfall.times_s.round(6)),
+        "shades": _packed(band.waterfall.shades),
+        "levels": _levels(band.waterfall.power_db) if has_floor else None,
+        "occupancy": _number(ratio(table["occupancy"][heard] @ weights, weights.sum()), 5),
+        "table": {name: numbers(column) for name, column in table.items()},
+        "model": msgspec.to_builtins(band.model),
+        "stretches": totals.stretches[:, : int(totals.longest_stretch.max()).bit_length()].tolist(),
+        "spans": band.spans.best(table["at_most"], table["noise_db"], band.span),
+        "interval_s": band.intervals.length_s,
+        "interval_starts_s": [round(n * band.intervals.length_s, 6) for n, _ in intervals],
+        "intervals": _series(np.array([counts for _, counts in intervals]), heard),
+        "hours": _series(by_hour(band), heard) if basis.dated else None,
+        "busy_hour": _busy_hour(band),
+        "emissions": emissions,
+        "emissions_in_all": band.emissions.total,
+        "sources": sources,
+    }
