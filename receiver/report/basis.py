@@ -56,7 +56,7 @@ class Basis:
             channels=len(run.frequencies_hz),
             slot_s=run.slot_s,
             frequencies_hz=None if axis == "channels" else tuple(run.frequencies_hz),
-            lone_width_hz=run.rate_hz if len(run.frequencies_hz) == 1 else 1.0,
+            lone_width_hz=run.rate_hz if run.channels == 1 and axis != "channels" else 1.0,
             clock=run.clock or ("utc" if live else "offset"),
             axis=axis,
             surveyed=surveyed,

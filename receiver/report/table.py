@@ -21,14 +21,14 @@ def channel_table(band: Band) -> dict[str, Floats]:
     idle, calls = totals.idle_calls, totals.idle_calls + totals.busy_calls
     unknown = np.full(basis.channels, np.nan)
     estimate = totals.transitions.estimate(idle, totals.busy_calls, slots)
-    if basis.direct:
-        occupancy, at_most = ratio(*busy_and_all(band.counts)), np.ones(basis.channels)
-    else:
+    occupancy, at_most = ratio(*busy_and_all(band.counts)), np.ones(basis.channels)
+    if not basis.direct:
+        # The chain is fitted to calls, which are all busy in a channel that cannot be called idle.
         seen_busy = (band.counts[CALLED_BUSY] + band.counts[SURE]) / slots
-        occupancy = np.maximum(estimate.occupancy, seen_busy)
-        # The estimate takes it that an observation fails whatever the channel does. It may not.
+        occupancy = np.where(idle > 0, np.maximum(estimate.occupancy, seen_busy), occupancy)
+        # And an observation that gave no call may have failed because the channel was busy.
         doubt = totals.undecided / np.maximum(calls + totals.undecided, 1)
-        at_most = np.nan_to_num(estimate.at_most, nan=1) + doubt
+        at_most = doubt + (1 - doubt) * np.nan_to_num(estimate.at_most, nan=1)
     occupancy[calls + band.counts[SURE] == 0] = np.nan
     # All that was not called idle may have been busy, and so may some that was.
     at_most = np.minimum(at_most, 1 - idle / slots)

@@ -21,6 +21,13 @@ function ramp(colours) {
   return new Uint32Array(Uint8Array.from(bytes.flat()).buffer);
 }
 
+function blend(under, over, share) {
+  const part = (shift) => (((under >> shift) & 255) * (1 - share) + ((over >> shift) & 255) * share) << shift;
+  return (0xff000000 | part(16) | part(8) | part(0)) >>> 0;
+}
+
+// One busy call among many still shows, but does not look like a busy channel.
+const busyTint = (shade) => 0.25 + 0.75 * Math.sqrt((shade - 3) / 252);
 const PIXELS = Object.fromEntries(Object.entries(RAMPS).map(([name, colours]) => [name, ramp(colours)]));
 const layers = () => (band.levels ? byId("layers").value : "calls");
 const levelOf = (step) => band.levels.low_db + ((step - 1) * (band.levels.high_db - band.levels.low_db)) / 254;
@@ -71,7 +78,8 @@ function paintWaterfall(plot) {
         }
       }
       const hue = shown === "levels" ? "levels" : shade > 2 ? "busy" : shade === 1 ? "idle" : "unknown";
-      const pixel = step ? PIXELS[hue][step] : PALETTE[shown === "levels" ? 0 : shade];
+      let pixel = step ? PIXELS[hue][step] : PALETTE[shown === "levels" ? 0 : shade];
+      if (step && hue === "busy") pixel = blend(PIXELS.idle[step], pixel, busyTint(shade));
       pixels.fill(pixel, y * width + column.x, y * width + column.x + column.width);
     }
   }

@@ -46,8 +46,8 @@ function thresholdWords() {
   if (band.threshold_db !== null) return `Busy means a level above ${band.threshold_db} ${levelUnit()}.`;
   if (least(floors) === Infinity) return band.surveyed ? "The table itself says what is busy." : "No noise floor was found.";
   const moved = band.floor_moved_db ? `moved by up to ${band.floor_moved_db} dB` : "held still";
-  const floor = `That lies between ${decibels(least(floors))} and ${decibels(most(floors))} ${levelUnit()} `
-    + `over the band, and ${moved}.`;
+  const range = [...new Set([least(floors), most(floors)].map(decibels))].join(" to ");
+  const floor = `That is ${range} ${levelUnit()} over the band, and ${moved}.`;
   return band.margin_db === null
     ? `Busy means that a signal stood out from the noise floor. ${floor}`
     : `Busy means more than ${band.margin_db} dB above the noise floor. ${floor}`;

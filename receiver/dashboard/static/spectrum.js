@@ -29,7 +29,7 @@ class Axis {
     this.inHertz = frequencies !== null;
     const centres = (this.centres = frequencies ?? Array.from({ length: channels }, (_, i) => i));
     const steps = centres.slice(1).map((centre, index) => centre - centres[index]);
-    const usual = steps.toSorted((a, b) => a - b)[(steps.length - 1) >> 1] || loneWidth;
+    const usual = steps.toSorted((a, b) => a - b)[(steps.length - 1) >> 1] || (this.inHertz ? loneWidth : 1);
     const widths = centres.map((_, index) => {
       const [before, after] = [steps[index - 1] ?? Infinity, steps[index] ?? Infinity];
       const nearest = Math.min(before, after);
