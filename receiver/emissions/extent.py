@@ -15,7 +15,7 @@ _SIGMAS, _LEAST_ROW_SHARE, _LEAST_COLUMN_SHARE = 2.0, 1e-2, 1e-3
 _BURST_SIGMAS = 8.0
 
 
-@njit(cache=True)
+@njit(cache=True, fastmath=False)
 def _stretches(excess: Floats, sigma: float, least_share: float, hold: int) -> Floats:
     """Rows of first and end, found by a CUSUM test and joined over gaps of up to `hold`.
 
@@ -43,7 +43,20 @@ def _stretches(excess: Floats, sigma: float, least_share: float, hold: int) -> F
     return found[:count]
 
 
-@njit("f8[:, ::1](f4[:, ::1], i8, f8[::1], f8, f8)", cache=True, error_model="numpy")
+@njit(cache=True, error_model="numpy", fastmath=True)
+def _excess(power: NDArray[np.float32], first: int, floor: Floats, start: int, stop: int) -> Floats:
+    """Each column's mean over some rows, less its floor, in units of that."""
+    excess = np.zeros(len(floor))
+    for r in range(start, stop):
+        row = power[r, first : first + len(floor)]
+        for j in range(len(floor)):
+            excess[j] += row[j]
+    for j in range(len(floor)):
+        excess[j] = excess[j] / (floor[j] * (stop - start)) - 1
+    return excess
+
+
+@njit("f8[:, ::1](f4[:, ::1], i8, f8[::1], f8, f8)", cache=True, error_model="numpy", fastmath=True)
 def bursts(
     power: NDArray[np.float32], first: int, floor: Floats, error: float, gap: float
 ) -> Floats:
@@ -55,26 +68,26 @@ def bursts(
     """
     rows, columns = len(power), len(floor)
     # Rows are weighed by the signal's own spectrum, so that a narrow one is not lost.
-    weights, by_row = np.zeros(columns), np.zeros(rows)
-    for r in range(rows):
-        for j in range(columns):
-            weights[j] += power[r, first + j] / floor[j] - 1
+    weights, by_row = _excess(power, first, floor, 0, rows), np.empty(rows)
     total = variance = 0.0
     for j in range(columns):
-        weights[j] = max(weights[j], 1e-9)
-        total, variance = total + weights[j], variance + error * weights[j] ** 2
+        weight = max(weights[j], 1e-9)
+        total, variance, weights[j] = (
+            total + weight,
+            variance + error * weight**2,
+            weight / floor[j],
+        )
     for r in range(rows):
+        row, weighed = power[r, first : first + columns], 0.0
         for j in range(columns):
-            by_row[r] += weights[j] * (power[r, first + j] / floor[j] - 1)
+            weighed += weights[j] * row[j]
+        by_row[r] = weighed - total
     hold = int(gap * variance / error / total**2) + 1
     times = _stretches(by_row, variance**0.5, _LEAST_ROW_SHARE, hold)
     found = np.empty((len(times), 6))
     for b in range(len(times)):
         start, stop = int(times[b, 0]), int(times[b, 1])
-        excess = np.zeros(columns)
-        for r in range(start, stop):
-            for j in range(columns):
-                excess[j] += (power[r, first + j] / floor[j] - 1) / (stop - start)
+        excess = _excess(power, first, floor, start, stop)
         band = _stretches(excess, (error / (stop - start)) ** 0.5, _LEAST_COLUMN_SHARE, columns)
         low, high, signal, noise = int(band[0, 0]), int(band[0, 1]), 0.0, 0.0
         for j in range(low, high):

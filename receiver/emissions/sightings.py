@@ -4,9 +4,10 @@ import math
 from bisect import bisect_left
 from collections.abc import Iterator
 from itertools import compress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from receiver.bus.messages import Decision
 from receiver.emissions.channels import adjoins_last, channel_edges
@@ -19,8 +20,8 @@ _VALLEY_DB = 6.0
 _BRIEF_SHARE = 0.25
 #: Keying leaves gaps of some symbols. One of more than this many over the bandwidth is an end.
 KEYING_SYMBOLS = 200.0
-#: Hard limiting puts its strongest product 9.5 dB under the signal that causes it.
-CLIPPING_PRODUCT_DB = 9.0
+# Hard limiting puts its strongest product 9.5 dB under the signal that causes it.
+_CLIPPING_PRODUCT = 1 / 8
 
 
 class Sighting(NamedTuple):
@@ -36,6 +37,12 @@ class Sighting(NamedTuple):
 
 def _linear(db: float) -> float:
     return 10 ** (db / 10)
+
+
+def above_products(power_db: NDArray[Any], noise_db: NDArray[Any]) -> NDArray[np.bool_]:
+    """Which channels of a clipped slot hold more than its strongest signal could have put there."""
+    signal = 10 ** (power_db.astype(np.float64) / 10) - 10 ** (noise_db.astype(np.float64) / 10)
+    return np.asarray(signal >= _CLIPPING_PRODUCT * np.fmax.reduce(signal, axis=-1, keepdims=True))
 
 
 def signals_among(
@@ -107,8 +114,7 @@ class Sighter:
             for source in (decision.power_db, decision.noise_db)
         )
         if decision.status is Status.CLIPPED:
-            least_db = max(levels) - CLIPPING_PRODUCT_DB
-            sure = [level >= least_db for level in levels]
+            sure = above_products(np.array(levels), np.array(floors)).tolist()
             busy = list(compress(busy, sure))
             levels, floors = list(compress(levels, sure)), list(compress(floors, sure))
         data = measurement.data if measurement and self.is_fine else None

@@ -24,9 +24,9 @@ _UNWATCHED_S, _UNWATCHED_SLOTS = 1.0, 3
 _WIDER, _POWER_STEP = 4.0, 100.0
 # Over this many samples a gap shows in a signal of 0 dB; a weaker one takes more, by the square.
 _GAP_SAMPLES = 128
-# A signal with less energy in a slot, over the noise's density, is called busy only now and then.
-# It would be reported as a row of fragments.
-_LEAST_ENERGY = 60.0
+# Over the n samples of a slot, SNR · n and SNR · √n must reach these. A fainter signal is called
+# busy only now and then, and would be reported as a row of fragments.
+_LEAST_ENERGY, _LEAST_DEFLECTION = 60.0, 8.0
 
 
 def _db(ratio: float) -> float | None:
@@ -45,6 +45,7 @@ class Tracker:
         self._sighter = Sighter(band, capabilities, gain, ordered)
         self._band, self._number = band, number
         self._channel_hz = min(map(float.__sub__, self._sighter.high_hz, self._sighter.low_hz))
+        self._part_hz = (self._sighter.high_hz[-1] - self._sighter.low_hz[0]) / band.channels**0.5
         self._unwatched_s = max(_UNWATCHED_S, _UNWATCHED_SLOTS * band.slot_s)
         self._between_s = max(LONG_S, _LEAST_SLOTS_APART * band.slot_s)
         self._open: list[Track] = []
@@ -83,28 +84,27 @@ class Tracker:
 
     def _assign(self, sightings: list[Sighting], clipped: bool) -> None:
         """Each goes to the emission that it overlaps best, or begins a new one."""
-        # Emissions are listed under the channels that they touch, since there may be thousands.
-        by_channel: dict[int, list[Track]] = {}
+        # There may be thousands, so they are listed under the parts of the band that they touch.
+        by_part: dict[int, list[Track]] = {}
         for track in self._open:
-            self._list(track, by_channel)
+            self._list(track, by_part)
         sighted: dict[int, Track] = {}
         for sighting in sorted(sightings):
-            best = self._match(sighting, by_channel)
+            best = self._match(sighting, by_part)
             if best:
                 best.add(sighting)
             else:
                 self._open.append(best := Track(self._next_id, sighting))
                 self._next_id += 1
-                self._list(best, by_channel)
+                self._list(best, by_part)
             best.clipped |= clipped
             best.covered_s = max(best.covered_s, best.end_s)
             sighted[best.id] = best
         self.sighted = list(sighted.values())
 
-    def _match(self, sighting: Sighting, by_channel: dict[int, list[Track]]) -> Track | None:
+    def _match(self, sighting: Sighting, by_part: dict[int, list[Track]]) -> Track | None:
         low_hz, high_hz = self._widened(sighting.low_hz, sighting.high_hz)
-        first, last = self._channels_of(low_hz, high_hz)
-        near = {t.id: t for channel in range(first, last + 1) for t in by_channel.get(channel, ())}
+        near = {t.id: t for part in self._parts(low_hz, high_hz) for t in by_part.get(part, ())}
         best, best_overlap, edge_s = None, 0.0, self._band.slot_s / 2
         lasts = sighting.end_s - sighting.start_s > edge_s
         for track in near.values():
@@ -125,10 +125,12 @@ class Tracker:
                     best, best_overlap = track, overlap
         return best
 
-    def _list(self, track: Track, by_channel: dict[int, list[Track]]) -> None:
-        first, last = self._channels_of(*self._reach(track))
-        for channel in range(first, last + 1):
-            by_channel.setdefault(channel, []).append(track)
+    def _list(self, track: Track, by_part: dict[int, list[Track]]) -> None:
+        for part in self._parts(*self._reach(track)):
+            by_part.setdefault(part, []).append(track)
+
+    def _parts(self, low_hz: float, high_hz: float) -> range:
+        return range(int(low_hz // self._part_hz), int(high_hz // self._part_hz) + 1)
 
     def _reach(self, track: Track) -> tuple[float, float]:
         """Where it has been on average, and where it was last."""
@@ -170,9 +172,12 @@ class Tracker:
             return now_s - track.end_s > self._unwatched_s
         return now_s - track.covered_s > self._hold_s(track)
 
+    def _is_faint(self, track: Track) -> bool:
+        energy = track.energy_in(self._band.slot_s)
+        return energy < _LEAST_ENERGY or energy * track.snr < _LEAST_DEFLECTION**2
+
     def _report(self, track: Track, final: bool) -> list[Emission]:
-        faint = self._sighter.is_fine and track.energy_in(self._band.slot_s) < _LEAST_ENERGY
-        if faint and not track.reported:
+        if self._sighter.is_fine and not track.reported and self._is_faint(track):
             self.withdrawn += [track.id] * final
             return []
         track.reported = True

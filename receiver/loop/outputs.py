@@ -54,6 +54,12 @@ class Outputs:
                 self.addresses["gnuradio"] = native.endpoint
             self._resources = resources.pop_all()
 
+    @property
+    def has_readers(self) -> bool:
+        """Whether messages go anywhere, or will once the files are open."""
+        settings = self._settings
+        return bool(self._sinks or settings.log or settings.record or settings.clips)
+
     def open_files(self, front_end: FrontEnd, tracker: Tracker | None) -> None:
         # First, since it alone takes its files back if what follows is refused.
         if self._settings.record:

@@ -90,9 +90,8 @@ class Receiver:
             self._model = parts.open_model(settings, band, policy, levels)
             self._events = EventDetector(band.frequencies_hz, settings.event_hold)
             # The emulator's signals fill whole channels and slots, which events already describe.
-            self._tracker = (
-                None if settings.emulated else Tracker(band, can, settings, self._events.number)
-            )
+            wanted = self._outputs.has_readers and not settings.emulated
+            self._tracker = Tracker(band, can, settings, self._events.number) if wanted else None
             self._outputs.open_files(self._front_end, self._tracker)
             if self._unmixed and band.stream.rereadable and can.branches == band.channels:
                 from receiver.loop.read_ahead import read_ahead

@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from receiver.emissions.sightings import CLIPPING_PRODUCT_DB
+from receiver.emissions.sightings import above_products
 from receiver.status import Status
 
 Integers = NDArray[np.int64]
@@ -102,7 +102,6 @@ class Calls:
         They do not hold where the whole floor has risen, or where clipping may have made them.
         """
         rows = self.rows_with(Status.CALIBRATING, Status.CLIPPED)
-        power_db = self.power_db[rows]
-        least_db = np.fmax.reduce(power_db, axis=1, keepdims=True) - CLIPPING_PRODUCT_DB
-        clipped = np.isin(rows, self.rows_with(Status.CLIPPED))[:, None]
-        return rows, (self.states[rows] == BUSY) & ~(clipped & (power_db < least_db))
+        unclipped = ~np.isin(rows, self.rows_with(Status.CLIPPED))[:, None]
+        strong = above_products(self.power_db[rows], self.noise_db[rows])
+        return rows, (self.states[rows] == BUSY) & (unclipped | strong)

@@ -37,6 +37,7 @@ _DEPENDENTS = {
         "gamma",
     ),
     ("branches",): ("gamma", "threshold"),
+    ("min_snr",): ("threshold",),
     ("level_offset",): ("noise_floor", "threshold"),
     ("policy",): ("rollout", "revisit", "gamma"),
 }

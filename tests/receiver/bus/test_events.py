@@ -53,6 +53,8 @@ def test_the_schema_fits_new_and_released_messages_and_no_others(tmp_path):
     jsonschema.Draft202012Validator.check_schema(schema)
     validator = jsonschema.Draft202012Validator(schema)
     receive(slots=10, channels=8, log=tmp_path / "a.jsonl")
+    (survey := tmp_path / "a.csv").write_text("-90.5,-50.5,-90.5\n" * 3)
+    receive(source=survey, log=tmp_path / "a.jsonl")
     released = read_log(ROOT / "tests/receiver/bus/released/version1.jsonl")
     found = [*read_log(tmp_path / "a.jsonl"), *released, msgspec.to_builtins(Gap(1, "a", 0, 1))]
     assert {message["type"] for message in found} == set(messages.TOPICS.values())

@@ -1,11 +1,14 @@
 """The dashboard and the report, in Chromium."""
 
+import re
 import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from pathlib import Path
 
 import numpy as np
+import pandas
 import pytest
 from msgspec.structs import replace
 from playwright.sync_api import expect, sync_playwright
@@ -147,6 +150,57 @@ def test_markup_in_names_stays_text(page, tmp_path, rng):
     assert page.locator("img").count() == 0
 
 
+def saved(page, table):
+    with page.expect_download() as download:
+        page.click(f"#{table}-csv")
+    return pandas.read_csv(download.value.path())
+
+
+def test_a_surveys_page_shows_its_levels_and_its_pause_and_saves_each_table(
+    page, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    levels = np.full((60, 4), -80)
+    levels[:, 1], levels[::15, 3] = -40, -60
+    lines = [
+        f"2025-03-03, {8 + 5 * (n >= 30):02}:00:{n:02}, 430000000, 430040000, 10000, 8, "
+        + ", ".join(map(str, sweep))
+        for n, sweep in enumerate(levels)
+    ]
+    (source := Path("=1+1;@a.csv")).write_text("\n".join(lines) + "\n")
+    page.goto(write_report(source, None).absolute().as_uri())
+    expect(page.locator("#trust")).to_contain_text("more than 2.5 dB above the noise floor")
+    expect(page.locator("#trust")).to_contain_text("lost 99.7%")
+    assert "UTC" not in page.locator("header").inner_text()
+    row = top_row(page)
+    idle, strong, _, weak = row[np.arange(1, 8, 2) * len(row) // 8]
+    assert (idle[2] > idle[0], strong[0] > strong[2], weak[0] > weak[2]) == (True, True, True)
+    assert idle.sum() < weak.sum() < strong.sum()
+    middle = "document.getElementById('waterfall').getContext('2d').getImageData(100, 208, 1, 1)"
+    assert page.evaluate(f"[...{middle}.data]") == [0, 0, 0, 0]
+    assert saved(page, "channels").occupancy.tolist() == pytest.approx([0, 1, 0, 4 / 60], abs=1e-5)
+    assert saved(page, "hours").channel_1.dropna().to_dict() == {8: 1, 13: 1}
+    assert saved(page, "intervals").start[0] == "2025-03-03T08:00:00.000"
+    assert saved(page, "spans").set_index("first_channel").free.to_dict() == {
+        0: 1,
+        2: 1,
+        3: 0.93333,
+    }
+    assert saved(page, "sources")["count"].tolist() == [4, 2]
+    assert len(saved(page, "emissions")) == 6
+    assert saved(page, "runs").source[0] == "'=1+1;'@a.csv"
+
+
+def test_a_bare_tables_page_counts_slots_and_channels(page, tmp_path):
+    (source := tmp_path / "a.csv").write_text("1,0,0\n1,0,1\n0,0,1\n" * 9)
+    page.goto(write_report(source, None, None, {"idle_value": 0}).as_uri())
+    expect(tile(page, "best channel")).to_have_text("channel 1")
+    shown = page.locator(
+        "header, #tiles, #channels, #spans, #sources, #emissions"
+    ).all_inner_texts()
+    assert not re.search(r"Hz|\d m?s\b|UTC|NaN|undefined", " ".join(shown))
+
+
 def test_listen_serves_the_dashboard(page):
     endpoint = free_endpoint()
     command = [MABCSS, "listen", endpoint, "-q", "--dashboard", "--dashboard-port", "0"]
@@ -174,13 +228,13 @@ def test_the_report_ranks_sorts_and_switches_bands(page, tmp_path):
     expect(tile(page, "slots in")).to_have_text("24")
     expect(page.locator("#channels tbody tr")).to_have_count(8)
     page.select_option("#band", index=1)
-    expect(page.locator("#quietest td").first).to_have_text("700")
+    expect(page.locator("#spans td").first).to_have_text("700")
     assert {tuple(colour) for colour in top_row(page).tolist()} == {tuple(IDLE), tuple(BUSY)}
     page.locator("#channels").get_by_role("button", name="Occupancy").click()
     expect(page.locator("#channels td").first).to_have_text("700")
     page.locator("#channels td").first.click()
     expect(page.locator("#periods-of")).to_have_text("channel 700")
-    page.click("#more")
+    page.click("#channels-more")
     expect(page.locator("#channels tbody tr")).to_have_count(1024)
     assert requests == [url]
 

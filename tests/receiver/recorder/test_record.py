@@ -111,13 +111,29 @@ def test_the_samples_and_the_bursts_are_where_other_tools_look(scene, tmp_path):
     assert len(samples) == 80 * SLOT + 12 * 16
     np.testing.assert_array_equal(samples, np.fromfile(scene, np.complex64, len(samples)))
     assert recording.get_global_field("core:sample_rate") == 1e6
-    boxes = [
-        (a["core:freq_lower_edge"], a["core:sample_start"] / SLOT, a["core:sample_count"] / SLOT)
-        for a in recording.get_annotations()
-        if a.get("core:label") == "busy"
-    ]
-    low_hz, high_hz = 433e6 - 5.5 * 62_500, 433e6 + 2.5 * 62_500
-    assert boxes == [(high_hz, 0, 80), (low_hz, 20, 10), (low_hz, 50, 30)]
+    boxes = [a for a in recording.get_annotations() if a.get("core:label") == "emission"]
+    slots = [(a["core:sample_start"] / SLOT, a["core:sample_count"] / SLOT) for a in boxes]
+    np.testing.assert_allclose(slots, [(0, 80), (20, 10), (50, 30)], atol=0.15)
+    edges = [(a["core:freq_lower_edge"], a["core:freq_upper_edge"]) for a in boxes]
+    np.testing.assert_allclose(
+        edges, 433e6 + 62_500 * np.array([[3, 3], [-5, -5], [-5, -5]]), 0, 15e3
+    )
+
+
+def test_a_signal_too_faint_to_report_leaves_no_box(tmp_path, rng):
+    iq = noise(rng, 80 * SLOT) + 0.13 * tone(80 * SLOT, 0.2)
+    (0.01 * iq).astype(np.complex64).tofile(source := tmp_path / "faint.cf32")
+    options = {
+        "record": tmp_path / "take",
+        "clips": tmp_path / "clips",
+        "log": tmp_path / "a.jsonl",
+    }
+    decisions, _ = receive(source=source, **SCENE, **options)
+    reported = [each["id"] for each in read_log(tmp_path / "a.jsonl", "emission")]
+    assert len(reported) < 3 < 10 < sum(bool(decision.busy) for decision in decisions)
+    boxes = [a for a in opened(tmp_path / "take").get_annotations() if "core:label" in a]
+    assert [box["mabcss:emission"] for box in boxes] == reported
+    assert len(list((tmp_path / "clips").iterdir())) == 2 * len(reported)
 
 
 def test_annotations_count_in_the_files_samples_after_a_gap(scene, tmp_path, monkeypatch):
@@ -140,7 +156,7 @@ def test_a_channel_plan_is_recorded_and_replayed(scene, tmp_path, monkeypatch):
         )
     assert anonymous(replay(name)) == anonymous(live)
     boxes = [a for a in opened(name).get_annotations() if "core:label" in a]
-    assert {round(a["core:freq_upper_edge"] - a["core:freq_lower_edge"]) for a in boxes} == {50_000}
+    assert {a["core:freq_lower_edge"] // 50e3 * 50e3 for a in boxes} == {432.65e6, 433.15e6}
 
 
 def test_a_stopped_run_replays_no_slot_more(scene, tmp_path):

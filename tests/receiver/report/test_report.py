@@ -18,9 +18,11 @@ from receiver import InputError, Status
 from receiver.bus.log import Log
 from receiver.bus.messages import encode
 from receiver.report import digest, occupancy
+from receiver.report.basis import Request
 from receiver.report.calls import Calls, Slot
 from receiver.report.channels import ChannelTotals
 from receiver.report.page import describe, write_report
+from receiver.report.reading import read
 from tests.support import ROOT, read_log, receive
 
 RELEASED = ROOT / "tests/receiver/bus/released/version1.jsonl"
@@ -28,7 +30,11 @@ RELEASED = ROOT / "tests/receiver/bus/released/version1.jsonl"
 
 def band_of(log):
     (band,) = describe(log)["bands"]
-    return band
+    return band | band["table"]
+
+
+def ranking(band):
+    return [span["first_channel"] for span in band["spans"]]
 
 
 def shades_of(band):
@@ -56,15 +62,14 @@ def test_occupancy_allows_for_where_the_policy_looked(tmp_path, policy):
     log = tmp_path / "a.jsonl"
     decisions, _ = receive(log=log, slots=6000, branches=4, noiseless=True, policy=policy, **world)
     band, truth = band_of(log), true_occupancy(decisions)
-    busy, idle = np.array(band["busy_calls"]), np.array(band["idle_calls"])
-    assert np.mean(truth - busy / (busy + idle)) > 0.05
+    assert np.mean(truth - band["busy_calls"]) > 0.05
     # Over seeds, k-arm's estimate scatters about the truth with a standard deviation of 0.008.
     assert np.mean(band["occupancy"]) == pytest.approx(truth.mean(), abs=0.025)
     assert band["occupancy"] == pytest.approx(truth, abs=0.05)
     assert np.mean(band["at_most"] >= truth) > 0.8
     assert band["p00"] == pytest.approx(np.broadcast_to(world["p00"], 12), abs=0.04)
     if policy != "k-arm":
-        assert set(band["ranking"][:3]) == {0, 4, 8}
+        assert set(np.argsort(band["at_most"])[:3]) == {0, 4, 8}
 
 
 def test_a_channel_that_is_always_sensed_has_its_plain_share(tmp_path):
@@ -93,12 +98,13 @@ def test_idle_periods_are_counted_alike_however_the_log_is_cut(rows, step):
         return [channel for channel, mark in enumerate(row) if mark in marks]
 
     slots = [
-        Slot("a", n, 0, 1, having(r, "o#?"), having(r, "o"), having(r, "#"), Status.OK, b"", b"")
+        Slot("a", n, 0, n, 1, seen, having(r, "o"), having(r, "#"), Status.OK, seen, seen, b"", b"")
         for n, r in enumerate(rows)
+        for seen in [having(r, "o#?")]
     ]
     totals = ChannelTotals(3)
     for first in range(0, len(slots), step):
-        totals.add(Calls.of(slots[first : first + step], 0, 3))
+        totals.add(Calls.of(some := slots[first : first + step], 0, np.zeros(len(some)), 3))
     totals.end_run()
     for channel, marks in enumerate(zip(*rows, strict=True)):
         lengths = [len(list(run)) for mark, run in itertools.groupby(marks) if mark == "o"]
@@ -117,11 +123,12 @@ def test_little_evidence_and_rare_bursts_never_pass_for_quiet(tmp_path):
         fields = {"slot": number, "sensed": sorted({*idle, 3}), "idle": idle, "busy": []}
         if number == 1234:
             fields |= {"idle": [], "busy": [1], "status": Status.CLIPPED}
-        return replace(first, **fields)
+        levels = dict.fromkeys(("power_db", "noise_db"), [None] * len(fields["sensed"]))
+        return replace(first, **fields, **levels)
 
     band = band_of(write(tmp_path / "a.jsonl", [receiver.run, *map(slot, range(3000))]))
-    assert band["ranking"][:2] == [0, 1]
-    assert set(band["ranking"]) == {0, 1, 2, 3}
+    assert set(ranking(band)[:2]) == {0, 1}
+    assert ranking(band)[2:] == [3, 2]
     assert band["occupancy"][4] is None
     assert np.flatnonzero(shades_of(band)[:, 1] > 2).tolist() == [1234 // band["slots_a_row"]]
 
@@ -152,7 +159,9 @@ def test_a_table_whose_numbers_were_resaved_as_floats_gives_the_same_calls(tmp_p
 def test_a_released_log_opens_whole_even_with_a_new_run_after_it(tmp_path):
     log = shutil.copy(RELEASED, tmp_path / "a.jsonl")
     band, decisions = band_of(log), read_log(log, "decision")
-    assert band["idle_calls"] == [sum(c in d["idle"] for d in decisions) for c in range(8)]
+    assert (shades_of(band) == 1).tolist() == [
+        [c in d["idle"] for c in range(8)] for d in decisions
+    ]
     assert band["model"] == read_log(log)[-1]["model"]
     receive(log=log, slots=5, channels=8, branches=4, slot_time="50ms")
     receive(log=log, slots=7, channels=3)
@@ -181,7 +190,7 @@ def test_memory_does_not_grow_with_the_log(tmp_path, monkeypatch):
         decisions = (replace(first, slot=slot) for slot in range(slots))
         log = write(tmp_path / f"{slots}.jsonl", [receiver.run, *decisions])
         tracemalloc.start()
-        digest.Digest(log).read()
+        read(log, Request(), {})
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] < 1.2 * peaks[0]
@@ -195,13 +204,13 @@ def test_memory_does_not_grow_with_the_log(tmp_path, monkeypatch):
         ("a.jsonl", b"", "no decisions"),
         ("a.sqlite", b"", "no decisions"),
         ("a.jsonl", b"\xff\x00\n" * 5000, "no decisions"),
-        ("a.csv", b"2024-01-01, 10:00:00, 88000000\n", "not a CSV log"),
+        ("a.csv", b"2024-01-01, 10:00:00, 88000000\n", "rtl_power's format"),
         ("a.sqlite", b"text" * 100, "not a database"),
-        ("a.cu8", b"x", "must end in"),
+        ("a.cu8", b"x", "does not state its sample rate"),
     ],
     ids=lambda value: str(value)[:16],
 )
-def test_a_file_that_is_no_log_is_named_and_leaves_no_page(tmp_path, name, content, cause):
+def test_a_file_that_is_no_source_is_named_and_leaves_no_page(tmp_path, name, content, cause):
     if content is not None:
         (tmp_path / name).write_bytes(content)
     with pytest.raises(InputError, match=cause):

@@ -3,8 +3,6 @@
 import numpy as np
 import pytest
 
-from receiver import Receiver
-from receiver.frontends.surveys.occupancy import automatic_threshold
 from tests.receiver.frontends.surveys.support import (
     NAN,
     assert_reads,
@@ -21,16 +19,7 @@ def test_grouped_bins_are_busy_if_any_is_and_else_unknown_if_any_is(save):
     assert run.frequencies_hz == [100_960_000, 103_520_000]
 
 
-def test_the_threshold_in_force_is_reported(save):
-    with Receiver(source=save(log()), bind="none") as receiver:
-        assert receiver._front_end.band.stream.in_force == {"threshold": -34.75}
-
-
-@pytest.mark.parametrize("share", [0, 0.3, 0.8])
-@pytest.mark.parametrize("averages", [1, 100])
-def test_the_automatic_threshold_parts_noise_from_signals(rng, share, averages):
-    busy = rng.random(20_000) < share
-    levels = 10 * np.log10(rng.gamma(averages, 1 / averages, 20_000) + 300 * busy) - 70
-    called = levels > automatic_threshold(levels)
-    assert called[busy].all()
-    assert called[~busy].mean() < 0.003
+@pytest.mark.parametrize(("threshold", "margin_db"), [(None, 2.5), (-20, None)])
+def test_the_run_states_what_decides(save, threshold, margin_db):
+    run = receive(source=save(log()), threshold=threshold)[1].run
+    assert (run.settings["threshold"], run.margin_db) == (threshold, margin_db)

@@ -45,7 +45,7 @@ def test_files_as_people_save_them(save, change):
 def test_what_else_is_assumed_is_said(save, caplog):
     occupancy(save(f"-90.5,-90.5\n{MATRIX}"))
     assert "numbers up to line 1" in caplog.text
-    assert "above -84.5 dB are taken as busy, which 25.0% are" in caplog.text
+    assert "over 2.5 dB above the noise floor are taken as busy" in caplog.text
     occupancy(save(log() + log()))
     assert "times go back at line 13" in caplog.text
 
