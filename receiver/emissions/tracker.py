@@ -25,8 +25,9 @@ _WIDER, _POWER_STEP = 4.0, 100.0
 # Over this many samples a gap shows in a signal of 0 dB; a weaker one takes more, by the square.
 _GAP_SAMPLES = 128
 # Over the n samples of a slot, SNR · n and SNR · √n must reach these. A fainter signal is called
-# busy only now and then, and would be reported as a row of fragments.
-_LEAST_ENERGY, _LEAST_DEFLECTION = 60.0, 8.0
+# busy only now and then, and would be reported as a row of fragments. The second is half of what the
+# detector takes, since a faint signal's band is measured too wide.
+_LEAST_ENERGY, _LEAST_DEFLECTION = 60.0, 4.0
 
 
 def _db(ratio: float) -> float | None:

@@ -72,6 +72,7 @@ function showSummary() {
 async function show(index) {
   band = await unpack(report.bands[index]);
   [axis, selected, band.layout] = [axisOf(band), null, layOutRows()];
+  byId("layers").value = band.emulated ? "calls" : "both";
   showSummary();
   showSpans();
   showChannels();

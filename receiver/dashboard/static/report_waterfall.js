@@ -3,7 +3,7 @@
 const RAMPS = {
   levels: ["#10041f", "#3b528b", "#21918c", "#5ec962", "#fde725"],
   idle: ["#081a33", INK.idle, "#cfe8ff"],
-  busy: ["#8a3800", "#f08a12", "#fff3b0"],
+  busy: ["#8a3800", "#f08a12", INK.busy],
   unknown: ["#3c3c42", INK.unknown, "#f0f0f4"],
 };
 // A gap in time is drawn to scale, but no taller than this share of the rows; all together get this.
@@ -27,7 +27,7 @@ function blend(under, over, share) {
 }
 
 // One busy call among many still shows, but does not look like a busy channel.
-const busyTint = (shade) => 0.25 + 0.75 * Math.sqrt((shade - 3) / 252);
+const busyTint = (shade) => 0.45 + 0.55 * Math.sqrt((shade - 3) / 252);
 const PIXELS = Object.fromEntries(Object.entries(RAMPS).map(([name, colours]) => [name, ramp(colours)]));
 const layers = () => (band.levels ? byId("layers").value : "calls");
 const levelOf = (step) => band.levels.low_db + ((step - 1) * (band.levels.high_db - band.levels.low_db)) / 254;
@@ -79,7 +79,7 @@ function paintWaterfall(plot) {
       }
       const hue = shown === "levels" ? "levels" : shade > 2 ? "busy" : shade === 1 ? "idle" : "unknown";
       let pixel = step ? PIXELS[hue][step] : PALETTE[shown === "levels" ? 0 : shade];
-      if (step && hue === "busy") pixel = blend(PIXELS.idle[step], pixel, busyTint(shade));
+      if (step && hue === "busy") pixel = blend(PIXELS.idle[1], pixel, busyTint(shade));
       pixels.fill(pixel, y * width + column.x, y * width + column.x + column.width);
     }
   }
