@@ -56,7 +56,7 @@ class Track:
         """Over the noise in the band that it took up at each moment."""
         return self._energy / self._noise
 
-    def energy_in(self, slot_s: float) -> float:
-        """What it sends in the length of a slot, over the noise's density."""
-        share = min(slot_s / (self.end_s - self.start_s), 1)
-        return share * self._energy * self.seen_s / self._density
+    @property
+    def energy(self) -> float:
+        """Over the noise's density: its SNR times its number of samples."""
+        return self._energy * self.seen_s / self._density

@@ -19,15 +19,15 @@ _LEAST_SLOTS_APART = 10
 _MOST_GAP_SLOTS = 1.5
 # A signal that has not been watched for this long, and this many slots, may be another one.
 _UNWATCHED_S, _UNWATCHED_SLOTS = 1.0, 3
-# A sighting this many times as wide as an emission is another signal, which covers it. So is one
-# whose power differs by this factor, if the weaker lasts too long to be the other's edge.
+# A sighting this many times as wide as an emission is another signal. So is one whose
+# power differs by this factor, if the weaker lasts too long to be the other's edge.
 _WIDER, _POWER_STEP = 4.0, 100.0
 # Over this many samples a gap shows in a signal of 0 dB; a weaker one takes more, by the square.
 _GAP_SAMPLES = 128
-# Over the n samples of a slot, SNR · n and SNR · √n must reach these. A fainter signal is called
-# busy only now and then, and would be reported as a row of fragments. The second is half of what the
-# detector takes, since a faint signal's band is measured too wide.
-_LEAST_ENERGY, _LEAST_DEFLECTION = 60.0, 4.0
+# SNR · n must reach the first over the n samples of a slot. A fainter signal is called busy only
+# now and then, and would be reported as a row of fragments. Over all its samples, SNR · √n must
+# reach the second, which the detector's false alarms do not.
+_LEAST_ENERGY, _LEAST_DEFLECTION = 60.0, 8.0
 
 
 def _db(ratio: float) -> float | None:
@@ -114,16 +114,17 @@ class Tracker:
             if shared_hz <= 0 or sighting.start_s - track.covered_s > self._hold_s(track):
                 continue
             power = max(track.latest.power, track.power, track.latest.noise / _POWER_STEP)
-            if high_hz - low_hz > _WIDER * (its_high_hz - its_low_hz) or (
-                sighting.power > _POWER_STEP * power and track.seen_s > edge_s
-            ):
+            if shared_hz > (its_high_hz - its_low_hz) / 2 and not sighting.power < power / 2:
+                # Whichever emission the sighting is given to, this one may lie under it.
                 track.covered_s = max(track.covered_s, sighting.end_s)
-            elif not (
-                lasts and _POWER_STEP * sighting.power < min(track.latest.power, track.power)
-            ):
-                overlap = shared_hz / (max(high_hz, its_high_hz) - min(low_hz, its_low_hz))
-                if overlap > best_overlap:
-                    best, best_overlap = track, overlap
+            is_another = (
+                high_hz - low_hz > _WIDER * (its_high_hz - its_low_hz)
+                or (sighting.power > _POWER_STEP * power and track.seen_s > edge_s)
+                or (lasts and _POWER_STEP * sighting.power < min(track.latest.power, track.power))
+            )
+            overlap = shared_hz / (max(high_hz, its_high_hz) - min(low_hz, its_low_hz))
+            if overlap > best_overlap and not is_another:
+                best, best_overlap = track, overlap
         return best
 
     def _list(self, track: Track, by_part: dict[int, list[Track]]) -> None:
@@ -174,8 +175,8 @@ class Tracker:
         return now_s - track.covered_s > self._hold_s(track)
 
     def _is_faint(self, track: Track) -> bool:
-        energy = track.energy_in(self._band.slot_s)
-        return energy < _LEAST_ENERGY or energy * track.snr < _LEAST_DEFLECTION**2
+        in_a_slot = track.energy * min(self._band.slot_s / (track.end_s - track.start_s), 1)
+        return in_a_slot < _LEAST_ENERGY or track.energy * track.snr < _LEAST_DEFLECTION**2
 
     def _report(self, track: Track, final: bool) -> list[Emission]:
         if self._sighter.is_fine and not track.reported and self._is_faint(track):

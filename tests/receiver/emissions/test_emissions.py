@@ -61,6 +61,14 @@ def test_a_wide_burst_does_not_swallow_the_carrier_that_it_covers(tmp_path, rng)
     assert carrier.bandwidth_hz < 10e3
 
 
+def test_a_faint_carrier_does_not_join_the_bursts_that_come_over_it(tmp_path, rng):
+    air = Air(1 << 18, rng)
+    air.add(0.2, 0.001, 15)
+    air.add(0.2, 0.004, 40, [(50_000, 80_000), (150_000, 180_000)])
+    found = [(e.offset_s, e.duration_s) for e in listen(tmp_path, air.iq / 100).emissions]
+    np.testing.assert_allclose(found, [(0.05, 0.03), (0.15, 0.03), (0, 0.262)], atol=0.009)
+
+
 def test_keying_and_the_products_of_clipping_make_no_more(tmp_path, rng):
     time = np.arange(1 << 18)
     keyed = (time // 700 % 3 > 0) & (time > 80_000) & (time < 180_000)
