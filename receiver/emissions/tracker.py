@@ -84,7 +84,7 @@ class Tracker:
         return [message for track in tracks for message in self._report(track, final=True)]
 
     def _assign(self, sightings: list[Sighting], clipped: bool) -> None:
-        """Each goes to the emission that it overlaps best, or begins a new one."""
+        """Each goes to the emission most like it in band and power, or begins a new one."""
         # There may be thousands, so they are listed under the parts of the band that they touch.
         by_part: dict[int, list[Track]] = {}
         for track in self._open:
@@ -113,7 +113,7 @@ class Tracker:
             shared_hz = min(high_hz, its_high_hz) - max(low_hz, its_low_hz)
             if shared_hz <= 0 or sighting.start_s - track.covered_s > self._hold_s(track):
                 continue
-            power = max(track.latest.power, track.power, track.latest.noise / _POWER_STEP)
+            power = max(track.power, track.latest.noise / _POWER_STEP)
             if shared_hz > (its_high_hz - its_low_hz) / 2 and not sighting.power < power / 2:
                 # Whichever emission the sighting is given to, this one may lie under it.
                 track.covered_s = max(track.covered_s, sighting.end_s)
@@ -123,6 +123,8 @@ class Tracker:
                 or (lasts and _POWER_STEP * sighting.power < min(track.latest.power, track.power))
             )
             overlap = shared_hz / (max(high_hz, its_high_hz) - min(low_hz, its_low_hz))
+            if sighting.power > 0 and power > 0:
+                overlap /= 1 + abs(math.log(sighting.power / power, _POWER_STEP))
             if overlap > best_overlap and not is_another:
                 best, best_overlap = track, overlap
         return best
