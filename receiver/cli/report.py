@@ -66,4 +66,7 @@ def report(
 
     request = Request(bandwidth_hz, interval_s, run)
     paths = parsing.expand_home(file), parsing.expand_home(out) if out else None
-    click.echo(write_report(*paths, request, given(flags)))
+    try:
+        click.echo(write_report(*paths, request, given(flags)))
+    except InputError as error:
+        raise InputError(str(error).replace("check --source", "check the name")) from None
