@@ -1,5 +1,6 @@
 """The simulated world: Markov occupancy, signals and noise. No I/O."""
 
+TRAFFIC = ("beacons", "tdma", "hopper", "markov")
 IMPAIRMENTS = (
     "floor",
     "gain",

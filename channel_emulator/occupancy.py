@@ -28,6 +28,9 @@ class Scene:
     #: A slot, and the share of time that every channel is busy from then on.
     jump: tuple[int, float] | None = None
     impairments: tuple[str, ...] = ()
+    #: Kinds of `Traffic` that a `World` plays in place of the chains, and when they all change.
+    traffic: tuple[str, ...] = ()
+    reschedule: int | None = None
 
 
 class MarkovOccupancy:

@@ -16,6 +16,7 @@ from channel_emulator.signals import (
     render_iq,
     scatter_root,
 )
+from channel_emulator.traffic import Traffic
 
 Indices = NDArray[np.int64]
 # Gaussian samples stay this many standard deviations inside the rail, for all purposes.
@@ -36,16 +37,21 @@ class World:
 
     def __init__(self, scene: Scene, noisy: bool, min_snr: float, rng: np.random.Generator) -> None:
         # Plans draw different amounts from the signals' stream; the rest must not notice.
-        occupancy_rng, self._rng, impairment_rng = rng.spawn(3)
+        occupancy_rng, self._rng, impairment_rng, traffic_rng = rng.spawn(4)
         self._impaired, self._noisy = bool(scene.impairments), noisy
         self._effects = Impairments(scene.impairments, scene.channels, impairment_rng)
         self._occupancy = MarkovOccupancy(scene, occupancy_rng, self._effects.chains)
+        self._traffic = None
+        if scene.traffic:
+            self._traffic = Traffic(scene.traffic, scene.channels, scene.reschedule, traffic_rng)
         self._least_busy = min(min_snr, 10 ** (scene.snr_db[0] / 10)) * (1 - 1e-9)
 
     def advance(self, busy: NDArray[np.bool_] | None = None) -> None:
         """Start the next slot, with the `busy` channels in place of the chains' if given."""
         occupancy, effects = self._occupancy, self._effects
         busy = occupancy.step() if busy is None else busy
+        if self._traffic:
+            busy = self._traffic.step(busy)
         if self._impaired:
             self._snr = effects.advance(occupancy.occupy(effects.occupancy(busy)))
             busy = self._snr * (1 - effects.start) >= self._least_busy

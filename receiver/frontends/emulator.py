@@ -54,6 +54,8 @@ class EmulatorFrontEnd:
             settings.hold_snr,
             settings.jump,
             impaired,
+            settings.traffic or (),
+            settings.reschedule,
         )
         self._world = World(scene, not settings.noiseless, settings.linear_min_snr, rng)
         self._sweeps = sweeps

@@ -224,6 +224,14 @@ def _check_source(settings: Options) -> None:
             "--jump changes the emulator's chains; drop it, or --source",
         ),
         (
+            settings.traffic and settings.source != "emulator",
+            "--traffic is made by the emulator; drop it, or --source",
+        ),
+        (
+            settings.reschedule and settings.traffic in (None, ("markov",)),
+            "--reschedule needs schedules; add --traffic beacons, tdma or hopper",
+        ),
+        (
             settings.fast and settings.realtime,
             "--fast and --realtime contradict each other; keep one",
         ),

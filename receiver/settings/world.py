@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from channel_emulator import IMPAIRMENTS
+from channel_emulator import IMPAIRMENTS, TRAFFIC
 from receiver.settings import parsing
 from receiver.settings.option import option
 
@@ -10,6 +10,11 @@ from receiver.settings.option import option
 def _impairments(value: object) -> tuple[str, ...]:
     names = set(map(parsing.one_of((*IMPAIRMENTS, "all")), parsing.parts(value, ",")))
     return tuple(name for name in IMPAIRMENTS if names & {name, "all"})
+
+
+def _traffic(value: object) -> tuple[str, ...]:
+    names = set(map(parsing.one_of(TRAFFIC), parsing.parts(value, ",")))
+    return tuple(name for name in TRAFFIC if name in names)
 
 
 def _jump(value: object) -> tuple[int, float]:
@@ -50,6 +55,15 @@ class WorldSettings:
         _jump,
         "SLOT:SHARE",
         "From this slot on, every channel is busy for this share of the time.",
+    )
+    traffic: tuple[str, ...] | None = option(
+        None,
+        _traffic,
+        "NAME[,NAME...]",
+        f"Split the band among some of {', '.join(TRAFFIC)}. Default: markov alone.",
+    )
+    reschedule: int | None = option(
+        None, parsing.integer(1, 10**15), "SLOT", "At this slot, every schedule is drawn afresh."
     )
     noiseless: bool = option(
         False, parsing.switch, None, "Emulate the paper's model, without noise."
