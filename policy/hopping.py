@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from policy.interfaces import Floats, Indices, Outlook, Plan, Problem
-from policy.learning import LearnedBelief
+from policy.forecast.forecaster import Forecaster
 from policy.windows import Windows
 
 #: Unless told otherwise, a channel waits at most as long as this many sweeps would take.
@@ -73,7 +73,7 @@ class Deadlines:
 
 class _Hopper:
     def __init__(self, problem: Problem) -> None:
-        self.tracker = LearnedBelief(problem.channels)
+        self.tracker = Forecaster(problem.channels, problem.slot_s)
         # Without a tuner to move, each branch is a window of one channel.
         self._windows = problem.windows or Windows.adjacent(problem.channels, 1, problem.branches)
         self._rng = problem.rng

@@ -77,6 +77,8 @@ class Problem:
     #: What a hopping receiver can sense at once, and the most slots from visit to visit, if given.
     windows: Windows | None = None
     revisit_slots: int | None = None
+    #: A slot's length, by which a daily cycle is told.
+    slot_s: float = 0.01
 
 
 @dataclass(frozen=True, slots=True)

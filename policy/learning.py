@@ -150,5 +150,13 @@ class LearnedBelief:
         filled = _FILLING_CHANCE / (_FILLING_CHANCE + self._bad_luck)
         return np.maximum(overload_log_ratio(belief, evidence.exceeded), _FILLED_EVIDENCE * filled)
 
+    def skip(self, slots: int) -> None:
+        """Let that many slots pass unobserved."""
+        stationary = _P10 / (1 - _P00 + _P10)
+        self._idle -= stationary
+        self._idle *= (_P00 - _P10) ** slots
+        self._idle += stationary
+        self.belief = np.minimum((self._idle * self.fit) @ self.shared / (self.fit @ self.shared), 1)
+
     def update(self, channels: Indices, log_ratio: Floats) -> None:
         self.belief = _advance(self.fit, self._idle, self.shared, self._notes, channels, log_ratio)

@@ -7,7 +7,7 @@ import numpy as np
 
 from policy.belief import KnownChainBelief
 from policy.interfaces import Complexes, Floats, Indices, Outlook, Plan, Problem
-from policy.learning import LearnedBelief
+from policy.forecast.forecaster import Forecaster
 from policy.mixture import DESIGN_S, design_frames, random_mixture, spread_mixture
 from policy.optimal import DynamicProgram
 from policy.planner import (
@@ -85,7 +85,7 @@ class Learner:
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
-        self.tracker = LearnedBelief(problem.channels)
+        self.tracker = Forecaster(problem.channels, problem.slot_s)
 
     def prepare(self, dwell_s: float) -> None:
         """Get ready for dwells that come at this pace."""

@@ -8,15 +8,17 @@ from pathlib import Path
 
 import numpy as np
 
+from policy.forecast.grants import Grants
 from policy.interfaces import Floats
-from policy.learning import LearnedBelief
+from receiver.assembly import stored_forecast
 from receiver.errors import InputError
 from receiver.recovery.levels import LevelPrior
 from receiver.saving import saving
 
-FORMAT_VERSION = 1
+#: Version 1 holds the chains and the levels, and version 2 the forecast too.
+FORMAT_VERSION = 2
 _SAVE_INTERVAL_S = 60.0
-# Four times the model of the most channels that a run can have.
+# Twice the model of the most channels that a run can have.
 _LARGEST_BYTES = 1 << 29
 # A channel is the same one if its centre is within this share of the usual spacing.
 _SAME_CHANNEL = 0.25
@@ -32,12 +34,13 @@ class ModelFile:
     def __init__(
         self,
         path: Path,
-        tracker: LearnedBelief,
+        grants: Grants,
         levels: LevelPrior | None,
         frequencies_hz: list[float] | None,
         surveyed: bool = False,
     ) -> None:
-        self._path, self._tracker, self._levels = path.resolve(), tracker, levels
+        self._path, self._grants, self._levels = path.resolve(), grants, levels
+        self._tracker = grants.forecaster.chains
         self._frequencies_hz = np.array(frequencies_hz or [], np.float64)
         self._most_above = _SAME_CHANNEL + 0.5 * surveyed
         self._stored: dict[str, Floats] = {}
@@ -71,7 +74,7 @@ class ModelFile:
             if sum(member.file_size for member in archive.infolist()) > _LARGEST_BYTES:
                 raise ValueError
         with np.load(self._path) as arrays:
-            if (version := int(arrays["mabcss_model"])) != FORMAT_VERSION:
+            if (version := int(arrays["mabcss_model"])) not in (1, FORMAT_VERSION):
                 raise InputError(f"{self._path} is a version {version} model; upgrade mabcss")
             return {name: np.array(arrays[name], np.float64, order="C") for name in arrays}
 
@@ -95,6 +98,7 @@ class ModelFile:
             self._like("chain_fit", tracker.fit, 1e-30),
             self._like("chain_prior", tracker.shared, 1e-30),
         )
+        stored_forecast.resume(self._grants, stored, str(self._path))
         if levels and "levels" in stored:
             levels.resume(
                 self._like("levels", levels.own, 0),
@@ -120,6 +124,7 @@ class ModelFile:
             "chain_fit": self._tracker.fit,
             "chain_prior": self._tracker.shared,
         }
+        arrays |= stored_forecast.arrays(self._grants)
         if levels := self._levels:
             arrays |= {
                 "levels": levels.own,

@@ -6,6 +6,7 @@ before the first slot.
 
 import math
 import pkgutil
+import time
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ from receiver.settings.parsing import expand_home
 from receiver.settings.sensing import HOPPING_POLICIES, POLICIES
 
 if TYPE_CHECKING:
+    from policy.forecast.grants import Grants
     from receiver.assembly.model_file import ModelFile
     from receiver.recovery.levels import LevelPrior
     from receiver.recovery.unmixed import UnmixedDecoder
@@ -98,6 +100,7 @@ def make_policy(
         settings.rollout,
         can.windows,
         _revisit_slots(settings, band, can),
+        band.slot_s,
     )
     if can.patterns:
         if settings.policy != "myopic":
@@ -114,22 +117,35 @@ def make_policy(
     return OwnPolicy(settings.policy, problem, can.mixes)
 
 
+def make_grants(settings: Settings, band: Band, policy: Policy) -> "Grants":
+    """A policy with a tracker of its own still gets grants from a forecaster."""
+    from policy.forecast.forecaster import Forecaster
+    from policy.forecast.grants import Grants
+
+    forecaster = policy.tracker
+    if not isinstance(forecaster, Forecaster):
+        forecaster = Forecaster(band.channels, band.slot_s)
+    return Grants(forecaster, settings.grant_slots(band.slot_s), settings.max_collision)
+
+
 def open_model(
-    settings: Settings, band: Band, policy: Policy, levels: "LevelPrior | None"
+    settings: Settings, band: Band, policy: Policy, grants: "Grants", levels: "LevelPrior | None"
 ) -> "ModelFile | None":
     if settings.model is None:
         return None
-    from policy.learning import LearnedBelief
     from receiver.assembly.model_file import ModelFile
 
-    if not isinstance(policy.tracker, LearnedBelief):
+    if policy.tracker is not grants.forecaster:
         raise InputError("--model needs a policy that learns, such as myopic")
+    # A daily cycle is resumed by the time of day, where the source has one.
+    start_ns = band.stream.start_time_ns or (time.time_ns() if band.stream.batch_s else 0)
+    grants.forecaster.set_time_of_day(start_ns / 1e9)
     frequencies_hz = (
         None if settings.source == "emulator" and not band.centers_hz else band.frequencies_hz
     )
     return ModelFile(
         expand_home(settings.model),
-        policy.tracker,
+        grants,
         levels,
         frequencies_hz,
         settings.surveyed,

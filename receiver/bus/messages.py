@@ -1,5 +1,6 @@
 """The messages of the bus and the log. docs/messages.md describes each field."""
 
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Protocol, get_args
 
 import msgspec
@@ -63,6 +64,9 @@ class Decision(_Message, frozen=True):
     status: Status
     truth: list[int] | None = None
     sequence: int | None = None
+    # Every decision has these, even if empty, but for those logged before there were grants.
+    granted: Sequence[int] = ()
+    p_collision: Sequence[float] = ()
 
 
 class Event(_Message, frozen=True, gc=False):
@@ -78,6 +82,18 @@ class Event(_Message, frozen=True, gc=False):
     sequence: int
 
 
+class GrantRecord(msgspec.Struct, frozen=True):
+    """The grants so far, and how they have kept their promise."""
+
+    per_slot: float
+    duration_s: float
+    promised_rate: float
+    expected_rate: float | None
+    seen_rate: float | None
+    tightening: float
+    least_risk: float | None
+
+
 class Health(_Message, frozen=True):
     """How well the receiver keeps up."""
 
@@ -88,6 +104,7 @@ class Health(_Message, frozen=True):
     lost_samples: int
     late_slots: int
     device: str
+    grants: GrantRecord | None = None
 
 
 class Score(msgspec.Struct, frozen=True):
@@ -97,6 +114,8 @@ class Score(msgspec.Struct, frozen=True):
     false_idle_rate: float
     miss_rate: float
     collision_rate: float
+    granted: float = 0.0
+    grant_collision_rate: float = 0.0
 
 
 class Model(msgspec.Struct, frozen=True):
@@ -122,6 +141,7 @@ class Summary(_Message, frozen=True):
     sequence: int | None = None
     longest_gap_slots: int | None = None
     longest_gap_s: float | None = None
+    grants: GrantRecord | None = None
 
 
 class Gap(_Message, frozen=True):

@@ -58,6 +58,8 @@ def _metadata(decision: Decision) -> dict[str, bytes]:
         "sensed": pmt.vector(decision.sensed, "i4"),
         "idle": pmt.vector(decision.idle, "i4"),
         "busy": pmt.vector(decision.busy, "i4"),
+        "granted": pmt.vector(decision.granted, "i4"),
+        "p_collision": pmt.vector(decision.p_collision, "f4"),
         "p_busy": pmt.vector(decision.p_busy, "f4"),
         "power_db": pmt.vector(decision.power_db, "f4"),
         "noise_db": pmt.vector(decision.noise_db, "f4"),

@@ -1,8 +1,10 @@
 """Messages as lines of text for people."""
 
+from collections.abc import Sequence
+
 from quantiphy import Quantity
 
-from receiver.bus.messages import Decision, Gap, Health, Run, Summary
+from receiver.bus.messages import Decision, Gap, GrantRecord, Health, Run, Summary
 from receiver.status import Status
 
 
@@ -42,7 +44,7 @@ def dashboard_line(url: str) -> str:
     return _printable(f"dashboard at {url}")
 
 
-def _channels(channels: list[int]) -> str:
+def _channels(channels: Sequence[int]) -> str:
     return ",".join(map(str, channels)) or "-"
 
 
@@ -50,7 +52,21 @@ def decision_line(decision: Decision) -> str:
     return (
         f"slot {decision.slot} {decision.offset_s:.6f}s {decision.status} "
         f"idle {_channels(decision.idle)} busy {_channels(decision.busy)}"
+        + (f" granted {_channels(decision.granted)}" if decision.granted else "")
     )
+
+
+def grants_line(grants: GrantRecord) -> str:
+    span, promised = quantity(grants.duration_s, "s"), f"{100 * grants.promised_rate:g}%"
+    if grants.seen_rate is None and not grants.per_slot:
+        line = f"none of {span} at a risk of {promised}"
+        if grants.least_risk is None:
+            return line
+        return f"{line}; the least risk on offer is {grants.least_risk:.2%}"
+    line = f"{grants.per_slot:.2f} a slot, of {span}; collisions promised at most {promised}"
+    if grants.seen_rate is not None:
+        line += f", seen {grants.seen_rate:.2%}"
+    return line + (f"; risks raised {grants.tightening:g} times" if grants.tightening > 1 else "")
 
 
 def health_line(health: Health) -> str:
@@ -58,6 +74,7 @@ def health_line(health: Health) -> str:
         f"latency {health.latency_ms:.2f} ms (worst {health.max_latency_ms:.2f}), "
         f"{health.late_slots:,} late slots, {health.lost_samples:,} lost samples"
         + ("" if health.device in ("none", "streaming") else f", radio {_printable(health.device)}")
+        + (f"; grants: {grants_line(health.grants)}" if health.grants else "")
     )
 
 
@@ -78,6 +95,10 @@ def summary_lines(summary: Summary) -> list[str]:
             f"{score.miss_rate:.3%} of sensed busy channels",
             f"  next slot      {score.collision_rate:.1%} of idle calls were busy by then",
         ]
+    if summary.grants:
+        lines.append(f"  grants         {grants_line(summary.grants)}")
+        if score and summary.grants.per_slot:
+            lines.append(f"  in truth       {score.grant_collision_rate:.2%} of grants collided")
     lines += [
         f"  slots          {statuses or 'none'}",
         f"  health         {summary.late_slots:,} late slots, "

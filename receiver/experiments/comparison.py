@@ -41,10 +41,9 @@ def _trial(settings: Settings) -> Iterator[Receiver]:
 @reopening()
 def score(settings: Settings) -> Score:
     """A recording has no truth; what direct detection calls busy stands in for it."""
-    tally = Tally()
     with ExitStack() as stack:
         ours = stack.enter_context(_trial(settings))
-        decisions = iter(ours)
+        decisions, tally = iter(ours), Tally(settings.grant_slots(ours.run.slot_s))
         if not settings.emulated:
             direct = Receiver(
                 settings,

@@ -16,6 +16,8 @@ _FIGURES = (
     ("false_idle_rate", "False idles", ".3%"),
     ("miss_rate", "Misses", ".3%"),
     ("collision_rate", "Next-slot collisions", ".1%"),
+    ("granted", "Granted", ".2f"),
+    ("grant_collision_rate", "Grant collisions", ".2%"),
 )
 _UNWRAPPED_WIDTH = 1000
 
@@ -64,7 +66,7 @@ def save(rows: Sequence[Row], folder: Path) -> list[Path]:
     worlds = ["\n".join(_labels(row)[name] for name in world_names) for row in rows]
     ticks, legend = list(dict.fromkeys(worlds)), list(dict.fromkeys(methods))
 
-    figure, panels = new_figure(2, 2)
+    figure, panels = new_figure(3, 2)
     for panel, (column, heading, spec) in zip(panels, _FIGURES, strict=True):
         for style, method in enumerate(legend):
             mine = [i for i, name in enumerate(methods) if name == method]

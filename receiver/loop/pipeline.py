@@ -7,6 +7,7 @@ import numpy as np
 from numba import njit
 
 from policy.belief import posterior_idle
+from policy.forecast.grants import Grants
 from policy.interfaces import Floats, Indices, Outlook, Plan, Policy
 from receiver.bus.messages import SCHEMA_VERSION, Decision
 from receiver.frontends.interfaces import Band, Capabilities, Dwell
@@ -52,8 +53,9 @@ class Pipeline:
         policy: Policy,
         decoder: Decoder,
         max_false_idle: float,
+        grants: Grants,
     ) -> None:
-        self.tracker = policy.tracker
+        self.tracker, self._grants = policy.tracker, grants
         self._run, self._band, self._policy, self._decoder = run, band, policy, decoder
         self._judge = Judge(max_false_idle)
         self._slotted, self._mixes = capabilities.slotted, capabilities.mixes
@@ -85,6 +87,10 @@ class Pipeline:
 
     def absorb(self, plan: Plan, dwell: Dwell) -> None:
         channels, time_s = plan.channels, dwell.first_sample / self._band.stream.rate_hz
+        if not self._dwells_done:
+            # A retune or a loss may have put the slot later than its plan assumed.
+            self._grants.seek(time_s / self._band.slot_s)
+            self._belief = self.tracker.belief
         belief = self._belief[channels]
         recovery = self._decoder.decode(plan, dwell.measurement, belief, time_s)
         if dwell.missing is not None and len(dwell.missing):
@@ -121,6 +127,9 @@ class Pipeline:
         p_busy, idle, busy = self._calls()
         self._judge.end_slot(found.status is Status.OVERLOADED)
         self.tracker.update(found.channels, found.learned)
+        if self.tracker is not self._grants.forecaster:
+            self._grants.forecaster.update(found.channels, found.learned)
+        granted, p_collision = self._grants.grant(idle)
         self._slot, self._dwells_done = self._slot + 1, 0
         rate_hz, samples = self._band.stream.rate_hz, self._first_dwell.samples
         offset_s = self._first_dwell.first_sample / rate_hz
@@ -144,4 +153,6 @@ class Pipeline:
             belief=numbers[3 * size :],
             status=found.status,
             truth=None if truth is None else truth.tolist(),
+            granted=granted.tolist(),
+            p_collision=p_collision.tolist(),
         )

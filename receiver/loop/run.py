@@ -19,6 +19,7 @@ from receiver.bus.events import EventDetector
 from receiver.bus.messages import (
     SCHEMA_VERSION,
     Decision,
+    GrantRecord,
     Health,
     Model,
     Run,
@@ -59,7 +60,6 @@ class Receiver:
         check_outputs(settings)
         self.summary: Summary | None = None
         self._stop_requested = self._accept_requested = False
-        self._tally = Tally()
         self._lost_samples = 0
         self._id = secrets.token_hex(8)
 
@@ -84,8 +84,12 @@ class Receiver:
             # Imported last, so that bad input is reported without waiting for numba.
             from receiver.loop.pipeline import Pipeline
 
-            self._pipeline = Pipeline(self._id, band, can, policy, decoder, settings.max_false_idle)
-            self._model = parts.open_model(settings, band, policy, levels)
+            self._grants = grants = parts.make_grants(settings, band, policy)
+            self._tally = Tally(grants.span)
+            self._pipeline = Pipeline(
+                self._id, band, can, policy, decoder, settings.max_false_idle, grants
+            )
+            self._model = parts.open_model(settings, band, policy, grants, levels)
             self._outputs.open_files(self._front_end)
             if self._unmixed and band.stream.rereadable and can.branches == band.channels:
                 from receiver.loop.read_ahead import read_ahead
@@ -235,6 +239,20 @@ class Receiver:
             lost_samples=self._lost_samples,
             late_slots=clock.late_slots,
             device="none" if self.settings.radio_arguments is None else state,
+            grants=self._grant_record(),
+        )
+
+    def _grant_record(self) -> GrantRecord:
+        audit = self._grants.audit
+        checked = audit["checked"]
+        return GrantRecord(
+            per_slot=round(self._tally.granted_per_slot, 4),
+            duration_s=self._grants.span * self._front_end.band.slot_s,
+            promised_rate=self.settings.max_collision,
+            expected_rate=round(audit["stated"] / checked, 6) if checked else None,
+            seen_rate=round(audit["collisions"] / checked, 6) if checked else None,
+            tightening=round(audit["tightening"], 2),
+            least_risk=round(audit["least_risk"], 6) if audit["offers"] else None,
         )
 
     def _summarise(self, ended: str, error: str | None, clock: SlotClock) -> Summary:
@@ -258,6 +276,7 @@ class Receiver:
             sequence=self._events.next_sequence,
             longest_gap_slots=self._visits.longest_gap_slots if self._visits else None,
             longest_gap_s=self._visits.longest_gap_s if self._visits else None,
+            grants=self._grant_record(),
         )
 
 

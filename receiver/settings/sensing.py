@@ -1,5 +1,6 @@
 """Settings of the policy, the decoder and the calls."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -86,6 +87,18 @@ class SensingSettings:
         "P",
         "The highest probability of being busy at which a channel is called idle.",
     )
+    grant_time: float | None = option(
+        None,
+        parsing.duration,
+        "TIME",
+        "How long a grant lasts, rounded up to whole slots. Default: one slot.",
+    )
+    max_collision: float = option(
+        0.01,
+        parsing.probability(1e-4, 0.5),
+        "P",
+        "The highest chance of meeting a signal at which a channel is granted.",
+    )
     min_snr: float | None = option(
         None,
         parsing.decibels(-10, 60),
@@ -111,3 +124,7 @@ class SensingSettings:
     def linear_min_snr(self) -> float:
         """The weakest signal that mixing must find."""
         return _linear(self.min_snr or 0)
+
+    def grant_slots(self, slot_s: float) -> int:
+        # A slot's length is rounded to whole samples, which must not cost a slot more.
+        return max(math.ceil((self.grant_time or 0) / slot_s - 0.01), 1)

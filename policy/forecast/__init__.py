@@ -1,0 +1,1 @@
+"""Forecasts of each channel's occupancy, learned online. Times are in slots, whole or not."""

@@ -1,0 +1,108 @@
+"""The tracker of the policies that learn: the chains, corrected by whatever else predicts."""
+
+import numpy as np
+from numba import njit
+
+from policy.forecast import leaders, periods
+from policy.forecast.contexts import lapsed, write_contexts
+from policy.forecast.history import Records, new_history, observe
+from policy.forecast.predictor import Forecasts, Predictor
+from policy.interfaces import Chain, Evidence, Floats, Indices
+from policy.learning import LearnedBelief
+
+# A daily cycle is learned in parts of a quarter of an hour.
+_DAY_PART_S, _DAY_PARTS = 900.0, 96
+_NO_CHANNELS = np.empty(0, np.int64)
+
+
+@njit(cache=True)
+def _take_chains(history: Records, channels: Indices, belief: Floats) -> None:
+    for c in channels:
+        history[c].chain = 1 - belief[c]
+
+
+@njit(cache=True)
+def _blend(history: Records, chance: Floats) -> Floats:
+    belief = np.empty(len(history))
+    for c in range(len(history)):
+        belief[c] = 1 - chance[c] - history[c].broken * (history[c].chain - chance[c])
+    return belief
+
+
+class Forecaster:
+    """Each slot is taken to follow the last at once, unless `seek` gives its time."""
+
+    def __init__(self, channels: int, slot_s: float) -> None:
+        self.slot_s = slot_s
+        self.chains, self.predictor = LearnedBelief(channels), Predictor(channels)
+        self.history, self.bursts = new_history(channels), periods.new_bursts(channels)
+        #: When the coming slot starts.
+        self.start = 0.0
+        self._last, self._first_day_part = -1.0, 0
+        self._forecasts = Forecasts.of(channels)
+        self._recent_bursts = np.zeros(leaders.RECENT + 1, np.int64)
+        self._outcomes = self.history["trials"], self.history["busy_trials"]
+        self._chain, self._due = self.history["chain"], self.history["due"]
+        # Compiled now, and not in the first slot.
+        observe(self.history[:0], np.empty(0), _NO_CHANNELS, np.empty(0), 0.0, 1.0)
+        self._add_bursts(_NO_CHANNELS)
+        self.refresh()
+
+    @property
+    def chain(self) -> Chain:
+        return self.chains.chain
+
+    def set_time_of_day(self, utc_s: float) -> None:
+        """Of time 0. It matters only to a daily cycle that is carried from run to run."""
+        self._first_day_part = round(utc_s / _DAY_PART_S)
+
+    def promise(self, belief: Floats) -> Floats:
+        return self.chains.promise(belief)
+
+    def weigh(self, belief: Floats, evidence: Evidence) -> Floats:
+        return self.chains.weigh(belief, evidence)
+
+    def seek(self, start: float) -> None:
+        """The coming slot turns out to start then. A coarse or faulty clock may say earlier."""
+        missed = start - self.start
+        if missed < 0.5:
+            self.start = start if start > self._last + 0.5 else self.start
+            return
+        before, self.start = self.belief, start
+        self.chains.skip(round(missed))
+        self._forecast()
+        self.history["hazard"] -= missed * np.log(np.minimum(before, self.belief))
+
+    def update(self, channels: Indices, log_ratio: Floats) -> None:
+        now = self.start
+        self.chains.update(channels, log_ratio)
+        onsets = observe(self.history, self.belief, channels, log_ratio, now, now - self._last)
+        if len(onsets):
+            self._add_bursts(onsets)
+        self._last, self.start = now, now + 1
+        self._forecast()
+
+    def refresh(self) -> None:
+        """Forecast every channel afresh, as after loading what was learned."""
+        self.history["stands_until"] = self.start
+        self._forecast()
+
+    def contexts(self, channels: Indices, span: float, due: Floats, forecasts: Forecasts) -> None:
+        """Write those rows' contexts, for a forecast of the coming `span`."""
+        periods.fold(self.history, self.bursts, channels, self.start, span, due)
+        day_part = (self._first_day_part + int(self.start * self.slot_s / _DAY_PART_S)) % _DAY_PARTS
+        write_contexts(
+            self.history, channels, due, self.start, day_part, forecasts.keys, forecasts.groups
+        )
+
+    def _add_bursts(self, onsets: Indices) -> None:
+        periods.add_bursts(self.history, self.bursts, onsets, self.start)
+        leaders.choose_leaders(self.history, self.bursts, onsets, self._recent_bursts)
+
+    def _forecast(self) -> None:
+        forecasts, channels = self._forecasts, lapsed(self.history, self._last, self.start)
+        self.predictor.learn(forecasts, channels, *self._outcomes)
+        self.contexts(channels, 1.0, self._due, forecasts)
+        _take_chains(self.history, channels, self.chains.belief)
+        self.predictor.predict(forecasts, channels, self._chain)
+        self.belief: Floats = _blend(self.history, forecasts.chance)

@@ -1,0 +1,163 @@
+"""Predicts whether a channel will be busy, by context mixing.
+
+Outcomes are counted under each context. With b busy and i idle there, and a prior p:
+
+    q   = (b_0 + 2p) / (b_0 + i_0 + 2)                   the first context, shrunk towards p
+    x_k = logit((b_k + q) / (b_k + i_k + 1)) - logit(q)  what context k adds to that
+    P(busy) = logistic(logit(q) + w . x)
+
+The weights are the sum of the channel's own and the band's. They follow an online Newton step
+with a diagonal covariance, so there is no learning rate to suit to the traffic.
+"""
+
+import math
+from typing import NamedTuple, Self
+
+import numpy as np
+from numba import njit
+
+from policy.forecast.contexts import CONTEXTS, SITUATIONS, Keys
+from policy.forecast.history import Singles
+from policy.interfaces import Floats, Indices
+
+#: No forecast is surer than this.
+LEAST_CHANCE = 1e-5
+# The contexts, a constant, and how far the first context moved the prior.
+_INPUTS = CONTEXTS + 2
+# Where the contexts agree on log odds below this, an idle channel has weights for that alone:
+# grants are decided there, and the likelier outcomes would otherwise set the weights.
+_RARE = -3.5
+_GROUPS = SITUATIONS + 1
+# The prior variance of a channel's weights and of the band's, and what each gains at a step.
+_OWN_VARIANCE, _OWN_DRIFT = 4e-3, 1e-6
+_SHARED_VARIANCE, _SHARED_DRIFT = 4e-3, 1e-8
+# The inputs are correlated, so a diagonal covariance would shrink too fast at the full rate.
+_SHRINKING = 0.5
+# A context remembers about this many outcomes.
+_MEMORY = 500.0
+_ENTRIES_A_CHANNEL, _MOST_ENTRIES = 1 << 13, 1 << 21
+
+
+class Forecasts(NamedTuple):
+    """A row a channel: a forecast, and what is needed to learn from its outcome."""
+
+    keys: Keys
+    groups: Indices
+    inputs: Singles
+    chance: Floats
+
+    @classmethod
+    def of(cls, channels: int) -> Self:
+        return cls(
+            np.zeros((channels, CONTEXTS), np.uint32),
+            np.zeros(channels, np.int64),
+            np.zeros((channels, _INPUTS), np.float32),
+            np.zeros(channels),
+        )
+
+
+@njit(cache=True, error_model="numpy", fastmath=True)
+def _predict(
+    counts: Singles,
+    own: Singles,
+    shared: Singles,
+    keys: Keys,
+    groups: Indices,
+    inputs: Singles,
+    chance: Floats,
+    channels: Indices,
+    prior: Floats,
+) -> None:
+    mask, contexts = np.uint32(len(counts) - 1), keys.shape[1]
+    for c in channels:
+        p = q = min(max(prior[c], LEAST_CHANCE), 1 - LEAST_CHANCE)
+        first = keys[c, 0] & mask
+        if counts[first, 0] == np.float32(keys[c, 0] >> 8):
+            q = (counts[first, 1] + 2 * p) / (counts[first, 1] + counts[first, 2] + 2)
+        busy, idle, total = np.float32(q), np.float32(1 - q), np.float32(0)
+        odds = idle / busy
+        for k in range(contexts):
+            entry = keys[c, k] & mask
+            found = np.float32(counts[entry, 0] == np.float32(keys[c, k] >> 8))
+            ratio = (found * counts[entry, 1] + busy) / (found * counts[entry, 2] + idle)
+            inputs[c, k] = np.log(ratio * odds)
+            total += inputs[c, k]
+        log_odds = -np.log(odds)
+        inputs[c, contexts], inputs[c, contexts + 1] = 1, np.log(np.float32((1 - p) / p) / odds)
+        if not groups[c] and log_odds + 2 * total / contexts < _RARE:
+            groups[c] = own.shape[1] - 1
+        group = groups[c]
+        for k in range(inputs.shape[1]):
+            log_odds += inputs[c, k] * (own[c, group, 0, k] + shared[group, 0, k])
+        chance[c] = min(max(1 / (1 + math.exp(-log_odds)), LEAST_CHANCE), 1 - LEAST_CHANCE)
+
+
+@njit(cache=True, error_model="numpy", fastmath=True)
+def _learn(
+    counts: Singles,
+    own: Singles,
+    shared: Singles,
+    keys: Keys,
+    groups: Indices,
+    inputs: Singles,
+    chance: Floats,
+    channels: Indices,
+    trials: Floats,
+    busy_trials: Floats,
+) -> None:
+    mask, own_drift = np.uint32(len(counts) - 1), np.float32(_OWN_DRIFT)
+    for c in channels:
+        if trials[c] <= 0:
+            continue
+        group, error = groups[c], busy_trials[c] - trials[c] * chance[c]
+        # Fisher's information alone would let one surprise throw a sure forecast's weights.
+        curvature = (trials[c] * chance[c] * (1 - chance[c]) + error * error) / 2
+        variance = np.float32(0)
+        for k in range(inputs.shape[1]):
+            variance += inputs[c, k] * inputs[c, k] * (own[c, group, 1, k] + shared[group, 1, k])
+        gain = 1 / (1 + curvature * variance)
+        step, shrink = np.float32(error * gain), np.float32(_SHRINKING * curvature * gain)
+        for k in range(inputs.shape[1]):
+            mine, ours = own[c, group, 1, k] * inputs[c, k], shared[group, 1, k] * inputs[c, k]
+            own[c, group, 0, k] += mine * step
+            own[c, group, 1, k] += own_drift - mine * mine * shrink
+            shared[group, 0, k] += ours * step
+            shared[group, 1, k] += np.float32(_SHARED_DRIFT) - ours * ours * shrink
+        busy, idle = np.float32(busy_trials[c]), np.float32(max(trials[c] - busy_trials[c], 0.0))
+        for k in range(keys.shape[1]):
+            entry, check = keys[c, k] & mask, np.float32(keys[c, k] >> 8)
+            total, keep = counts[entry, 1] + counts[entry, 2], np.float32(1)
+            if counts[entry, 0] != check:
+                # Another context holds the entry. One that is in use outlasts those that pass.
+                if total > 2:
+                    counts[entry, 1] *= np.float32(0.5)
+                    counts[entry, 2] *= np.float32(0.5)
+                    continue
+                counts[entry, 0], keep = check, np.float32(0)
+            elif total > _MEMORY:
+                keep = np.float32(_MEMORY) / total
+            counts[entry, 1] = counts[entry, 1] * keep + busy
+            counts[entry, 2] = counts[entry, 2] * keep + idle
+        trials[c] = busy_trials[c] = 0
+
+
+class Predictor:
+    def __init__(self, channels: int) -> None:
+        entries = min(1 << (channels * _ENTRIES_A_CHANNEL - 1).bit_length(), _MOST_ENTRIES)
+        #: A hash table of a check on the key, the busy outcomes and the idle ones.
+        self.counts = np.zeros((entries, 3), np.float32)
+        #: For each group, a row of weights and a row of their variances.
+        self.own = np.zeros((channels, _GROUPS, 2, _INPUTS), np.float32)
+        self.shared = np.zeros((_GROUPS, 2, _INPUTS), np.float32)
+        self.own[:, :, 1], self.shared[:, 1] = _OWN_VARIANCE, _SHARED_VARIANCE
+        self.shared[:, 0, :CONTEXTS] = 1 / CONTEXTS
+
+    def predict(self, forecasts: Forecasts, channels: Indices, prior: Floats) -> None:
+        """Complete those rows of `forecasts`, whose contexts have been written."""
+        _predict(self.counts, self.own, self.shared, *forecasts, channels, prior)
+
+    def learn(
+        self, forecasts: Forecasts, channels: Indices, trials: Floats, busy_trials: Floats
+    ) -> None:
+        """Take the outcomes of those rows, and clear them."""
+        _learn(self.counts, self.own, self.shared, *forecasts, channels, trials, busy_trials)
