@@ -4,13 +4,12 @@ Outcomes are counted under each context. With b busy and i idle there, and a pri
 
     q   = (b_0 + 2p) / (b_0 + i_0 + 2)                   the first context, shrunk towards p
     x_k = logit((b_k + q) / (b_k + i_k + 1)) - logit(q)  what context k adds to that
-    P(busy) = logistic(logit(q) + w . x)
+    P(busy) = logistic((logit(q) + w . x) / sqrt(1 + v))  v being the variance of w . x
 
-The weights are the sum of the channel's own and the band's. They follow an online Newton step
-with a diagonal covariance, so there is no learning rate to suit to the traffic.
+The weights are the sum of the channel's own and the band's. They follow an extended Kalman
+filter with a diagonal covariance, so there is no learning rate to suit to the traffic.
 """
 
-import math
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -29,12 +28,12 @@ _INPUTS = CONTEXTS + 2
 _RARE = -3.5
 _GROUPS = SITUATIONS + 1
 # The prior variance of a channel's weights and of the band's, and what each gains at a step.
-_OWN_VARIANCE, _OWN_DRIFT = 4e-3, 1e-6
+_OWN_VARIANCE, _OWN_DRIFT = 4e-3, 3e-6
 _SHARED_VARIANCE, _SHARED_DRIFT = 4e-3, 1e-8
 # The inputs are correlated, so a diagonal covariance would shrink too fast at the full rate.
 _SHRINKING = 0.5
 # A context remembers about this many outcomes.
-_MEMORY = 500.0
+_MEMORY = 300.0
 _ENTRIES_A_CHANNEL, _MOST_ENTRIES = 1 << 13, 1 << 21
 
 
@@ -45,6 +44,8 @@ class Forecasts(NamedTuple):
     groups: Indices
     inputs: Singles
     chance: Floats
+    #: Of the log odds, from doubt about the weights.
+    variance: Floats
 
     @classmethod
     def of(cls, channels: int) -> Self:
@@ -52,6 +53,7 @@ class Forecasts(NamedTuple):
             np.zeros((channels, CONTEXTS), np.uint32),
             np.zeros(channels, np.int64),
             np.zeros((channels, _INPUTS), np.float32),
+            np.zeros(channels),
             np.zeros(channels),
         )
 
@@ -65,6 +67,7 @@ def _predict(
     groups: Indices,
     inputs: Singles,
     chance: Floats,
+    variance: Floats,
     channels: Indices,
     prior: Floats,
 ) -> None:
@@ -86,10 +89,12 @@ def _predict(
         inputs[c, contexts], inputs[c, contexts + 1] = 1, np.log(np.float32((1 - p) / p) / odds)
         if not groups[c] and log_odds + 2 * total / contexts < _RARE:
             groups[c] = own.shape[1] - 1
-        group = groups[c]
+        group, doubt = groups[c], np.float32(0)
         for k in range(inputs.shape[1]):
             log_odds += inputs[c, k] * (own[c, group, 0, k] + shared[group, 0, k])
-        chance[c] = min(max(1 / (1 + math.exp(-log_odds)), LEAST_CHANCE), 1 - LEAST_CHANCE)
+            doubt += inputs[c, k] * inputs[c, k] * (own[c, group, 1, k] + shared[group, 1, k])
+        mean = 1 / (1 + np.exp(-log_odds / np.sqrt(np.float32(1) + doubt)))
+        chance[c], variance[c] = min(max(mean, LEAST_CHANCE), 1 - LEAST_CHANCE), doubt
 
 
 @njit(cache=True, error_model="numpy", fastmath=True)
@@ -101,6 +106,7 @@ def _learn(
     groups: Indices,
     inputs: Singles,
     chance: Floats,
+    variance: Floats,
     channels: Indices,
     trials: Floats,
     busy_trials: Floats,
@@ -110,12 +116,8 @@ def _learn(
         if trials[c] <= 0:
             continue
         group, error = groups[c], busy_trials[c] - trials[c] * chance[c]
-        # Fisher's information alone would let one surprise throw a sure forecast's weights.
-        curvature = (trials[c] * chance[c] * (1 - chance[c]) + error * error) / 2
-        variance = np.float32(0)
-        for k in range(inputs.shape[1]):
-            variance += inputs[c, k] * inputs[c, k] * (own[c, group, 1, k] + shared[group, 1, k])
-        gain = 1 / (1 + curvature * variance)
+        curvature = trials[c] * chance[c] * (1 - chance[c])
+        gain = 1 / (1 + curvature * variance[c])
         step, shrink = np.float32(error * gain), np.float32(_SHRINKING * curvature * gain)
         for k in range(inputs.shape[1]):
             mine, ours = own[c, group, 1, k] * inputs[c, k], shared[group, 1, k] * inputs[c, k]
