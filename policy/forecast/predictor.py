@@ -35,6 +35,7 @@ _SHRINKING = 0.5
 # A context remembers about this many outcomes.
 _MEMORY = 300.0
 _ENTRIES_A_CHANNEL, _MOST_ENTRIES = 1 << 13, 1 << 21
+_ROOT_HALF_BITS = np.float32(0.5**0.5).view(np.int32)
 
 
 class Forecasts(NamedTuple):
@@ -59,6 +60,21 @@ class Forecasts(NamedTuple):
 
 
 @njit(cache=True, error_model="numpy", fastmath=True)
+def _take_logarithms(values: Singles) -> None:
+    """In place, to 1e-4. numba's own logarithm takes one value at a time.
+
+    With the mantissa m within a factor of sqrt 2 of 1, ln m = 2 artanh((m - 1) / (m + 1)).
+    """
+    for i in range(len(values)):
+        bits = np.float32(values[i]).view(np.int32)
+        exponent = np.int32(bits - _ROOT_HALF_BITS) >> np.int32(23)
+        mantissa = np.int32(bits - (exponent << np.int32(23))).view(np.float32)
+        z = (mantissa - np.float32(1)) / (mantissa + np.float32(1))
+        series = z * (np.float32(2) + np.float32(2 / 3) * z * z)
+        values[i] = np.float32(np.int32(exponent)) * np.float32(0.69314718) + series
+
+
+@njit(cache=True, error_model="numpy", fastmath=True)
 def _predict(
     counts: Singles,
     own: Singles,
@@ -71,29 +87,35 @@ def _predict(
     channels: Indices,
     prior: Floats,
 ) -> None:
-    mask, contexts = np.uint32(len(counts) - 1), keys.shape[1]
-    for c in channels:
-        p = q = min(max(prior[c], LEAST_CHANCE), 1 - LEAST_CHANCE)
-        first = keys[c, 0] & mask
+    mask, one = np.uint32(len(counts) - 1), np.float32(1)
+    # Three passes, so that the reads of the table overlap and the logarithms go in vectors.
+    ratios = np.empty((len(channels), _INPUTS), np.float32)
+    for i in range(len(channels)):
+        c = np.uint64(channels[i])
+        p = q = np.float32(min(max(prior[c], LEAST_CHANCE), 1 - LEAST_CHANCE))
+        first = np.uint64(keys[c, 0] & mask)
         if counts[first, 0] == np.float32(keys[c, 0] >> 8):
-            q = (counts[first, 1] + 2 * p) / (counts[first, 1] + counts[first, 2] + 2)
-        busy, idle, total = np.float32(q), np.float32(1 - q), np.float32(0)
-        odds = idle / busy
-        for k in range(contexts):
-            entry = keys[c, k] & mask
+            q = (counts[first, 1] + p + p) / (counts[first, 1] + counts[first, 2] + one + one)
+        q = min(q, np.float32(1 - LEAST_CHANCE))
+        for k in range(CONTEXTS):
+            entry = np.uint64(keys[c, k] & mask)
             found = np.float32(counts[entry, 0] == np.float32(keys[c, k] >> 8))
-            ratio = (found * counts[entry, 1] + busy) / (found * counts[entry, 2] + idle)
-            inputs[c, k] = np.log(ratio * odds)
-            total += inputs[c, k]
-        log_odds = -np.log(odds)
-        inputs[c, contexts], inputs[c, contexts + 1] = 1, np.log(np.float32((1 - p) / p) / odds)
-        if not groups[c] and log_odds + 2 * total / contexts < _RARE:
-            groups[c] = own.shape[1] - 1
-        group, doubt = groups[c], np.float32(0)
-        for k in range(inputs.shape[1]):
+            ratios[i, k] = (found * counts[entry, 1] + q) / (found * counts[entry, 2] + one - q)
+        ratios[i, CONTEXTS], ratios[i, CONTEXTS + 1] = q / (one - q), p / (one - p)
+    _take_logarithms(ratios.reshape(-1))
+    for i in range(len(channels)):
+        c, log_odds, total = np.uint64(channels[i]), ratios[i, CONTEXTS], np.float32(0)
+        for k in range(CONTEXTS):
+            inputs[c, k] = ratios[i, k] - log_odds
+            total += ratios[i, k] - log_odds
+        inputs[c, CONTEXTS], inputs[c, CONTEXTS + 1] = one, log_odds - ratios[i, CONTEXTS + 1]
+        if not groups[c] and log_odds + total * (2 / CONTEXTS) < _RARE:
+            groups[c] = _GROUPS - 1
+        group, doubt = np.uint64(groups[c]), np.float32(0)
+        for k in range(_INPUTS):
             log_odds += inputs[c, k] * (own[c, group, 0, k] + shared[group, 0, k])
             doubt += inputs[c, k] * inputs[c, k] * (own[c, group, 1, k] + shared[group, 1, k])
-        mean = 1 / (1 + np.exp(-log_odds / np.sqrt(np.float32(1) + doubt)))
+        mean = one / (one + np.exp(-log_odds / np.sqrt(one + doubt)))
         chance[c], variance[c] = min(max(mean, LEAST_CHANCE), 1 - LEAST_CHANCE), doubt
 
 
@@ -112,10 +134,11 @@ def _learn(
     busy_trials: Floats,
 ) -> None:
     mask, own_drift = np.uint32(len(counts) - 1), np.float32(_OWN_DRIFT)
-    for c in channels:
+    for i in range(len(channels)):
+        c = np.uint64(channels[i])
         if trials[c] <= 0:
             continue
-        group, error = groups[c], busy_trials[c] - trials[c] * chance[c]
+        group, error = np.uint64(groups[c]), busy_trials[c] - trials[c] * chance[c]
         curvature = trials[c] * chance[c] * (1 - chance[c])
         gain = 1 / (1 + curvature * variance[c])
         step, shrink = np.float32(error * gain), np.float32(_SHRINKING * curvature * gain)
@@ -127,7 +150,7 @@ def _learn(
             shared[group, 1, k] += np.float32(_SHARED_DRIFT) - ours * ours * shrink
         busy, idle = np.float32(busy_trials[c]), np.float32(max(trials[c] - busy_trials[c], 0.0))
         for k in range(keys.shape[1]):
-            entry, check = keys[c, k] & mask, np.float32(keys[c, k] >> 8)
+            entry, check = np.uint64(keys[c, k] & mask), np.float32(keys[c, k] >> 8)
             total, keep = counts[entry, 1] + counts[entry, 2], np.float32(1)
             if counts[entry, 0] != check:
                 # Another context holds the entry. One that is in use outlasts those that pass.
