@@ -105,7 +105,12 @@ class _Seeker(_Hopper):
             self._has_data[outlook.sensed] = 1
         if outlook.missing is not None:
             self._has_data[outlook.missing] = 0
-        worth = self._worth(outlook.belief) * self._has_data
+        belief = outlook.belief
+        if windows.retune_slots >= 0.5:
+            # A tuner that moves arrives only after it has retuned.
+            belief, held = self.tracker.ahead(windows.retune_slots), self._last.channels
+            belief[held] = outlook.belief[held]
+        worth = self._worth(belief) * self._has_data
         chosen = best_windows(windows, worth, self._deadlines.due(), self._last.windows)
         self._last = plan_for(windows, chosen, self._last.windows)
         return self._last

@@ -43,6 +43,7 @@ class Forecaster:
         self._recent_bursts = np.zeros(leaders.RECENT + 1, np.int64)
         self._outcomes = self.history["trials"], self.history["busy_trials"]
         self._chain, self._due = self.history["chain"], self.history["due"]
+        self._scratch = Forecasts.of(channels), np.zeros((channels, 2))[:, 0]
         # Compiled now, and not in the first slot.
         observe(self.history[:0], np.empty(0), _NO_CHANNELS, np.empty(0), 0.0, 1.0)
         self._add_bursts(_NO_CHANNELS)
@@ -87,13 +88,25 @@ class Forecaster:
         self.history["stands_until"] = self.start
         self._forecast()
 
-    def contexts(self, channels: Indices, span: float, due: Floats, forecasts: Forecasts) -> None:
-        """Write those rows' contexts, for a forecast of the coming `span`."""
-        periods.fold(self.history, self.bursts, channels, self.start, span, due)
-        day_part = (self._first_day_part + int(self.start * self.slot_s / _DAY_PART_S)) % _DAY_PARTS
-        write_contexts(
-            self.history, channels, due, self.start, day_part, forecasts.keys, forecasts.groups
-        )
+    def ahead(self, slots: float) -> Floats:
+        """The beliefs for the slot that starts that much after the coming one.
+
+        Only a period tells the two apart by enough to matter.
+        """
+        periodic, belief = self.history["period"].nonzero()[0].copy(), self.belief.copy()
+        forecasts, due = self._scratch
+        self.contexts(periodic, self.start + slots, 1.0, due, forecasts)
+        self.predictor.predict(forecasts, periodic, self._chain)
+        belief[periodic] = _blend(self.history, forecasts.chance)[periodic]
+        return belief
+
+    def contexts(
+        self, channels: Indices, start: float, span: float, due: Floats, forecasts: Forecasts
+    ) -> None:
+        """Write those rows' contexts, for a forecast of the `span` from `start`."""
+        periods.fold(self.history, self.bursts, channels, start, span, due)
+        day_part = (self._first_day_part + int(start * self.slot_s / _DAY_PART_S)) % _DAY_PARTS
+        write_contexts(self.history, channels, due, start, day_part, *forecasts[:2])
 
     def _add_bursts(self, onsets: Indices) -> None:
         periods.add_bursts(self.history, self.bursts, onsets, self.start)
@@ -102,7 +115,7 @@ class Forecaster:
     def _forecast(self) -> None:
         forecasts, channels = self._forecasts, lapsed(self.history, self._last, self.start)
         self.predictor.learn(forecasts, channels, *self._outcomes)
-        self.contexts(channels, 1.0, self._due, forecasts)
+        self.contexts(channels, self.start, 1.0, self._due, forecasts)
         _take_chains(self.history, channels, self.chains.belief)
         self.predictor.predict(forecasts, channels, self._chain)
         self.belief: Floats = _blend(self.history, forecasts.chance)

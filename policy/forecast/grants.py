@@ -170,7 +170,7 @@ class Grants:
         span_risk = belief = forecaster.belief
         if self.predictor:
             forecasts = self._spare.pop() if self._spare else Forecasts.of(len(belief))
-            forecaster.contexts(idle, span, self._due, forecasts)
+            forecaster.contexts(idle, forecaster.start, span, self._due, forecasts)
             self._prior[idle] = 1 - forecaster.chains.belief[idle] ** span
             self.predictor.predict(forecasts, idle, self._prior)
             span_risk = forecasts.chance

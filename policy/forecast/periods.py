@@ -26,7 +26,9 @@ _CANDIDATES = np.array(
     sorted(((b, p) for b in range(1, 17) for p in range(1, 24 // b + 1)), key=math.prod)
 )
 # One candidate is tried for every so many slots, which bounds the cost on a crowded channel.
-_SLOTS_A_CANDIDATE = 16.0
+_SLOTS_A_CANDIDATE = 32.0
+# A period must be e times likelier than none.
+_LEAST_FIT = 1.0
 # A multiple of the period fits as well but for chance, so a longer one must fit this much better.
 _LONGER_MARGIN = 1.25
 # The bursts over which the period and the two mean phases are averaged.
@@ -123,9 +125,9 @@ def add_bursts(history: Records, bursts: Singles, onsets: Indices, now: float) -
             tries -= 1
             period = _refined(ago, count, ago[back] / spanned, float(spanned))
             fit, support = _fit(ago, count, period)
-            if fit > max(h.fit, 0.0) * (_LONGER_MARGIN if period > 1.5 * h.period else 1):
+            if fit > max(h.fit, _LEAST_FIT) * (_LONGER_MARGIN if period > 1.5 * h.period else 1):
                 h.period, h.fit, h.support = period, fit, support
-        if h.fit <= 0:
+        if h.fit <= _LEAST_FIT:
             h.period = 0.0
             continue
         turn = math.tau / h.period

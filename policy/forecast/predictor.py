@@ -134,6 +134,13 @@ def _learn(
     busy_trials: Floats,
 ) -> None:
     mask, own_drift = np.uint32(len(counts) - 1), np.float32(_OWN_DRIFT)
+    # Read without a branch first, so that the misses of the cache overlap.
+    totals = np.empty((len(channels), CONTEXTS), np.float32)
+    for i in range(len(channels)):
+        c = np.uint64(channels[i])
+        for k in range(CONTEXTS if trials[c] > 0 else 0):
+            entry = np.uint64(keys[c, k] & mask)
+            totals[i, k] = counts[entry, 1] + counts[entry, 2]
     for i in range(len(channels)):
         c = np.uint64(channels[i])
         if trials[c] <= 0:
@@ -151,7 +158,7 @@ def _learn(
         busy, idle = np.float32(busy_trials[c]), np.float32(max(trials[c] - busy_trials[c], 0.0))
         for k in range(keys.shape[1]):
             entry, check = np.uint64(keys[c, k] & mask), np.float32(keys[c, k] >> 8)
-            total, keep = counts[entry, 1] + counts[entry, 2], np.float32(1)
+            total, keep = totals[i, k], np.float32(1)
             if counts[entry, 0] != check:
                 # Another context holds the entry. One that is in use outlasts those that pass.
                 if total > 2:
