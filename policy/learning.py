@@ -156,7 +156,9 @@ class LearnedBelief:
         self._idle -= stationary
         self._idle *= (_P00 - _P10) ** slots
         self._idle += stationary
-        self.belief = np.minimum((self._idle * self.fit) @ self.shared / (self.fit @ self.shared), 1)
+        self.belief = np.minimum(
+            (self._idle * self.fit) @ self.shared / (self.fit @ self.shared), 1
+        )
 
     def update(self, channels: Indices, log_ratio: Floats) -> None:
         self.belief = _advance(self.fit, self._idle, self.shared, self._notes, channels, log_ratio)

@@ -112,11 +112,11 @@ def test_synthetic_band(built, tmp_path):
 
 
 def test_secondary_user(built, tmp_path, rng):
-    """Channel 5 is the only one that stays free; the others are keyed in turn."""
-    length, source, air = 120 * SLOT, tmp_path / "scene.cf32", tmp_path / "air.cf32"
+    """Channel 5 is the only one that stays free; the others are keyed at random."""
+    length, source, air = 200 * SLOT, tmp_path / "scene.cf32", tmp_path / "air.cf32"
     slot, iq = np.arange(length) // SLOT, noise(rng, length)
     for channel in {*range(16)} - {5}:
-        iq += 0.5 * ((slot + channel) % 4 == 0) * tone(length, (channel - 8) / 16)
+        iq += 0.5 * (rng.random(200) < 0.25)[slot] * tone(length, (channel - 8) / 16)
     (0.01 * iq).astype(np.complex64).tofile(source)
     outputs = {"bind": "none", "gnuradio": "tcp://127.0.0.1:*", "wait": True}
     receiver = Receiver(source=source, center="433M", realtime=True, **outputs, **BAND)
@@ -128,11 +128,8 @@ def test_secondary_user(built, tmp_path, rng):
             time.sleep(0.1)
         process.kill()
         moves = re.findall(r"slot (\d+): channel (\d+)", process.stdout.read())
-    for number, channel in ((int(number), int(channel)) for number, channel in moves):
-        decision = decisions[number]
-        assert decision.belief[channel] == pytest.approx(
-            max(decision.belief[c] for c in decision.idle), abs=1e-3
-        )
+    assert moves
+    assert all(int(channel) == decisions[int(slot)].granted[0] for slot, channel in moves)
     assert moves[-1][1] == "5"
     sent = np.fromfile(air, np.complex64)
     assert not sent[-20_000:].any()
@@ -146,7 +143,7 @@ def test_gnu_radio_reads_every_field_of_a_decision():
     with running(SCRIPT, "print_decision", receiver.run.gnuradio) as process:
         (decision,) = decisions_of(receiver)
         fields = json.loads(process.communicate(timeout=PATIENCE_S)[0])
-    assert len(fields) == 17
+    assert len(fields) == 20
     for name, value in fields.items():
         expected = getattr(decision if hasattr(decision, name) else receiver.run, name)
         assert value == (pytest.approx(expected) if isinstance(value, list) else expected)

@@ -95,7 +95,9 @@ def write_contexts(
         if h.leader >= 0:
             ahead = history[h.leader]
             leader = ahead.states & 1 | _length(start - ahead.changed) << 1 | h.leader + 1 << 9
-        neighbours = (history[max(c - 1, 0)].states & 1) + (history[min(c + 1, band - 1)].states & 1)
+        neighbours = (history[max(c - 1, 0)].states & 1) + (
+            history[min(c + 1, band - 1)].states & 1
+        )
 
         # The last observation and its age come first, since the others are shrunk towards it.
         keys[c, 0] = _key(0, c, h.last_busy | _length(age) << 1 | held << 9)
@@ -115,7 +117,7 @@ def write_contexts(
         keys[c, 11] = _key(11, c, situations[c] | phase << 2)
         keys[c, 12] = _key(12, c, now | (phase + 1) // 2 << 3 | quarters << 9)
         keys[c, 13] = _key(13, c, now | usual_phase << 3 | (h.states & 0xF) << 9)
-        keys[c, 14] = _key(14, c, now | day_part << 3)
+        keys[c, 14] = _key(14, c, min(situations[c], 2) | day_part << 2)
         # Other channels.
         keys[c, 15] = _key(15, c, now | leader << 3)
         # These are counted over the whole band, so that a channel starts from what others showed.

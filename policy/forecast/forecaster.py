@@ -38,7 +38,7 @@ class Forecaster:
         self.history, self.bursts = new_history(channels), periods.new_bursts(channels)
         #: When the coming slot starts.
         self.start = 0.0
-        self._last, self._first_day_part = -1.0, 0
+        self._last, self._first_day_part, self._day_part = -1.0, 0, 0
         self._forecasts = Forecasts.of(channels)
         self._recent_bursts = np.zeros(leaders.RECENT + 1, np.int64)
         self._outcomes = self.history["trials"], self.history["busy_trials"]
@@ -105,14 +105,16 @@ class Forecaster:
     ) -> None:
         """Write those rows' contexts, for a forecast of the `span` from `start`."""
         periods.fold(self.history, self.bursts, channels, start, span, due)
-        day_part = (self._first_day_part + int(start * self.slot_s / _DAY_PART_S)) % _DAY_PARTS
-        write_contexts(self.history, channels, due, start, day_part, *forecasts[:2])
+        write_contexts(self.history, channels, due, start, self._day_part, *forecasts[:2])
 
     def _add_bursts(self, onsets: Indices) -> None:
         periods.add_bursts(self.history, self.bursts, onsets, self.start)
         leaders.choose_leaders(self.history, self.bursts, onsets, self._recent_bursts)
 
     def _forecast(self) -> None:
+        day_part = (self._first_day_part + int(self.start * self.slot_s / _DAY_PART_S)) % _DAY_PARTS
+        if day_part != self._day_part:
+            self._day_part, self.history["stands_until"] = day_part, self.start
         forecasts, channels = self._forecasts, lapsed(self.history, self._last, self.start)
         self.predictor.learn(forecasts, channels, *self._outcomes)
         self.contexts(channels, self.start, 1.0, self._due, forecasts)

@@ -139,6 +139,7 @@ class Grants:
 
     def __init__(self, forecaster: Forecaster, span: int, limit: float) -> None:
         self.forecaster, self.span, self.limit = forecaster, span, limit
+        self.span_s = span * forecaster.slot_s
         channels = len(forecaster.belief)
         #: For one slot, the belief is the forecast.
         self.predictor = Predictor(channels) if span > 1 else None

@@ -86,7 +86,7 @@ _NEVER = 1e9
 def new_history(channels: int) -> Records:
     history = np.zeros(channels, CHANNEL)
     history["leader"] = -1
-    history["last_seen"] = history["last_differed"] = -_NEVER
+    history["last_seen"] = history["last_differed"] = history["last_unseen"] = -_NEVER
     return history
 
 

@@ -30,7 +30,7 @@ _SLOTS_A_CANDIDATE = 32.0
 # A period must be e times likelier than none.
 _LEAST_FIT = 1.0
 # A multiple of the period fits as well but for chance, so a longer one must fit this much better.
-_LONGER_MARGIN = 1.25
+_LONGER_MARGIN = 2.5
 # The bursts over which the period and the two mean phases are averaged.
 _PERIOD_BURSTS, _RECENT_BURSTS, _USUAL_BURSTS = 12, 8, 40
 # A burst was foreseen if this share of the cycles had one there.
@@ -57,7 +57,9 @@ def _refined(ago: Singles, count: int, period: float, spanned: float) -> float:
             cycle_sum, squares = cycle_sum + weight * cycles, squares + weight * cycles * cycles
             products += weight * cycles * ago[j]
             if cycles > spanned:
-                period = (products * total - cycle_sum * time_sum) / (squares * total - cycle_sum**2)
+                period = (products * total - cycle_sum * time_sum) / (
+                    squares * total - cycle_sum**2
+                )
                 rate, spanned = 1 / max(period, _SHORTEST), cycles
     if squares:
         period = (products * total - cycle_sum * time_sum) / (squares * total - cycle_sum**2)
@@ -125,7 +127,7 @@ def add_bursts(history: Records, bursts: Singles, onsets: Indices, now: float) -
             tries -= 1
             period = _refined(ago, count, ago[back] / spanned, float(spanned))
             fit, support = _fit(ago, count, period)
-            if fit > max(h.fit, _LEAST_FIT) * (_LONGER_MARGIN if period > 1.5 * h.period else 1):
+            if fit > max(h.fit + _LONGER_MARGIN * (0 < 1.5 * h.period < period), _LEAST_FIT):
                 h.period, h.fit, h.support = period, fit, support
         if h.fit <= _LEAST_FIT:
             h.period = 0.0

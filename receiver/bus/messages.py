@@ -40,6 +40,7 @@ class Run(_Message, frozen=True):
     window: int | None = None
     gnuradio: str | None = None
     emulated: bool = False
+    grant_s: float | None = None
 
     @property
     def title(self) -> str:
@@ -86,7 +87,7 @@ class GrantRecord(msgspec.Struct, frozen=True):
     """The grants so far, and how they have kept their promise."""
 
     per_slot: float
-    duration_s: float
+    grant_s: float
     promised_rate: float
     expected_rate: float | None
     seen_rate: float | None

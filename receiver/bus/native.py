@@ -37,6 +37,7 @@ class NativePublisher:
                 "run": pmt.symbol(message.run),
                 "center_hz": pmt.real(message.center_hz),
                 "rate_hz": pmt.real(message.rate_hz),
+                "grant_s": pmt.real(message.grant_s or 0.0),
                 "frequencies_hz": pmt.vector(message.frequencies_hz, "f8"),
             }
         elif isinstance(message, Decision) and self.has_audience():

@@ -57,7 +57,7 @@ def decision_line(decision: Decision) -> str:
 
 
 def grants_line(grants: GrantRecord) -> str:
-    span, promised = quantity(grants.duration_s, "s"), f"{100 * grants.promised_rate:g}%"
+    span, promised = quantity(grants.grant_s, "s"), f"{100 * grants.promised_rate:g}%"
     if grants.seen_rate is None and not grants.per_slot:
         line = f"none of {span} at a risk of {promised}"
         if grants.least_risk is None:

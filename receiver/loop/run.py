@@ -224,6 +224,7 @@ class Receiver:
             slots=slots,
             noise_floor=self._floor_source,
             emulated=settings.emulated,
+            grant_s=self._grants.span_s,
             **self._outputs.addresses,
         )
 
@@ -247,7 +248,7 @@ class Receiver:
         checked = audit["checked"]
         return GrantRecord(
             per_slot=round(self._tally.granted_per_slot, 4),
-            duration_s=self._grants.span * self._front_end.band.slot_s,
+            grant_s=self._grants.span_s,
             promised_rate=self.settings.max_collision,
             expected_rate=round(audit["stated"] / checked, 6) if checked else None,
             seen_rate=round(audit["collisions"] / checked, 6) if checked else None,
