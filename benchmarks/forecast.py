@@ -15,7 +15,6 @@ from pathlib import Path
 
 import numpy as np
 
-
 from policy import hopping, policies
 from policy.belief import CERTAIN
 from policy.forecast.forecaster import Forecaster

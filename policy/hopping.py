@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from policy.interfaces import Floats, Indices, Outlook, Plan, Problem
 from policy.forecast.forecaster import Forecaster
+from policy.interfaces import Floats, Indices, Outlook, Plan, Problem
 from policy.windows import Windows
 
 #: Unless told otherwise, a channel waits at most as long as this many sweeps would take.

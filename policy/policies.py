@@ -6,8 +6,8 @@ from collections.abc import Callable
 import numpy as np
 
 from policy.belief import KnownChainBelief
-from policy.interfaces import Complexes, Floats, Indices, Outlook, Plan, Problem
 from policy.forecast.forecaster import Forecaster
+from policy.interfaces import Complexes, Floats, Indices, Outlook, Plan, Problem
 from policy.mixture import DESIGN_S, design_frames, random_mixture, spread_mixture
 from policy.optimal import DynamicProgram
 from policy.planner import (

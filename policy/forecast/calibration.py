@@ -24,7 +24,7 @@ _MEMORY = 50.0
 
 
 def new_errors(channels: int) -> Floats:
-    """[channel, level]: the trials, and their collisions beyond those forecast. The band is last."""
+    """[channel, level]: the trials, and collisions beyond those forecast. The band is last."""
     return np.zeros((channels + 1, _LEVELS + 1, 2))
 
 

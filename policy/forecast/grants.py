@@ -165,7 +165,7 @@ class Grants:
         self.forecaster.seek(start)
 
     def grant(self, idle: Indices) -> tuple[Indices, Floats]:
-        """Those of the channels just called `idle` that are safe enough, best first; their risks."""
+        """The channels just called `idle` that are safe enough, best first, and their risks."""
         forecaster, span, forecasts = self.forecaster, float(self.span), None
         self._settle_until(forecaster.start)
         span_risk = belief = forecaster.belief

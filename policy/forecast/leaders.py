@@ -44,7 +44,7 @@ def _fit(history: Records, bursts: Singles, c: int, leader: int) -> float:
 
 @njit(cache=True, error_model="numpy")
 def choose_leaders(history: Records, bursts: Singles, onsets: Indices, recent: Indices) -> None:
-    """Each channel that began a burst tries two more. `recent` ends with the count of all bursts."""
+    """Each of `onsets` tries two more. `recent` is a ring, and then the count of all bursts."""
     for c in onsets:
         h, best, chosen = history[c], 0.0, -1
         for k in range(3):

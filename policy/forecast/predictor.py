@@ -34,6 +34,7 @@ _SHARED_VARIANCE, _SHARED_DRIFT = 4e-3, 1e-8
 _SHRINKING = 0.5
 # A context remembers about this many outcomes.
 _MEMORY = 300.0
+# The table of counts takes 96 kB a channel, and at most 24 MB.
 _ENTRIES_A_CHANNEL, _MOST_ENTRIES = 1 << 13, 1 << 21
 _ROOT_HALF_BITS = np.float32(0.5**0.5).view(np.int32)
 
