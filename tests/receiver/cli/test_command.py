@@ -214,7 +214,7 @@ def test_the_readmes_subscriber_receives_decisions():
     script = readme_example("zmq").replace("tcp://127.0.0.1:5557", endpoint)
     assert len(script.splitlines()) <= 10
     with (
-        running("run", "--bind", endpoint, "-q"),
+        running("run", "--traffic", "beacons", "--fast", "--bind", endpoint, "-q"),
         running("-uc", script, program=sys.executable) as subscriber,
     ):
         assert any(re.match(r"\d+ \[\d+, ", line) for line in subscriber.stdout)
