@@ -119,7 +119,9 @@ def test_secondary_user(built, tmp_path, rng):
         iq += 0.5 * (rng.random(200) < 0.25)[slot] * tone(length, (channel - 8) / 16)
     (0.01 * iq).astype(np.complex64).tofile(source)
     outputs = {"bind": "none", "gnuradio": "tcp://127.0.0.1:*", "wait": True}
-    receiver = Receiver(source=source, center="433M", realtime=True, **outputs, **BAND)
+    receiver = Receiver(
+        source=source, center="433M", realtime=True, max_collision=0.05, **outputs, **BAND
+    )
     arguments = "--decisions", receiver.run.gnuradio, "--path", air
     with running(built / "secondary_user.py", *arguments) as process:
         decisions = decisions_of(receiver)

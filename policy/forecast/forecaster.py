@@ -1,11 +1,10 @@
 """The tracker of the policies that learn: the chains, corrected by whatever else predicts."""
 
 import numpy as np
-from numba import njit
 
-from policy.forecast import leaders, periods
+from policy.forecast import averaging, leaders, periods
 from policy.forecast.contexts import lapsed, write_contexts
-from policy.forecast.history import Records, new_history, observe
+from policy.forecast.history import new_history, observe
 from policy.forecast.predictor import Forecasts, Predictor
 from policy.interfaces import Chain, Evidence, Floats, Indices
 from policy.learning import LearnedBelief
@@ -13,20 +12,6 @@ from policy.learning import LearnedBelief
 # A daily cycle is learned in parts of a quarter of an hour.
 _DAY_PART_S, _DAY_PARTS = 900.0, 96
 _NO_CHANNELS = np.empty(0, np.int64)
-
-
-@njit(cache=True)
-def _take_chains(history: Records, channels: Indices, belief: Floats) -> None:
-    for c in channels:
-        history[c].chain = 1 - belief[c]
-
-
-@njit(cache=True)
-def _blend(history: Records, chance: Floats) -> Floats:
-    belief = np.empty(len(history))
-    for c in range(len(history)):
-        belief[c] = 1 - chance[c] - history[c].broken * (history[c].chain - chance[c])
-    return belief
 
 
 class Forecaster:
@@ -44,7 +29,9 @@ class Forecaster:
         self._outcomes = self.history["trials"], self.history["busy_trials"]
         self._chain, self._due = self.history["chain"], self.history["due"]
         self._scratch = Forecasts.of(channels), np.zeros((channels, 2))[:, 0]
+        self._chain_odds = 1.0
         # Compiled now, and not in the first slot.
+        self._weigh_models(_NO_CHANNELS, np.empty(0))
         observe(self.history[:0], np.empty(0), _NO_CHANNELS, np.empty(0), 0.0, 1.0)
         self._add_bursts(_NO_CHANNELS)
         self.refresh()
@@ -77,6 +64,7 @@ class Forecaster:
     def update(self, channels: Indices, log_ratio: Floats) -> None:
         now = self.start
         self.chains.update(channels, log_ratio)
+        self._weigh_models(channels, log_ratio)
         onsets = observe(self.history, self.belief, channels, log_ratio, now, now - self._last)
         if len(onsets):
             self._add_bursts(onsets)
@@ -97,7 +85,7 @@ class Forecaster:
         forecasts, due = self._scratch
         self.contexts(periodic, self.start + slots, 1.0, due, forecasts)
         self.predictor.predict(forecasts, periodic, self._chain)
-        belief[periodic] = _blend(self.history, forecasts.chance)[periodic]
+        belief[periodic] = averaging.blend(self.history, forecasts.chance)[periodic]
         return belief
 
     def contexts(
@@ -106,6 +94,11 @@ class Forecaster:
         """Write those rows' contexts, for a forecast of the `span` from `start`."""
         periods.fold(self.history, self.bursts, channels, start, span, due)
         write_contexts(self.history, channels, due, start, self._day_part, *forecasts[:2])
+
+    def _weigh_models(self, channels: Indices, log_ratio: Floats) -> None:
+        self._chain_odds = averaging.weigh_models(
+            self.history, self._forecasts.chance, channels, log_ratio, self._chain_odds
+        )
 
     def _add_bursts(self, onsets: Indices) -> None:
         periods.add_bursts(self.history, self.bursts, onsets, self.start)
@@ -118,6 +111,6 @@ class Forecaster:
         forecasts, channels = self._forecasts, lapsed(self.history, self._last, self.start)
         self.predictor.learn(forecasts, channels, *self._outcomes)
         self.contexts(channels, self.start, 1.0, self._due, forecasts)
-        _take_chains(self.history, channels, self.chains.belief)
+        averaging.take_chains(self.history, channels, self.chains.belief)
         self.predictor.predict(forecasts, channels, self._chain)
-        self.belief: Floats = _blend(self.history, forecasts.chance)
+        self.belief: Floats = averaging.blend(self.history, forecasts.chance)

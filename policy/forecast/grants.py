@@ -64,7 +64,7 @@ def _forecast_risks(
         risks[i], hazard[i] = 1 - belief[c], h.hazard
         if span > 1:
             chained = 1 - (1 - h.chain) ** span
-            risks[i] = max(risks[i], span_risk[c] + h.broken * (chained - span_risk[c]))
+            risks[i] = max(risks[i], span_risk[c] + h.chain_only * (chained - span_risk[c]))
     return risks, hazard
 
 

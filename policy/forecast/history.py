@@ -14,10 +14,9 @@ Singles = NDArray[np.float32]
 
 CHANNEL = np.dtype(
     [
-        # The chain's P(busy) for the coming slot, and the probability that the channel's schedule
-        # has broken, so that only the chain holds.
+        # The chain's P(busy) for the coming slot, and the probability that only the chain holds.
         ("chain", "f8"),
-        ("broken", "f8"),
+        ("chain_only", "f8"),
         # Until when the forecast stands if nothing changes, and the outcomes that it has had.
         ("stands_until", "f8"),
         ("trials", "f8"),
@@ -69,10 +68,9 @@ CHANNEL = np.dtype(
     align=True,
 )
 
-# Evidence counts as an observation once it leaves this little doubt.
+# Evidence counts as an observation if it leaves this little doubt, and would by itself.
 _DOUBT = 0.2
-# The chance in any slot that a schedule breaks, and that a broken one holds again.
-_BREAK_RATE, _MEND_RATE = 1e-4, 1e-2
+_TELLING = math.log((1 - _DOUBT) / _DOUBT)
 _RECENT_SLOTS, _USUAL_SLOTS = 16, 128
 # Keeps the exponential and the hazard finite.
 _STRONGEST_EVIDENCE, _LEAST_IDLE = 30.0, 1e-9
@@ -85,7 +83,7 @@ _NEVER = 1e9
 
 def new_history(channels: int) -> Records:
     history = np.zeros(channels, CHANNEL)
-    history["leader"] = -1
+    history["leader"], history["chain_only"] = -1, 0.5
     history["last_seen"] = history["last_differed"] = history["last_unseen"] = -_NEVER
     return history
 
@@ -108,15 +106,15 @@ def observe(
         if evidence[c]:
             ratio = math.exp(min(max(evidence[c], -_STRONGEST_EVIDENCE), _STRONGEST_EVIDENCE))
             inverse_likelihood = 1 / (1 - busy + busy * ratio)
+            # Uncertain evidence is worth a certain outcome, on the side that it favours, with the
+            # weight that moves the forecast as far. That is unbiased even where a decoder is
+            # surer of busy channels than of idle ones.
+            weight = abs(ratio - 1) * inverse_likelihood * (busy if ratio > 1 else 1 - busy)
             busy *= ratio * inverse_likelihood
-            # The share of the variance of even odds that this evidence would remove.
-            weight = ((ratio - 1) / (ratio + 1)) ** 2
             h.trials += weight
-            h.busy_trials += weight * busy
+            h.busy_trials += weight * (ratio > 1)
             h.slots_seen += weight
-            broken = min(h.broken * (1 - h.chain + h.chain * ratio) * inverse_likelihood, 1.0)
-            h.broken = broken + weight * (_BREAK_RATE * (1 - broken) - _MEND_RATE * broken)
-            seen = weight > (1 - 2 * _DOUBT) ** 2 and min(busy, 1 - busy) < _DOUBT
+            seen = abs(evidence[c]) > _TELLING and min(busy, 1 - busy) < _DOUBT
         h.hazard += busy if busy < 1e-3 else -math.log(max(1 - busy, _LEAST_IDLE))
         h.recent_load += (busy - h.recent_load) / _RECENT_SLOTS
         h.usual_load += (busy - h.usual_load) / _USUAL_SLOTS

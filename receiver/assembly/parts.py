@@ -137,9 +137,11 @@ def open_model(
 
     if policy.tracker is not grants.forecaster:
         raise InputError("--model needs a policy that learns, such as myopic")
-    # A daily cycle is resumed by the time of day, where the source has one.
-    start_ns = band.stream.start_time_ns or (time.time_ns() if band.stream.batch_s else 0)
-    grants.forecaster.set_time_of_day(start_ns / 1e9)
+    # A daily cycle is resumed by the time of day, for the sources that run for days.
+    if settings.as_live:
+        grants.forecaster.set_time_of_day((band.stream.start_time_ns or time.time_ns()) / 1e9)
+    elif settings.surveyed:
+        grants.forecaster.set_time_of_day((band.stream.start_time_ns or 0) / 1e9)
     frequencies_hz = (
         None if settings.source == "emulator" and not band.centers_hz else band.frequencies_hz
     )

@@ -91,8 +91,8 @@ def _cells(line: bytes) -> list[bytes]:
     if len(parts) == 1:
         return line.rstrip().split(b",")
     if len(parts) in (17, 21) and parts[0].startswith(b"decision,"):
-        empty = parts[16].rstrip().split(b",")[1:5]
-        return parts[0].split(b",")[:-1] + parts[1:16:2] + empty + parts[17::2]
+        bare = parts[16].rstrip().split(b",")[1 : -1 if parts[17:] else None]
+        return parts[0].split(b",")[:-1] + parts[1:16:2] + bare + parts[17::2]
     try:
         return [cell.encode() for cell in next(csv.reader([line.decode()], strict=True))]
     except (csv.Error, UnicodeError):

@@ -135,3 +135,14 @@ def test_any_clock_and_evidence_give_probabilities(seed, span):
         assert ((risks > 0) & (risks <= 0.3)).all()
         assert (np.diff(risks) >= 0).all()
     assert len(grants._offers) <= 20
+
+
+def test_a_decoder_that_is_surer_of_busy_channels_does_not_bias_the_forecast(rng):
+    busy, forecaster = rng.random((1500, 16)) < 0.3, Forecaster(16, 0.01)
+    # Half of the busy cells show for certain, and the rest look as every idle one does.
+    evidence = np.where(busy & (rng.random(busy.shape) < 0.5), CERTAIN, np.log(0.5))
+    beliefs = []
+    for row in evidence:
+        forecaster.update(np.arange(16), row)
+        beliefs.append(forecaster.belief)
+    assert np.mean(beliefs[750:]) == pytest.approx(0.7, abs=0.03)

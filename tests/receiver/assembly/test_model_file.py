@@ -73,7 +73,7 @@ def test_a_file_that_is_no_model_is_left_alone(path, damage):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"mabcss_model": 2}, "version 2"),
+        ({"mabcss_model": 3}, "version 3"),
         ({"chain_prior": np.full(144, np.nan)}, "damaged"),
         ({"levels": np.ones(3)}, "damaged"),
     ],
