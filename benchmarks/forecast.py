@@ -293,5 +293,5 @@ def cost():
 SECTIONS = {f.__name__: f for f in (learners, schedules, promise, sensing, reliability, cost)}
 
 if __name__ == "__main__":
-    for section in sys.argv[1:] or SECTIONS:
+    for section in sys.argv[1:] or (SECTIONS if SURVEYS.is_dir() else ("schedules", "cost")):
         SECTIONS[section]()
