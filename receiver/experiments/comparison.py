@@ -12,7 +12,10 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+import numpy as np
 
+from channel_emulator.occupancy import Scene
+from channel_emulator.world import World
 from receiver.bus.messages import Score
 from receiver.experiments.intervals import estimate
 from receiver.experiments.workers import Workers
@@ -25,6 +28,8 @@ from receiver.settings.sensing import policy_name
 
 # About what worker processes take to start, since each loads numba and the kernels.
 _WORKERS_START_S = 2.0
+# Several periods of the slowest schedule.
+_OCCUPANCY_SLOTS = 1000
 
 
 @contextmanager
@@ -76,7 +81,21 @@ def _surveyed_occupancy(survey: Settings) -> float:
     return busy / max(known, 1)
 
 
+def _scheduled_occupancy(cell: Settings) -> float:
+    """Schedules are drawn from the seed, so this is the share in the first trial's world."""
+    scene = Scene(cell.channels, cell.p00, cell.p10, traffic=cell.traffic or ())
+    # A run gives its world the first of its generators.
+    world = World(scene, False, 1.0, np.random.default_rng(cell.seed or 0).spawn(1)[0])
+    busy = 0
+    for _ in range(_OCCUPANCY_SLOTS):
+        world.advance()
+        busy += len(world.truth)
+    return round(busy / _OCCUPANCY_SLOTS / cell.channels, 3)
+
+
 def _occupancy(cell: Settings) -> float:
+    if cell.traffic:
+        return _scheduled_occupancy(cell)
     chains = itertools.islice(
         zip(itertools.cycle(cell.p00), itertools.cycle(cell.p10)), cell.channels
     )

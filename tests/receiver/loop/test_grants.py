@@ -10,6 +10,9 @@ from receiver.bus.log import read_records
 from receiver.bus.messages import Decision, decode
 from receiver.cli.wording import summary_lines
 from receiver.errors import InputError
+from receiver.experiments.comparison import compare
+from receiver.experiments.workers import Workers
+from receiver.settings import Settings
 from tests.forecast_support import (
     SURVEYS,
     cells,
@@ -66,6 +69,16 @@ def test_watch_arrives_when_a_burst_is_due():
     decisions = receive(policy="watch", **options)[0][2000:]
     # Four of 32 channels, chosen blindly, would hold an eighth of the busy cells.
     assert cells(decisions, "busy").sum() > 0.6 * cells(decisions, "truth").sum()
+
+
+def test_compare_scores_the_grants_and_the_occupancy_of_the_traffic():
+    options = BEACONS | {"grant_time": "20ms", "slots": 1000, "bind": "none", "fast": True}
+    (row,) = compare([Settings.load(**options, seed=5)], 2, Workers(jobs=1))
+    runs = [receive(**options, seed=seed)[0] for seed in (5, 6)]
+    clear = [(cells(d, "granted")[:-2] & ~spoiled(cells(d, "truth"), 2)).sum() for d in runs]
+    assert row["granted"] == pytest.approx(np.mean(clear) / 1000)
+    assert row["granted"] > 8
+    assert row["occupancy"] == pytest.approx(cells(runs[0], "truth").mean(), abs=1e-3)
 
 
 @real
