@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from policy.forecast.forecaster import Forecaster
 from policy.interfaces import Floats, Indices, Outlook, Plan, Problem
-from policy.learning import LearnedBelief
 from policy.windows import Windows
 
 #: Unless told otherwise, a channel waits at most as long as this many sweeps would take.
@@ -73,7 +73,7 @@ class Deadlines:
 
 class _Hopper:
     def __init__(self, problem: Problem) -> None:
-        self.tracker = LearnedBelief(problem.channels)
+        self.tracker = Forecaster(problem.channels, problem.slot_s)
         # Without a tuner to move, each branch is a window of one channel.
         self._windows = problem.windows or Windows.adjacent(problem.channels, 1, problem.branches)
         self._rng = problem.rng
@@ -105,7 +105,12 @@ class _Seeker(_Hopper):
             self._has_data[outlook.sensed] = 1
         if outlook.missing is not None:
             self._has_data[outlook.missing] = 0
-        worth = self._worth(outlook.belief) * self._has_data
+        belief = outlook.belief
+        if windows.retune_slots >= 0.5:
+            # A tuner that moves arrives only after it has retuned.
+            belief, held = self.tracker.ahead(windows.retune_slots), self._last.channels
+            belief[held] = outlook.belief[held]
+        worth = self._worth(belief) * self._has_data
         chosen = best_windows(windows, worth, self._deadlines.due(), self._last.windows)
         self._last = plan_for(windows, chosen, self._last.windows)
         return self._last

@@ -37,6 +37,7 @@ class NativePublisher:
                 "run": pmt.symbol(message.run),
                 "center_hz": pmt.real(message.center_hz),
                 "rate_hz": pmt.real(message.rate_hz),
+                "grant_s": pmt.real(message.grant_s or 0.0),
                 "frequencies_hz": pmt.vector(message.frequencies_hz, "f8"),
             }
         elif isinstance(message, Decision) and self.has_audience():
@@ -58,6 +59,8 @@ def _metadata(decision: Decision) -> dict[str, bytes]:
         "sensed": pmt.vector(decision.sensed, "i4"),
         "idle": pmt.vector(decision.idle, "i4"),
         "busy": pmt.vector(decision.busy, "i4"),
+        "granted": pmt.vector(decision.granted, "i4"),
+        "p_collision": pmt.vector(decision.p_collision, "f4"),
         "p_busy": pmt.vector(decision.p_busy, "f4"),
         "power_db": pmt.vector(decision.power_db, "f4"),
         "noise_db": pmt.vector(decision.noise_db, "f4"),

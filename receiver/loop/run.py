@@ -19,6 +19,7 @@ from receiver.bus.events import EventDetector
 from receiver.bus.messages import (
     SCHEMA_VERSION,
     Decision,
+    GrantRecord,
     Health,
     Model,
     Run,
@@ -61,7 +62,6 @@ class Receiver:
         check_outputs(settings)
         self.summary: Summary | None = None
         self._stop_requested = self._accept_requested = False
-        self._tally = Tally()
         self._lost_samples = 0
         self._id = secrets.token_hex(8)
 
@@ -86,8 +86,12 @@ class Receiver:
             # Imported last, so that bad input is reported without waiting for numba.
             from receiver.loop.pipeline import Pipeline
 
-            self._pipeline = Pipeline(self._id, band, can, policy, decoder, settings.max_false_idle)
-            self._model = parts.open_model(settings, band, policy, levels)
+            self._grants = grants = parts.make_grants(settings, band, policy)
+            self._tally = Tally(grants.span)
+            self._pipeline = Pipeline(
+                self._id, band, can, policy, decoder, settings.max_false_idle, grants
+            )
+            self._model = parts.open_model(settings, band, policy, grants, levels)
             self._events = EventDetector(band.frequencies_hz, settings.event_hold)
             # The emulator's signals fill whole channels and slots, which events already describe.
             wanted = self._outputs.has_readers and not settings.emulated
@@ -232,6 +236,7 @@ class Receiver:
             clock=clock_of(band),
             axis=axis_of(band),
             margin_db=band.margin_db,
+            grant_s=self._grants.span_s,
             **self._outputs.addresses,
         )
 
@@ -247,6 +252,20 @@ class Receiver:
             lost_samples=self._lost_samples,
             late_slots=clock.late_slots,
             device="none" if self.settings.radio_arguments is None else state,
+            grants=self._grant_record(),
+        )
+
+    def _grant_record(self) -> GrantRecord:
+        audit = self._grants.audit
+        checked = audit["checked"]
+        return GrantRecord(
+            per_slot=round(self._tally.granted_per_slot, 4),
+            grant_s=self._grants.span_s,
+            promised_rate=self.settings.max_collision,
+            expected_rate=round(audit["stated"] / checked, 6) if checked else None,
+            seen_rate=round(audit["collisions"] / checked, 6) if checked else None,
+            tightening=round(audit["tightening"], 2),
+            least_risk=round(audit["least_risk"], 6) if audit["offers"] else None,
         )
 
     def _summarise(self, ended: str, error: str | None, clock: SlotClock) -> Summary:
@@ -270,6 +289,7 @@ class Receiver:
             sequence=self._events.next_sequence,
             longest_gap_slots=self._visits.longest_gap_slots if self._visits else None,
             longest_gap_s=self._visits.longest_gap_s if self._visits else None,
+            grants=self._grant_record(),
         )
 
 

@@ -115,7 +115,8 @@ class Floor:
         rest = quiet.variance, log_odds, cells.step, cells.alone, *cells.layout
         self.shape, self.variance = fit_shape(quiet.level, *rest)
         # Cells that may never have been idle could lead the walk up to their signals, bit by bit.
-        high = quiet.level > self.shape[self._passband].min() + cells.step / 3
+        lowest = max(self.shape[self._passband].min(), quiet.level[self._passband].min())
+        high = quiet.level > lowest + cells.step / 3
         if (doubtful := high & (self.doubt > _DOUBTFUL)).any():
             self.shape, self.variance = fit_shape(np.where(doubtful, np.inf, quiet.level), *rest)
         if self.known:
