@@ -193,3 +193,10 @@ def test_a_receiver_that_cannot_judge_says_so_and_recovers():
     ]
     assert max(silent) < 100
     assert receiver.summary.statuses["calibrating"] > 0
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_tilt_that_is_met_window_by_window_is_not_taken_for_a_change_of_gain(seed):
+    decisions, _ = receive(window=8, impair="floor", slots=100, seed=seed)
+    calls = [c in d.truth for d in decisions for c in d.busy]
+    assert np.mean(calls) > 0.97

@@ -53,7 +53,7 @@ class Floor:
         self.shape, self.variance = np.full((2, cells.count), np.inf)
         #: Each cell's chance of having been busy at every observation so far.
         self.doubt = np.ones(cells.count)
-        self.complete = False
+        self.complete, self._anchored = False, np.zeros(cells.count, np.bool_)
         #: The lowest point of the shape in the passband.
         self.base = np.inf
         self._observed = self._next_fit = 0
@@ -80,7 +80,10 @@ class Floor:
             if len(cells) < self._cells.count:
                 self.trust.watch(inner, residuals < 2 * QUIET_SIGMAS * spread.sigma)
             self.trust.weigh(inner, inner_values, residuals, self.variance, spread.sigma)
-            self.gain.learn(inner, inner_values, self.shape, self._load(cells, residuals), spread)
+            # Where the shape is only extrapolated, its error would pass for a change of gain.
+            anchored = self._anchored[inner]
+            load = self._load(cells, residuals)
+            self.gain.learn(inner[anchored], inner_values[anchored], self.shape, load, spread)
             self.since_quiet += len(inner)
             if residuals[lowest] < QUIET_SIGMAS * spread.sigma and not self.gain.outrun:
                 self.quiet_s, self.since_quiet = time_s, 0
@@ -123,5 +126,6 @@ class Floor:
             self.gain.allow_for(float(np.mean((self.shape - before)[self._passband])))
         self.base = float(self.shape[self._passband].min())
         self.complete = bool(quiet.seen.all())
+        self._anchored = quiet.level < self.shape + cells.step / 3
         stale = min(_STALE_SHARE * self._observed, _STALE_OBSERVATIONS * cells.count)
         self._next_fit = self._observed + int(stale)
