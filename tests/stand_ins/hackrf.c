@@ -1,7 +1,8 @@
 /* Stands in for libhackrf under the real SoapyHackRF module. See air.h.
  *
  * As the real one, it starts unprogrammed, rounds gains down without saying so, narrows its filter
- * whenever the rate is set, and keeps four transfers under way.
+ * whenever the rate is set, and keeps four transfers under way. As the firmware, it switches the
+ * bias tee off when a stream stops; "streamed_with_bias_tee" logs how it stood until then.
  */
 #include "air.h"
 
@@ -22,6 +23,7 @@ static struct {
 } list;
 static int (*callback)(void *);
 static pthread_t thread;
+static int bias_tee;
 
 static void deliver(const float *values, long count) {
     static int8_t bytes[2 * SAMPLES];
@@ -36,7 +38,9 @@ int hackrf_start_rx(void *radio, int (*to)(void *), void *user) {
     return called("start", 1), pthread_create(&thread, NULL, pump, NULL);
 }
 int hackrf_stop_rx(void *radio) {
-    return atomic_exchange(&streaming, 0) ? pthread_join(thread, NULL) : 0;
+    if (!atomic_exchange(&streaming, 0)) return 0;
+    called("streamed_with_bias_tee", bias_tee), bias_tee = 0;
+    return pthread_join(thread, NULL);
 }
 int hackrf_is_streaming(void *radio) { return streaming ? 1 : STOPPED; }
 int hackrf_start_tx(void *radio) { return called("start_tx", 1); }
@@ -84,7 +88,9 @@ int hackrf_set_vga_gain(void *radio, uint32_t db) {
     return db > 62 ? INVALID : called("set_vga_gain", db / 2 * 2);
 }
 int hackrf_set_amp_enable(void *radio, uint8_t on) { return called("set_amp_enable", on); }
-int hackrf_set_antenna_enable(void *radio, uint8_t on) { return called("set_bias_tee", on); }
+int hackrf_set_antenna_enable(void *radio, uint8_t on) {
+    return called("set_bias_tee", bias_tee = on);
+}
 
 ACCEPTED(hackrf, init) ACCEPTED(hackrf, exit) ACCEPTED(hackrf, close) ACCEPTED(hackrf, stop_tx)
 ACCEPTED(hackrf, device_list_free) ACCEPTED(hackrf, set_txvga_gain)

@@ -22,9 +22,9 @@ class Controls:
     def __init__(self, channels: Channels, profile: Profile) -> None:
         self._channels, self._profile, self._name = channels, profile, channels.name
         # SoapySDR counts the correction as a part of the frequency: it writes a tuning's
-        # remainder there, and adds it to what reads back.
-        self._has_correction_part = "CORR" in channels.names("Frequencies")
-        self._tuning = Kwargs.pointer({"CORR": "IGNORE"} if self._has_correction_part else {})
+        # remainder there, and most drivers add it to what reads back.
+        self._parts = channels.names("Frequencies")
+        self._tuning = Kwargs.pointer({"CORR": "IGNORE"} if "CORR" in self._parts else {})
 
     def program(self, settings: Settings, center_hz: float | None) -> Stream:
         """Returns what the radio accepted."""
@@ -53,6 +53,11 @@ class Controls:
         return Stream(
             self._rate_hz, center_hz, gain_db=gain_db, settings=in_force, heard_hz=heard_hz
         )
+
+    def repeat(self, settings: Settings) -> None:
+        """Writes the driver settings and the gain again."""
+        self._apply(settings.driver_settings or ())
+        self.gain.fix(settings.gain)
 
     def _apply(self, pairs: tuple[str, ...]) -> tuple[str, ...]:
         applied = []
@@ -122,9 +127,10 @@ class Controls:
         return heard_hz if heard_hz < self._rate_hz else None
 
     def _center_hz(self) -> float:
-        has_part = self._has_correction_part
-        correction = self._channels.get("FrequencyComponent", b"CORR") if has_part else 0
-        return self._channels.get("Frequency") - correction
+        if "CORR" not in self._parts:
+            return self._channels.get("Frequency")
+        parts = (part.encode() for part in self._parts if part != "CORR")
+        return sum(self._channels.get("FrequencyComponent", part) for part in parts)
 
     def tune(self, center_hz: float) -> float:
         """The centre that reads back. Raises InputError if the radio is not there."""

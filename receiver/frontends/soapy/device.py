@@ -185,8 +185,8 @@ class SoapyDevice:
         if code := self._api.SoapySDRDevice_activateStream(self._device, self._stream, *when, 0):
             raise self._failure(code)
         self._streaming = True
-        if self._profile.gain_needs_stream:
-            self._controls.gain.fix(self._settings.gain)
+        if self._profile.forgets_when_idle:
+            self._controls.repeat(self._settings)
 
     def stop(self) -> None:
         """It can be started again.

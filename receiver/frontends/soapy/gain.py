@@ -22,20 +22,24 @@ class Element:
 
     @property
     def rest_db(self) -> float:
-        return self.nearest((self.stage.rest or 0) * self.span)
+        return self.nearest(self.stage.rest * self.span) if self.stage.rest else 0
 
     def nearest(self, gain_db: float) -> float:
+        if self.stage.only:
+            return min(map(self.gain_db, self.stage.only), key=lambda near: abs(near - gain_db))
         step = self.stage.step
         return min(max(round(gain_db / step) * step if step else gain_db, 0), self.span)
 
     def setting(self, gain_db: float) -> float:
         """Gain counts from the stage's least."""
-        return self.high - gain_db if self.stage.reduces else self.low + gain_db
+        return round(self.high - gain_db if self.stage.reduces else self.low + gain_db, 9)
 
     def gain_db(self, setting: float) -> float:
         return self.high - setting if self.stage.reduces else setting - self.low
 
     def __str__(self) -> str:
+        if self.stage.only:
+            return f"{self.stage.name} {' or '.join(f'{db:g}' for db in self.stage.only)}"
         steps = f" in steps of {self.stage.step:g}" if self.stage.step > 1 else ""
         return f"{self.stage.name} {self.low:g} to {self.high:g}{steps}"
 

@@ -13,6 +13,8 @@ class Stage:
     name: str
     #: The library rounds to this, while the driver echoes the request. 0: it does not round.
     step: float = 0
+    #: The only settings that take effect, where the driver echoes any other.
+    only: tuple[float, ...] = ()
     #: The highest setting, where the driver states a higher one.
     top: float | None = None
     #: Whether a higher setting gives less gain.
@@ -52,8 +54,8 @@ class Profile:
     stages: tuple[Stage, ...] = ()
     #: The gain without --gain. None: the middle of its range.
     gain_db: float | None = None
-    #: Whether a stage that is set before the stream starts is only echoed.
-    gain_needs_stream: bool = False
+    #: Whether the radio forgets its gain and driver settings while it does not stream.
+    forgets_when_idle: bool = False
     #: The time allowed for a retune where the samples do not show it.
     settle_s: float = 0.1
     #: Whether the stream takes `bufflen` and `buffers`, which shorten a batch.
@@ -101,7 +103,13 @@ _TABLE: tuple[tuple[Mapping[str, tuple[str, ...]], Profile], ...] = (
     (_RTL | _V4 | _DIRECT, replace(_BLOG_V4, range_hz=_DIRECT_HZ)),
     (_RTL | _V4, _BLOG_V4),
     (_RTL | _DIRECT, replace(_R82XX, range_hz=_DIRECT_HZ)),
-    (_RTL | {"hardware": ("e4000", "fc0012", "fc0013")}, _RTLSDR),
+    # The driver drops a gain's decimals, and these two tuners take only exact values.
+    (
+        _RTL | {"hardware": ("e4000",)},
+        replace(_RTLSDR, stages=(Stage("TUNER", only=(-1, 4, 9, 14, 19, 24, 29, 34, 42)),)),
+    ),
+    (_RTL | {"hardware": ("fc0012",)}, replace(_RTLSDR, stages=(Stage("TUNER", only=(-4, 19.2)),))),
+    (_RTL | {"hardware": ("fc0013",)}, _RTLSDR),
     (
         _RTL | {"hardware": ("fc2580",)},
         replace(_RTLSDR, range_hz=((146e6, 308e6), (438e6, 924e6))),
@@ -118,7 +126,8 @@ _TABLE: tuple[tuple[Mapping[str, tuple[str, ...]], Profile], ...] = (
             passband_share=1.0,
             stages=(Stage("LNA", 8), Stage("VGA", 2), Stage("AMP", 14, rest=0)),
             gain_db=36,
-            gain_needs_stream=True,
+            # Its firmware switches the amplifier and the bias tee off whenever a stream stops.
+            forgets_when_idle=True,
             settle_s=0.01,
             repeating_ring=15,
             # Until it is written, it reads back uninitialised memory.

@@ -13,8 +13,10 @@ from click.testing import CliRunner
 from receiver import InputError, Settings
 from receiver.cli.main import cli
 from receiver.frontends.soapy import clock, identity, library
+from receiver.frontends.soapy.controls import Controls
 from receiver.frontends.soapy.device import SoapyDevice
 from receiver.frontends.soapy.library import driver_of
+from receiver.frontends.soapy.profiles import Profile
 from tests.support import receive
 from tests.virtual_support import SAMPLER, assert_safe, source
 
@@ -26,6 +28,17 @@ def test_a_coerced_rate_is_the_one_reported(tmp_path):
     decisions, receiver = receive(source=name, rate="2.4M", channels=32, slots=90)
     assert receiver.run.rate_hz == 2e6
     assert_safe(decisions, 27)
+
+
+@pytest.mark.parametrize("overall_hz", [100e6, 100e6 + 42], ids=["SDRplay", "RTL-SDR"])
+def test_the_centre_leaves_out_the_correction_whether_or_not_the_driver_adds_it(overall_hz):
+    read_back = {(): overall_hz, (b"RF",): 100e6, (b"CORR",): 42}
+    channels = SimpleNamespace(
+        name="the radio",
+        names=lambda function: ["RF", "CORR"],
+        get=lambda function, *part: read_back[part],
+    )
+    assert Controls(channels, Profile())._center_hz() == 100e6
 
 
 def test_a_retune_arrives_after_its_stale_samples(tmp_path):

@@ -121,6 +121,12 @@ def test_a_hackrf_s_amplifier_is_on_only_by_name(run, gain, stages, gain_db):
     assert seen.messages[0]["settings"]["gain"] == gain_db
 
 
+def test_a_hackrf_s_bias_tee_outlasts_the_stop_after_tuning_aside(run):
+    """Without it an active antenna is deaf, and its band would be idle."""
+    seen = run("hackrf", "--driver-settings", "bias_tx=true", slots=1)
+    assert seen.calls["streamed_with_bias_tee"] == [1, 1]
+
+
 def test_a_floor_is_refused_for_the_same_gain_in_other_stages(run, tmp_path):
     floor = {"mabcss_calibration": 1, "rate_hz": 10e6, "center_hz": 100e6, "gain_db": 36}
     floor |= {"noise": 0.004, "radio": "hackrf,LNA=16,VGA=20,AMP=0"}

@@ -11,6 +11,8 @@ from receiver.frontends.soapy.profiles import profile_for
 STAGES = {
     "SDRplay": {"IFGR": (20, 59), "RFGR": (0, 8)},
     "AirspyHF": {"LNA": (0, 6), "RF": (-48, 0)},
+    "E4000": {"IF1": (-3, 6), "TUNER": (-1, 42)},
+    "FC0012": {"TUNER": (-9.9, 19.2)},
     "unknown": {"Amp": (0, 20), "IF": (0, 30), "BB": (10, 40)},
 }
 
@@ -39,7 +41,8 @@ class Elements(dict):
 
 def fix(driver, gain):
     elements = Elements(STAGES[driver])
-    gain_db, _ = Gain(elements, profile_for({"driver": driver})).fix(Settings(gain=gain).gain)
+    facts = {"driver": "RTLSDR" if "TUNER" in elements.ranges else driver, "hardware": driver}
+    gain_db, _ = Gain(elements, profile_for(facts)).fix(Settings(gain=gain).gain)
     return gain_db, elements
 
 
@@ -51,13 +54,16 @@ def fix(driver, gain):
         ("SDRplay", "IFGR=40,RFGR=4", 19, {"IFGR": 40, "RFGR": 4}),
         ("AirspyHF", 47, 48, {"RF": 0, "LNA": 0}),
         ("AirspyHF", {"lna": 6}, 30, {"RF": -24, "LNA": 6}),
+        ("E4000", None, 20, {"TUNER": 19}),
+        ("E4000", 41, 43, {"TUNER": 42}),
+        ("FC0012", 0, 5.9, {"TUNER": -4}),
         ("unknown", None, 30, {"Amp": 0, "IF": 15, "BB": 25}),
         ("unknown", 60, 60, {"Amp": 0, "IF": 30, "BB": 40}),
         ("unknown", "amp=20 dB", 50, {"Amp": 20, "IF": 15, "BB": 25}),
     ],
 )
 def test_more_gain_is_more_and_an_amplifier_needs_its_name(driver, gain, gain_db, settings):
-    assert fix(driver, gain) == (gain_db, settings)
+    assert fix(driver, gain) == (pytest.approx(gain_db), settings)
 
 
 @pytest.mark.parametrize(
