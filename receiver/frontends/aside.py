@@ -1,10 +1,11 @@
 """Measures a radio's noise at other tunings, which a signal that fills its own does not reach."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 import numpy as np
 
+from policy.interfaces import Floats
 from receiver.dsp.grid import Grid
 from receiver.dsp.screening import HIDING_SHARE, screen
 from receiver.dsp.spectrogram import Analyser
@@ -26,21 +27,46 @@ _NEAR_SHARE = 0.1
 
 
 def floor_aside(
-    device: Device, settings: Settings, stopping: Callable[[], bool]
+    devices: Sequence[Device],
+    tunings_hz: Sequence[float],
+    settings: Settings,
+    stopping: Callable[[], bool],
 ) -> tuple[float, ...] | None:
-    """The least power at each point of the band, as --reference-floor takes it.
+    """The floor beyond the first and last of `tunings_hz`, as --reference-floor takes it.
 
-    The radio is left stopped, at its own centre. None if it tunes nowhere else.
+    It is that of the noisiest radio. None if a floor is given, or a radio tunes nowhere else.
+    The radios are left stopped, and tuned aside.
     """
-    rate_hz, center_hz = device.stream.rate_hz, device.stream.center_hz
+    if settings.noise_floor is not None or settings.calibration or settings.reference_floor:
+        return None
+    centers_hz = _centers_aside_hz(tunings_hz[0], tunings_hz[-1], devices[0].stream.rate_hz)
+    floors = []
+    for device in devices:
+        if not (levels := _levels(device, list(centers_hz), settings, stopping)):
+            return None
+        floors.append(np.min(levels, axis=0))
+    return tuple(round(10 * float(level), 2) for level in np.log10(np.max(floors, axis=0) + 1e-25))
+
+
+def _centers_aside_hz(low_hz: float, high_hz: float, rate_hz: float) -> list[float]:
+    far_hz = min(max(_FAR_HZ, 2 * rate_hz), _NEAR_SHARE * low_hz)
+    offsets_hz = [rate_hz] + [far_hz] * (far_hz > rate_hz)
+    centers_hz = (
+        hz for offset_hz in offsets_hz for hz in (high_hz + offset_hz, low_hz - offset_hz)
+    )
+    return [hz for hz in centers_hz if hz >= rate_hz / 2]
+
+
+def _levels(
+    device: Device, centers_hz: list[float], settings: Settings, stopping: Callable[[], bool]
+) -> list[Floats]:
+    """The power at each point of each tuning."""
+    rate_hz = device.stream.rate_hz
     count = min(max(round(_CAPTURE_S * rate_hz), _FEWEST_SAMPLES), _MOST_SAMPLES)
     grid = Grid.choose(rate_hz, _POINTS, count, by_channel=True)
     analyser, samples = Analyser(grid), np.empty(grid.window_samples, np.complex64)
-    far_hz = min(max(_FAR_HZ, 2 * rate_hz), _NEAR_SHARE * center_hz)
-    offsets_hz = [rate_hz, -rate_hz] + [far_hz, -far_hz] * (far_hz > rate_hz)
-    tuner, levels = Tuner(device, None, stopping), []
+    tuner, levels = Tuner(device, settings.retune, stopping), []
     reconnector = Reconnector(settings.reconnect, stopping)
-    centers_hz = [center_hz + hz for hz in offsets_hz if center_hz + hz >= rate_hz / 2]
     with suppress(StoppedError):
         while centers_hz and not stopping():
             try:
@@ -57,9 +83,6 @@ def floor_aside(
             power = analyser.power(samples)[:, grid.first_cell_column :][:, : grid.bins]
             levels.append(power.reshape(grid.rows, _POINTS, -1).mean(axis=(0, 2)) * grid.bins)
     if stopping():
-        return None
+        return []
     tuner.reader.stop()
-    device.tune(center_hz)
-    if not levels:
-        return None
-    return tuple(round(10 * float(level), 2) for level in np.log10(np.min(levels, axis=0) + 1e-25))
+    return levels

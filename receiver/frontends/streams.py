@@ -38,11 +38,12 @@ def _open_radio(
     with ExitStack() as undo:
         device = undo.enter_context(closing(SoapyDevice(settings, arguments)))
         admit(device.stream)
-        if settings.noise_floor is None and not (settings.calibration or settings.reference_floor):
-            from receiver.frontends.aside import floor_aside
+        from receiver.frontends.aside import floor_aside
 
-            floor = floor_aside(device, settings, stopping)
-            device.stream = dataclasses.replace(device.stream, reference_floor=floor)
+        floor = floor_aside([device], [device.stream.center_hz], settings, stopping)
+        if not stopping():
+            device.tune(device.stream.center_hz)
+        device.stream = dataclasses.replace(device.stream, reference_floor=floor)
         radio = Radio(device, stopping, settings.reconnect)
         undo.pop_all()
     return radio

@@ -15,6 +15,7 @@ from receiver.dsp.screening import HIDING_SHARE, screen
 from receiver.dsp.spectrogram import Analyser
 from receiver.errors import InputError, RunError
 from receiver.frontends.adapters import swap_iq
+from receiver.frontends.aside import floor_aside
 from receiver.frontends.interfaces import Band, Capabilities, Dwell, Measurement, Powers
 from receiver.frontends.plans.channels import ChannelPlan
 from receiver.frontends.plans.tuner import Capture, Tuner, planning_rate_hz
@@ -64,6 +65,8 @@ class HoppingFrontEnd:
         for tuner in self._tuners:
             tuner.measure_settling(self._centers_hz.tolist())
         settle_s = max(tuner.settle_s for tuner in self._tuners)
+        settled = dataclasses.replace(settings, retune=settle_s)
+        floor = floor_aside(devices, self._centers_hz.tolist(), settled, stopping)
         self._reconnectors = [Reconnector(settings.reconnect, stopping) for _ in devices]
         self._swap_iq, self._analyser = settings.swap_iq, Analyser(grid)
         self._balances = [Balance() for _ in devices]
@@ -81,6 +84,7 @@ class HoppingFrontEnd:
         stream = dataclasses.replace(
             stream,
             center_hz=channels.middle_hz,
+            reference_floor=floor,
             settings={**stream.settings, "frontend": "hopping", "retune": settle_s},
         )
         self.band = dataclasses.replace(band, stream=stream, least_samples=None)

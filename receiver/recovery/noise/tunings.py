@@ -66,12 +66,18 @@ class Tunings:
         self._learned = np.full((*shape, grid.cells), np.inf)
         self._octaves = np.zeros(shape[1])
         self.only = self._tuning(0, 0)
+        self._aside = np.full(grid.cells, np.inf)
         if known.reference_floor and known.floor is None:
             points = len(known.reference_floor)
             places = (np.arange(points) - points // 2) / points
             cells = (np.arange(grid.cells) - grid.cells // 2) / grid.cells
             reference_db = np.interp(cells, places, known.reference_floor, period=1)
-            self.only.model.refer_to(reference_db * DECIBEL - math.log(grid.bins))
+            self._aside = reference_db * DECIBEL - math.log(grid.bins)
+            if self.hops and band.centers_hz:
+                # It was measured beyond either end of the band.
+                low_hz, high_hz = (max(band.centers_hz[end], grid.rate_hz) for end in (0, -1))
+                self._aside += _RISE_AN_OCTAVE * math.log2(high_hz / low_hz)
+            self.only.model.refer_to(self._aside)
 
     def _tuning(self, tuner: int, window: int) -> Tuning:
         if (tuner, window) not in self._tunings:
@@ -95,13 +101,13 @@ class Tunings:
             octaves[seen.window] = math.log2(max(seen.center_hz, self._grid.rate_hz))
             learned[seen.window] = np.inf
             allowance = _RISE_AN_OCTAVE * np.abs(octaves - octaves[seen.window])
-            tuning.model.refer_to((learned + allowance[:, None]).min(axis=0))
+            tuning.model.refer_to(np.fmin((learned + allowance[:, None]).min(axis=0), self._aside))
             if not seen.clipped:
                 learned[seen.window] = tuning.model.learned
         return tuning
 
     def accept_floor(self) -> None:
         """Take whatever is quietest from now on for the floor, however high it is."""
-        self._learned[:], self._given = np.inf, None
+        self._learned[:], self._aside[:], self._given = np.inf, np.inf, None
         for tuning in self._tunings.values():
             tuning.model.forget()

@@ -20,6 +20,15 @@ def test_a_featureless_signal_that_fills_the_tuning_is_never_idle(tmp_path, snr,
     assert len(decisions[-1].busy) >= len(decisions[-1].sensed) - 2
 
 
+@pytest.mark.parametrize("radios", [1, 2])
+def test_nor_is_one_that_fills_every_tuning_of_a_hopping_radio(tmp_path, radios):
+    """The dwells are too short to show that the virtual signal repeats."""
+    names = [source(tmp_path, f"spacing=11e6,start=100e6,seed={n}", [[10]]) for n in range(radios)]
+    decisions, _ = receive(source=names, band="97M:103M:100k", snapshots=256, slots=60)
+    assert not any(d.idle for d in decisions)
+    assert decisions[-1].status is Status.RAISED_FLOOR
+
+
 def test_its_recording_is_replayed_with_what_the_radio_saw_aside(tmp_path):
     name = source(tmp_path, FILLED, [[10]])
     live, receiver = receive(source=name, slots=90, record=tmp_path / "take")

@@ -62,6 +62,9 @@ class Mock:
     def start(self):
         self.closed = False
 
+    def stop(self):
+        self.reads = 0
+
     def reopen(self):
         self.queue = np.empty(0)
 
