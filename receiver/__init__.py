@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from receiver.bus.messages import Decision, Emission, Event, Gap, Health, Run, Summary
+from receiver.bus.messages import Decision, Emission, Event, Gap, Health, Occupancy, Run, Summary
 from receiver.caches import provide_cache_folder
 from receiver.errors import InputError, ReceiverError, RunError
 from receiver.settings import Settings
@@ -19,6 +19,7 @@ __all__ = [
     "Gap",
     "Health",
     "InputError",
+    "Occupancy",
     "Receiver",
     "ReceiverError",
     "Run",

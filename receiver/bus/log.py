@@ -11,7 +11,7 @@ from pathlib import Path
 
 import msgspec
 
-from receiver.bus.messages import Decision, Emission, Event, Message, Run, decode
+from receiver.bus.messages import Decision, Emission, Event, Message, Occupancy, Run, decode
 from receiver.bus.position import Position
 from receiver.bus.stores.database import SqliteStore
 from receiver.bus.stores.interfaces import Store
@@ -80,7 +80,7 @@ class Log:
                     with suppress(msgspec.DecodeError, UnicodeError):
                         if (message := decode(record)).run == run:
                             latest.append(message)
-                            if isinstance(message, Decision | Event | Emission):
+                            if isinstance(message, Decision | Event | Emission | Occupancy):
                                 break
         except OSError as error:
             raise RunError(f"cannot read {self._path}: {error.strerror}") from None

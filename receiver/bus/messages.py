@@ -112,6 +112,31 @@ class Emission(_Message, frozen=True, gc=False):
     sequence: int
 
 
+class Occupancy(_Message, frozen=True, gc=False):
+    """Each channel, summed over an interval."""
+
+    slot: int
+    first_slot: int
+    slots: int
+    time_ns: int
+    offset_s: float
+    duration_s: float
+    statuses: dict[Status, int]
+    observed_s: list[float]
+    busy_s: list[float]
+    idle_s: list[float]
+    sensed_s: list[float]
+    called_s: list[float]
+    min_db: list[float | None]
+    mean_db: list[float | None]
+    max_db: list[float | None]
+    noise_db: list[float | None]
+    longest_idle_s: list[float]
+    idle_stretches: list[list[int]]
+    transitions: list[list[int]]
+    sequence: int
+
+
 class GrantRecord(msgspec.Struct, frozen=True):
     """The grants so far, and how they have kept their promise."""
 
@@ -181,7 +206,7 @@ class Gap(_Message, frozen=True):
     last_slot: int
 
 
-Message = Run | Decision | Event | Emission | Health | Summary | Gap
+Message = Run | Decision | Event | Emission | Occupancy | Health | Summary | Gap
 
 encode = msgspec.json.Encoder().encode
 decode = msgspec.json.Decoder(Message).decode

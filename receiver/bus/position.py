@@ -10,6 +10,7 @@ from receiver.bus.messages import (
     Gap,
     Health,
     Message,
+    Occupancy,
     Summary,
 )
 
@@ -27,7 +28,7 @@ class Position:
         match message:
             case Decision():
                 return message.slot < self.next_slot
-            case Event() | Emission():
+            case Event() | Emission() | Occupancy():
                 return message.sequence < self.next_sequence or message.slot < self.next_slot - 1
             case Health():
                 seen = (message.slots, message.time_ns) <= self.last_health
@@ -43,7 +44,7 @@ class Position:
         match message:
             case Decision():
                 reached = message.slot
-            case Event() | Emission():
+            case Event() | Emission() | Occupancy():
                 reached = message.slot + 1
             case Health() | Summary():
                 reached = message.slots
@@ -55,7 +56,7 @@ class Position:
 
     def advance(self, message: Message) -> None:
         match message:
-            case Decision() | Event() | Emission():
+            case Decision() | Event() | Emission() | Occupancy():
                 self.next_slot = message.slot + 1
                 if message.sequence is not None:
                     self.next_sequence = message.sequence + 1

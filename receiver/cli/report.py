@@ -10,19 +10,6 @@ from receiver.errors import InputError
 from receiver.settings import parsing
 from receiver.settings.running import OUTPUT_SETTINGS
 
-_UNITS_S = {"min": 60, "h": 3600, "d": 86400}
-
-
-def _interval(text: object) -> float:
-    for unit, seconds in _UNITS_S.items():
-        number = str(text).strip().lower().removesuffix(unit).strip()
-        if str(text).strip().lower().endswith(unit) and number.replace(".", "", 1).isdecimal():
-            return parsing.duration(number) * seconds
-    try:
-        return parsing.duration(text)
-    except ValueError:
-        raise ValueError("must be like 100ms, 30s, 15min, 1h or 1d") from None
-
 
 def _parsed(flag: str, text: str | None, parse: Callable[[object], float]) -> float | None:
     try:
@@ -60,7 +47,7 @@ def report(
     A survey or a recording is sensed first, with the options of `mabcss run`.
     """
     bandwidth_hz = _parsed("--bandwidth", bandwidth, parsing.frequency(1))
-    interval_s = _parsed("--interval", interval, _interval)
+    interval_s = _parsed("--interval", interval, parsing.period)
     from receiver.report.basis import Request
     from receiver.report.page import write_report
 

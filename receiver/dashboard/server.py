@@ -15,7 +15,7 @@ from http.server import BaseHTTPRequestHandler
 from typing import Any
 
 from receiver.bus.history import History
-from receiver.bus.messages import Emission, Event, Message, Run, Summary
+from receiver.bus.messages import Emission, Event, Message, Occupancy, Run, Summary
 from receiver.dashboard.pages import render
 from receiver.errors import InputError
 from receiver.settings.running import DEFAULT_DASHBOARD_PORT
@@ -50,7 +50,7 @@ class Dashboard:
         if kind is Run:
             if message.run != self._current[0]:
                 self._current = (message.run, encoded, History(_KEPT_BYTES))
-        elif kind not in (Event, Emission):
+        elif kind not in (Event, Emission, Occupancy):
             self._current[2].add(encoded)
             self._ended = kind is Summary
 

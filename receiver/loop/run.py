@@ -34,6 +34,7 @@ from receiver.loop.outputs import Outputs, check_outputs
 from receiver.loop.tally import Tally
 from receiver.loop.timing import SlotClock
 from receiver.loop.visits import Visits
+from receiver.occupancy.meter import OccupancyMeter
 from receiver.settings import Settings
 from receiver.settings.sensing import policy_name
 
@@ -102,6 +103,8 @@ class Receiver:
 
                 read_ahead(settings, self._unmixed, self._stopping)
             self.run = self._describe()
+            meter = OccupancyMeter(self.run, settings.occupancy_interval, self._events.number)
+            self._meter = meter if self._outputs.has_readers else None
             self._resources = resources.pop_all()
         self._decisions = self._decide()
         # Left to the garbage collector, the outputs would close before the summary, and under
@@ -155,10 +158,11 @@ class Receiver:
                 ended, error = "error", str(failure)
                 raise
             finally:
+                last_interval = self._meter.finish() if self._meter else []
                 on_the_air = self._tracker.finish() if self._tracker else []
                 self.summary = self._summarise(ended, error, clock)
                 try:
-                    self._outputs.emit(*on_the_air, self.summary)
+                    self._outputs.emit(*last_interval, *on_the_air, self.summary)
                 finally:
                     if self._model and self._tally.slots:
                         self._model.save()
@@ -197,9 +201,10 @@ class Receiver:
             if self._visits:
                 self._visits.add(decision)
             events = self._events.follow(decision)
-            emit(
-                decision, *events, *(self._tracker.follow(decision, dwell) if self._tracker else ())
-            )
+            emissions = self._tracker.follow(decision, dwell) if self._tracker else ()
+            emit(decision, *events, *emissions)
+            if self._meter and (summed := self._meter.follow(decision)):
+                emit(*summed)
             clock.end_slot()
             if clock.elapsed_s >= next_health_s:
                 next_health_s = clock.elapsed_s + _HEALTH_INTERVAL_S

@@ -6,13 +6,14 @@ from collections import Counter
 import numpy as np
 
 from receiver.bus.messages import Model
+from receiver.occupancy.calls import BUSY, IDLE, UNKNOWN, Calls, Slot
+from receiver.occupancy.kinds import count, kinds_of
 from receiver.report.basis import Basis, Request
-from receiver.report.calls import BUSY, IDLE, UNKNOWN, Calls, Slot
 from receiver.report.channels import ChannelTotals
 from receiver.report.emitters import Emissions
-from receiver.report.levels import LevelTotals
+from receiver.report.levels import LevelDistribution
 from receiver.report.runs import HealthSeries, RunTotals
-from receiver.report.shares import Intervals, Timetable, count, kinds_of
+from receiver.report.shares import Intervals, Timetable
 from receiver.report.spans import Spans
 from receiver.report.waterfall import Waterfall
 from receiver.status import Status
@@ -29,7 +30,7 @@ class Band:
         self.statuses: Counter[Status] = Counter()
         self.health, self.emissions = HealthSeries(), Emissions()
         self.waterfall, self.totals = Waterfall(channels), ChannelTotals(channels)
-        self.levels, self.spans = LevelTotals(channels), Spans(basis, request.bandwidth_hz)
+        self.levels, self.spans = LevelDistribution(channels), Spans(basis, request.bandwidth_hz)
         self.counts = np.zeros((4, channels), np.int64)
         self.intervals = Intervals(channels, basis.slot_s, request.interval_s)
         self.quarters = Timetable()
@@ -65,8 +66,10 @@ class Band:
         run.idle_calls += int(np.count_nonzero(calls.states == IDLE))
         run.busy_calls += int(np.count_nonzero(calls.states[calls.good] == BUSY))
         self.unknown += int(np.count_nonzero(calls.states == UNKNOWN))
-        for part in (self.waterfall, self.totals, self.levels, self.spans):
-            part.add(calls)
+        self.waterfall.add(calls)
+        self.spans.add(calls)
+        self.totals.add(calls, slots)
+        self.levels.add_slots(calls.power_db, calls.noise_db)
         self.counts += count(kinds := kinds_of(calls))
         self.intervals.add_at(times_s, kinds)
         if self.basis.dated:

@@ -8,7 +8,7 @@ import numpy as np
 
 from receiver.bus.messages import Axis, Clock, Run
 from receiver.emissions.channels import channel_edges
-from receiver.report.calls import Floats
+from receiver.occupancy.calls import Floats
 from receiver.settings.band import names_a_survey
 
 

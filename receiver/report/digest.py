@@ -4,11 +4,11 @@ from dataclasses import dataclass, field
 
 import msgspec
 
-from receiver.bus.messages import Emission, Event, Gap, Health, Message, Run, Summary
+from receiver.bus.messages import Emission, Event, Gap, Health, Message, Occupancy, Run, Summary
 from receiver.errors import InputError
+from receiver.occupancy.calls import Slot
 from receiver.report.band import Band
 from receiver.report.basis import Basis, Request
-from receiver.report.calls import Slot
 from receiver.report.runs import RunTotals
 
 _CHUNK_BYTES, _CHUNK_CELLS = 2_000_000, 1_000_000
@@ -20,7 +20,7 @@ _MOST_LEADING_DAMAGE = 1000
 
 # Not strict, because pandas saves a whole number as 7.0 in a column that has empty cells.
 _read = msgspec.json.Decoder(
-    Run | Slot | Event | Emission | Health | Summary | Gap, strict=False
+    Run | Slot | Event | Emission | Occupancy | Health | Summary | Gap, strict=False
 ).decode
 
 
@@ -72,7 +72,7 @@ class Digest:
         elif isinstance(message, Emission):
             if band := self._band_of.get(run.id):
                 band.emissions.add(message)
-        else:
+        elif not isinstance(message, Occupancy):
             self._note(message, run)
 
     def finish(self) -> None:

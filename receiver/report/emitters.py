@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from receiver.bus.messages import Emission
+from receiver.occupancy.calls import Floats
 from receiver.report.basis import Basis
-from receiver.report.calls import Floats
 
 #: Beyond this many, the weakest are left out.
 MOST_KEPT = 10_000

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from receiver.report.calls import Floats, Integers
+from receiver.occupancy.calls import Floats, Integers
 
 # Distances between looks are counted in bins: each of the first few alone, then ever wider.
 _EDGES = np.unique(np.geomspace(1, 1e7, 64).round())

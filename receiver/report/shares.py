@@ -1,14 +1,11 @@
-"""Occupancy as a count of cells, over the whole time or in parts of it."""
+"""The counts of cells in parts of the time."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from receiver.report.calls import BUSY, IDLE, UNKNOWN, UNSENSED, Calls, Floats, Integers
+from receiver.occupancy.calls import Floats, Integers
+from receiver.occupancy.kinds import count
 
-#: In a good slot a cell was measured and not called busy, or called busy. Where only busy could be
-#: called, it may have hidden a signal, or surely held one.
-NOT_BUSY, CALLED_BUSY, HIDDEN, SURE = range(4)
-_KINDS = np.arange(4, dtype=np.int8).reshape(4, 1, 1)
 # Each divides the next, so that intervals can be merged as a log grows.
 _ROUND_S = (
     *(factor * 10.0**power for power in range(-6, 2) for factor in (1, 5)[: 1 + (power < 1)]),
@@ -16,37 +13,6 @@ _ROUND_S = (
 )
 _LEAST_SLOTS_AN_INTERVAL = 8
 _USUAL_INTERVALS, _MOST_INTERVALS, _MOST_CELLS = 200, 5000, 2_000_000
-
-
-def kinds_of(calls: Calls) -> NDArray[np.int8]:
-    """Slots by channels; -1 for a cell that tells nothing."""
-    states, good = calls.states, calls.good[:, None]
-    measured = (states == IDLE) | ((states == UNKNOWN) & ~np.isnan(calls.power_db))
-    kinds = np.full(states.shape, -1, np.int8)
-    kinds[measured & good], kinds[(states == BUSY) & good] = NOT_BUSY, CALLED_BUSY
-    rows, sure = calls.surely_busy()
-    kinds[rows] = np.where(sure, SURE, np.where(states[rows] == UNSENSED, -1, HIDDEN))
-    return kinds
-
-
-def count(kinds: NDArray[np.int8]) -> Integers:
-    """Kinds by channels."""
-    return np.asarray((kinds == _KINDS).sum(axis=1))
-
-
-def busy_and_all(counts: Integers) -> tuple[Floats, Floats]:
-    """How many cells were busy, and of how many. The kinds are on the last axis but one.
-
-    Slots in which only busy could be called are taken to be as busy as the good ones, or as busy
-    as they surely were if that is more. To count their busy calls alone would inflate the share.
-    """
-    not_busy, busy, hidden, sure = np.moveaxis(counts, -2, 0).astype(np.float64)
-    good, others = not_busy + busy, (hidden + sure) * (not_busy + busy + sure > 0)
-    return busy + np.maximum(sure, others * busy / np.maximum(good, 1)), good + others
-
-
-def ratio(part: Floats | Integers, whole: Floats | Integers) -> Floats:
-    return np.asarray(np.where(whole > 0, part, np.nan) / np.maximum(whole, 1e-300))
 
 
 class Timetable:

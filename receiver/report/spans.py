@@ -6,9 +6,9 @@ import numpy as np
 
 from receiver.emissions.channels import adjoins_last
 from receiver.errors import InputError
+from receiver.occupancy.calls import IDLE, Calls, Floats, Integers
+from receiver.occupancy.kinds import ratio
 from receiver.report.basis import Basis
-from receiver.report.calls import IDLE, Calls, Floats, Integers
-from receiver.report.shares import ratio
 
 _BEST = 10
 # A busy neighbour spoils a link only at times, so its occupancy counts by this share.

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from receiver.occupancy.calls import Floats, Integers
+from receiver.occupancy.kinds import CALLED_BUSY, SURE, busy_and_all, ratio
 from receiver.report.band import QUARTERS_A_DAY, Band
-from receiver.report.calls import Floats, Integers
-from receiver.report.shares import CALLED_BUSY, SURE, busy_and_all, ratio
 
 
 def by_hour(band: Band) -> Integers:

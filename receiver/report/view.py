@@ -9,9 +9,9 @@ import msgspec
 import numpy as np
 
 from receiver.advice import advice
+from receiver.occupancy.calls import Floats, Integers
+from receiver.occupancy.kinds import busy_and_all, ratio
 from receiver.report.band import QUARTERS_A_DAY, Band
-from receiver.report.calls import Floats, Integers
-from receiver.report.shares import busy_and_all, ratio
 from receiver.report.table import by_hour, channel_table
 
 # A share is packed in 16 bits as a count of these, from 1. A level is packed in 8. 0 is unknown.

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from receiver.report.calls import BUSY, IDLE, UNKNOWN, Calls, Levels
+from receiver.occupancy.calls import BUSY, IDLE, UNKNOWN, Calls, Levels
 
 _MOST_ROWS, _MOST_CELLS = 400, 2_400_000
 _LAYERS = np.array([UNKNOWN, IDLE, BUSY], np.uint8).reshape(3, 1, 1)

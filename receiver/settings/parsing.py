@@ -11,6 +11,7 @@ from receiver.errors import suggestion
 
 # A sign cannot follow a digit, so "1e-3" stays whole and "5-20" is refused.
 _NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?"
+_TIME_PREFIXES = {"ms": "m", "us": "u", "\N{MICRO SIGN}s": "u", "s": "", "": ""}
 
 
 def _scaled(value: object, prefixes: dict[str, str], unit: str, example: str) -> float:
@@ -36,8 +37,20 @@ def frequency(low: float) -> Callable[[object], float]:
 
 
 def duration(value: object, least_s: float = 1e-6) -> float:
-    prefixes = {"ms": "m", "us": "u", "\N{MICRO SIGN}s": "u", "s": "", "": ""}
-    return _within(_scaled(value, prefixes, "", "10ms, 500us or 0.01"), least_s, 3600, " s")
+    return _within(_scaled(value, _TIME_PREFIXES, "", "10ms, 500us or 0.01"), least_s, 3600, " s")
+
+
+def period(value: object) -> float:
+    """A duration that may also be in minutes, hours or days."""
+    long = re.fullmatch(rf"({_NUMBER})\s*(min|h|d)", str(value).strip().lower())
+    try:
+        if long:
+            seconds = float(long[1]) * {"min": 60, "h": 3600, "d": 86400}[long[2]]
+        else:
+            seconds = _scaled(value, _TIME_PREFIXES, "", "")
+    except ValueError:
+        raise ValueError("must be like 100ms, 30s, 15min, 1h or 1d") from None
+    return _within(seconds, 1e-6, 1e9, " s")
 
 
 def delay(value: object) -> float:

@@ -16,6 +16,7 @@ OUTPUT_SETTINGS = (
     "history",
     "history_port",
     "event_hold",
+    "occupancy_interval",
     "log",
     "record",
     "clips",
@@ -55,6 +56,9 @@ class RunningSettings:
         parsing.integer(1, 10**9),
         "CALLS",
         "Idle calls in a row before an event says that a busy channel became idle.",
+    )
+    occupancy_interval: float = option(
+        60.0, parsing.period, "TIME", "What each occupancy message sums, such as 15min."
     )
     log: str | None = option(
         None, parsing.text, "FILE", "Append every message to this .jsonl, .csv or .sqlite file."

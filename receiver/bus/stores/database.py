@@ -12,6 +12,7 @@ from receiver.errors import InputError
 
 _APPLICATION_ID = int.from_bytes(b"mabc")
 _FORMAT_VERSION = 1
+_VIEWS = {"summary": "summaries", "health": "health", "occupancy": "occupancy"}
 _INSERT = "INSERT INTO messages (type, run, json) VALUES (?, ?, ?)"
 
 
@@ -24,7 +25,7 @@ def _definitions() -> Iterator[str]:
     )
     yield "CREATE INDEX IF NOT EXISTS run_starts ON messages (run) WHERE type = 'run'"
     for kind, topic in TOPICS.items():
-        view = {"summary": "summaries", "health": "health"}.get(topic, topic + "s")
+        view = _VIEWS.get(topic, topic + "s")
         fields = [name for name in kind.__struct_fields__ if name != "run"]
         columns = ", ".join(f"json_extract(json, '$.{name}') AS \"{name}\"" for name in fields)
         yield f"DROP VIEW IF EXISTS {view}"

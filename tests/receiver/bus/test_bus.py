@@ -77,7 +77,7 @@ def test_a_late_plain_subscriber_gets_every_kind_under_its_topic():
             topic, body = socket.recv_multipart()
             kinds.append(json.loads(body)["type"])
             assert topic.decode() == kinds[-1]
-    assert set(kinds) == {"run", "decision", "event", "health", "summary"}
+    assert set(kinds) == {"run", "decision", "event", "occupancy", "health", "summary"}
 
 
 @pytest.mark.parametrize("transport", ["tcp", "ipc"])

@@ -45,7 +45,7 @@ def test_events_carry_their_slots_frequency_power_and_time(tmp_path, options):
         assert event["power_db"] == decision.power_db[decision.sensed.index(channel)]
         assert event["time_ns"] == decision.time_ns
     numbers = [m["sequence"] for m in read_log(tmp_path / "a.jsonl") if "sequence" in m]
-    assert numbers == list(range(40 + len(events) + 1))
+    assert numbers == list(range(40 + len(events) + 2))
 
 
 def test_the_schema_fits_new_and_released_messages_and_no_others(tmp_path):

@@ -71,7 +71,7 @@ def test_leaving_early_sends_the_summary_and_frees_the_port(tmp_path):
         with Receiver(bind=endpoint, log=log, fast=True) as receiver:
             next(iter(receiver))
     kinds = [m["type"] for m in read_log(log) if m["type"] != "event"]
-    assert kinds == ["run", "decision", "summary"] * 2
+    assert kinds == ["run", "decision", "occupancy", "summary"] * 2
     assert (receiver.summary.ended, receiver.summary.slots) == ("stopped", 1)
 
 

@@ -17,9 +17,9 @@ from msgspec.structs import replace
 from receiver import InputError, Status
 from receiver.bus.log import Log
 from receiver.bus.messages import encode
+from receiver.occupancy.calls import Calls, Slot
 from receiver.report import digest, occupancy
 from receiver.report.basis import Request
-from receiver.report.calls import Calls, Slot
 from receiver.report.channels import ChannelTotals
 from receiver.report.page import describe, write_report
 from receiver.report.reading import read
@@ -104,7 +104,7 @@ def test_idle_periods_are_counted_alike_however_the_log_is_cut(rows, step):
     ]
     totals = ChannelTotals(3)
     for first in range(0, len(slots), step):
-        totals.add(Calls.of(some := slots[first : first + step], 0, np.zeros(len(some)), 3))
+        totals.add(Calls.of(some := slots[first : first + step], 0, np.zeros(len(some)), 3), some)
     totals.end_run()
     for channel, marks in enumerate(zip(*rows, strict=True)):
         lengths = [len(list(run)) for mark, run in itertools.groupby(marks) if mark == "o"]

@@ -1,8 +1,9 @@
 """A stretch of decisions, as arrays."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
-from typing import Annotated, Self
+from typing import Annotated, Protocol, Self
 
 import msgspec
 import numpy as np
@@ -49,6 +50,23 @@ class Slot(msgspec.Struct, tag_field="type", tag="decision", gc=False):
         return bytes(self.belief).count(b",") + 1
 
 
+class Decided(Protocol):
+    @property
+    def slot(self) -> int: ...
+    @property
+    def status(self) -> Status: ...
+    @property
+    def sensed(self) -> list[int]: ...
+    @property
+    def idle(self) -> list[int]: ...
+    @property
+    def busy(self) -> list[int]: ...
+    @property
+    def power_db(self) -> list[float | None]: ...
+    @property
+    def noise_db(self) -> list[float | None]: ...
+
+
 def cells(groups: list[list[int]]) -> tuple[Integers, Integers]:
     """The row and the channel of each member of each group."""
     rows = np.repeat(np.arange(len(groups)), np.fromiter(map(len, groups), np.int64, len(groups)))
@@ -57,7 +75,7 @@ def cells(groups: list[list[int]]) -> tuple[Integers, Integers]:
 
 @dataclass(frozen=True, slots=True)
 class Calls:
-    slots: list[Slot]
+    statuses: list[Status]
     #: Each slot's place on the report's time axis, rising; and its time on the report's clock.
     places: Integers
     times_s: Floats
@@ -69,7 +87,7 @@ class Calls:
     good: NDArray[np.bool_]
 
     @classmethod
-    def of(cls, slots: list[Slot], first_place: int, times_s: Floats, channels: int) -> Self:
+    def of(cls, slots: Sequence[Decided], first_place: int, times_s: Floats, channels: int) -> Self:
         # A last column takes whatever a damaged record puts beyond the band.
         states = np.zeros((len(slots), channels + 1), np.uint8)
         levels = np.full((2, *states.shape), np.nan, np.float32)
@@ -88,13 +106,14 @@ class Calls:
                     -_LOUDEST_DB, _LOUDEST_DB
                 )
         places = np.array([slot.slot for slot in slots]) + first_place
-        good = np.array([slot.status is Status.OK for slot in slots])
+        statuses = [slot.status for slot in slots]
+        good = np.array([status is Status.OK for status in statuses])
         return cls(
-            slots, places, times_s, states[:, :-1], levels[0, :, :-1], levels[1, :, :-1], good
+            statuses, places, times_s, states[:, :-1], levels[0, :, :-1], levels[1, :, :-1], good
         )
 
     def rows_with(self, *statuses: Status) -> Integers:
-        return np.flatnonzero([slot.status in statuses for slot in self.slots])
+        return np.flatnonzero([status in statuses for status in self.statuses])
 
     def surely_busy(self) -> tuple[Integers, NDArray[np.bool_]]:
         """The slots whose busy calls hold though none could be idle, and those calls.

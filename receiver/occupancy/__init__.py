@@ -1,0 +1,1 @@
+"""Sums decisions over time, for the `occupancy` message and for the report."""
