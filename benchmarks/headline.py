@@ -1,4 +1,4 @@
-"""Throughput beside the paper's policy and K-arm selection, as a table and the README's plot.
+"""Throughput beside the paper's policy and K-arm selection, as a table and a plot.
 
 python -m benchmarks.headline [--out FOLDER] [--seeds 3]
 """

@@ -1,4 +1,4 @@
-"""The figures of docs/site.md: emissions against their truth, and how often "at most" holds."""
+"""Measures emissions against their truth, and how often a report's "at most" holds."""
 
 import tempfile
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Measures each figure of speed beside its peer, and writes the table in docs/speed.md.
+"""Measures each figure of speed beside its peer, and writes the table in docs/figures.md.
 
     python -m benchmarks.speed [SECTION...]
 
@@ -27,7 +27,7 @@ from benchmarks.whole_run import (
 )
 from tests.support import ROOT
 
-PAGE = ROOT / "docs" / "speed.md"
+PAGE = ROOT / "docs" / "figures.md"
 
 
 def channelizer():

@@ -1,4 +1,20 @@
-"""What real signals do that the papers' model leaves out."""
+"""What real signals do that the papers' model leaves out.
+
+floor      The floor is off by up to 3 dB, tilts and ripples by up to +/-1.7 dB, and falls 10 dB
+           over the outer tenths of the band.
+gain       The gain wanders by +/-1 dB over 4,000 slots. Every 200 to 3,000 slots it steps down 3 to
+           10 dB, or back. It brings the spike of dc, which steps with it.
+dc         A spike 15 dB above the noise in the centre channel.
+carriers   A tenth of the channels are never idle.
+wide       A transmitter spans 1 to 3 channels, whose samples have a correlation of 0.5.
+bursts     A transmission starts anywhere in its first slot.
+loud       A twentieth of the channels transmit at 60 dB. Signals leak into their neighbours at -70
+           dB.
+clip       Each branch clips 50 dB above a channel's noise.
+varied     Each channel has its own odds of being busy, and from no memory to twice the usual.
+fading     Rayleigh fading, with a correlation of 0.95 from slot to slot.
+modulated  QPSK, FSK, on-off keying and plain carriers in place of Gaussian signals.
+"""
 
 from collections.abc import Collection
 

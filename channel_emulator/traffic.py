@@ -1,4 +1,13 @@
-"""Transmitters that keep schedules. Times are in slots, and need not be whole."""
+"""Transmitters that keep schedules. Times are in slots, and need not be whole.
+
+beacons  On each channel, a burst of 0.5 to 4 slots every 8 to 120. The period drifts by +/-0.2%
+         over 20,000 slots.
+tdma     On each channel, 1 to 4 of a frame's 8 timeslots, each 2 to 6 slots long.
+hopper   On every 16 channels, one transmitter that visits each twice in a fixed random order, for 2
+         to 5 slots a hop.
+
+A slot is busy if a burst touches it.
+"""
 
 import itertools
 import math

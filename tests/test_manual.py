@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from tests.support import ROOT
+from tests.support import ROOT, mabcss
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -23,6 +23,25 @@ def test_every_link_leads_somewhere(page):
         assert not anchor or anchor in anchors(target)
 
 
+def test_every_page_that_the_code_names_exists():
+    kinds = ("py", "cpp", "js", "html", "grc")
+    folders = [ROOT / name for name in ("receiver", "policy", "channel_emulator", "benchmarks")]
+    folders += [ROOT / "examples", ROOT / "flowgraphs"]
+    files = [path for folder in folders for kind in kinds for path in folder.rglob(f"*.{kind}")]
+    named = {name for path in files for name in re.findall(r"\w[\w-]*\.md\b", path.read_text())}
+    assert named
+    assert named <= {page.name for page in PAGES}
+
+
+def test_every_option_that_the_manual_names_exists():
+    commands = re.findall(r"^  ([a-z-]+)  ", mabcss("--help").stdout, re.MULTILINE)
+    helps = "".join(mabcss(command, "--help").stdout for command in commands)
+    manual = "".join(page.read_text() for page in PAGES if page.name != "CHANGELOG.md")
+    option = r"(?<![\w-])--[a-z][a-z0-9-]*"
+    unknown = set(re.findall(option, manual)) - set(re.findall(option, helps))
+    assert unknown <= {"--no-install-recommends"}
+
+
 def test_the_readme_lists_every_page():
     readme = (ROOT / "README.md").read_text()
     assert [page.name for page in PAGES[1:] if f"{page.name})" not in readme] == []
@@ -34,7 +53,7 @@ def test_the_map_names_every_folder_and_no_other():
 
 
 def test_the_papers_equations_map_to_code_that_exists():
-    text = (ROOT / "docs" / "papers.md").read_text()
+    text = (ROOT / "docs" / "method.md").read_text()
     names = re.findall(r"`((?:policy|receiver|channel_emulator)(?:\.\w+){2,})`", text)
     assert len(names) > 8
     assert all(callable(pkgutil.resolve_name(name)) for name in names)

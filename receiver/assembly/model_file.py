@@ -1,4 +1,15 @@
-"""Keeps what a run has learned in a NumPy archive, and resumes from it."""
+"""Keeps what a run has learned in a NumPy archive, and resumes from it.
+
+mabcss_model                   The format's version: 2. Version 1 has no forecast.
+frequencies_hz                 The channels' centres; empty for the emulator.
+chain_fit, chain_prior         N x 144 likelihoods, and the shared prior over the 144 chains.
+slot_s, slots_seen, slot_*     The slot's length, each channel's observations, and the counts and
+                               weights of the forecast.
+span_s, span_*                 The same for a --grant-time of several slots; used if that is the
+                               same.
+levels, sightings, lowest_snr  With noise: N x 91 shares of each level, in 1 dB steps from that
+                               linear SNR, and how many sightings they rest on.
+"""
 
 import tempfile
 import time

@@ -1,4 +1,4 @@
-"""The messages of the bus and the log. docs/messages.md describes each field."""
+"""The messages of the bus and the log. docs/reference.md describes each field."""
 
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Protocol, get_args

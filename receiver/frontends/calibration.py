@@ -1,4 +1,16 @@
-"""The calibration file: a mixer's measured matrix, a measured noise floor, or both."""
+"""The calibration file: a mixer's measured matrix, a measured noise floor, or both.
+
+It is JSON, with these keys:
+
+mabcss_calibration           The format's version, 1.
+rate_hz, center_hz, gain_db  The radio as it was measured.
+radio                        Its driver and --driver-settings.
+mixer                        Patterns by branches by channels by (real, imaginary), of mean power 1.
+                             A programmable mixer has one pattern: its response to weights of 1.
+fixed_patterns               Whether the mixer is a fixed library.
+branch_noise                 Each branch's own noise power, which runs subtract.
+noise                        One channel's noise power; without a mixer, the sum over the band.
+"""
 
 import math
 from pathlib import Path

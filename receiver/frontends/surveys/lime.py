@@ -1,4 +1,9 @@
-"""Reads the logs of LimeMon and LimeScan: date, time, two frequencies, a step, bins and levels."""
+"""Reads the logs of LimeMon and LimeScan: date, time, two frequencies, a step, bins and levels.
+
+LimeScan's first bin is centred on its low frequency. LimeMon's two frequencies are not its band's
+edges: they are the tuned frequency plus half the rate, and plus the whole rate. So `232.000,
+240.000` is the band from 216 to 232 MHz.
+"""
 
 import re
 from collections.abc import Iterator

@@ -1,5 +1,49 @@
 // A SoapySDR module that stands in for hardware: a tuner over a wide scene, or K coherent
-// branches behind an imperfect mixer. docs/virtual-radio.md lists its arguments.
+// branches behind an imperfect mixer.
+//
+// It tunes from 0 to 6 GHz, at 1 kS/s to 200 MS/s. At the default gain of 40 dB its noise is -40
+// dBFS, and at 80 dB it clips. The antenna LOAD leaves only the noise. A tuner's signals fill 70%
+// of their channels and repeat every 8,192 samples; a sampler's are white.
+//
+// Arguments but scene and key are plain numbers in hertz and seconds. Defaults are in brackets.
+//
+// scene            A text file with a row for each slot and a column for each channel: linear SNRs,
+//                  0 for idle. It repeats. [steady and keyed transmitters at all frequencies]
+// slot             How long a row lasts. [0.1]
+// start, spacing   The first column's centre, and the columns' distance. [a file fills the first
+//                  tuning; else 0 and 100e3]
+// spike            A DC spike, in dB over the band's noise. [none]
+// seed             Draws the noise and the mixer's errors. [1]
+// paced            0 makes samples as fast as they are read, and loses none. [1]
+// queue            A reader this late gets an overflow. [0.25]
+// mtu              Samples in a batch. [0.5 ms, at least 64]
+// stale            How long a new tuning or mixture takes, beyond what is queued. [0]
+// burst            Samples become readable only at multiples of this time, as behind a server. [at
+//                  once]
+// blocks           1 makes a read ignore its timeout, as SoapyPlutoSDR's does. [0]
+// stamps           0 removes the timestamps and the clock. [1]
+// key              The driver's key, such as SDRplay, which chooses its profile. Any other word
+//                  gets the cautious one. [virtual]
+// filter           An analog filter that can be this wide, and starts at a quarter of that. It
+//                  stops signals but not the noise. [none]
+// clock            The true sample rate over the stated one. The receiver checks it only under
+//                  another key. [1]
+// mixer, branches  N and K of a mixer. [a tuner]
+// patterns         A library of this many +/-1 sequences a branch, in place of free weights. [0]
+// errors           Scales the errors, whose standard deviations are 1 dB and 36 degrees a branch,
+//                  and 0.5 dB and 11 degrees a weight. [1]
+// thermal          A branch's own noise, in dB over one channel's. [-20]
+//
+// Faults:
+//
+// short=N             A read returns at most N samples.
+// timeouts=N          Every Nth read times out, for N from 2.
+// overflow=S, gap=S   20 ms go missing every S seconds: reported, or shown only by the timestamps.
+// coerce=HZ           The rate is rounded to a multiple of this.
+// refuse=HZ           Tunings from here up are silently ignored.
+// stall=S             Only timeouts from then on.
+// unplug=S, replug=S  A stream error at that time; the radio opens again this much later.
+// drift=S, stuck=S    From then on the branches' phases are off; the mixer ignores writes.
 
 #include <SoapySDR/Device.hpp>
 #include <SoapySDR/Errors.h>

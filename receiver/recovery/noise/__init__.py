@@ -1,1 +1,1 @@
-"""The noise model. docs/noise.md gives its equations."""
+"""The noise model. docs/method.md gives its equations."""

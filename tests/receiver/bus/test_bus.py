@@ -188,8 +188,8 @@ def test_bad_requests_are_dropped_and_a_good_one_is_answered():
 
 def test_the_manuals_subscriber_gets_every_slot(capsys):
     endpoint = free_endpoint()
-    manual = (ROOT / "docs" / "bus.md").read_text()
-    script = manual.split("```python\n")[1].split("```")[0]
+    manual = (ROOT / "docs" / "monitoring.md").read_text()
+    script = manual.split("## The bus")[1].split("```python\n")[1].split("```")[0]
     with ThreadPoolExecutor(1) as pool:
         pool.submit(receive, bind=endpoint, slots=30, wait=True, **QUICK)
         exec(script.replace("tcp://127.0.0.1:5557", endpoint), {})

@@ -88,7 +88,7 @@ def test_a_failing_sink_ends_the_run_and_the_others_hear_why(tmp_path):
 
 
 def test_every_field_and_status_is_documented():
-    manual = (ROOT / "docs" / "messages.md").read_text()
+    manual = (ROOT / "docs" / "reference.md").read_text()
     kinds = [*messages.Message.__args__, messages.Score, messages.GrantRecord, messages.Model]
     names = [*(name for kind in kinds for name in kind.__struct_fields__), *messages.Status]
     assert [name for name in names if f"`{name}`" not in manual] == []

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -5,7 +7,7 @@ from hypothesis import strategies as st
 from receiver import InputError, Settings
 from receiver.settings import OPTIONS
 from receiver.settings.option import flag
-from tests.support import ROOT, receive
+from tests.support import mabcss, receive
 
 
 @pytest.mark.parametrize(
@@ -79,9 +81,9 @@ def test_any_value_is_either_refused_or_stable(name, value):
     assert Settings(**vars(accepted)) == accepted
 
 
-def test_every_option_is_documented():
-    manual = (ROOT / "docs" / "settings.md").read_text()
-    assert [name for name in OPTIONS if f"`{flag(name)}" not in manual] == []
+def test_help_lists_every_option():
+    listed = re.findall(r"^  (--[\w-]+)", mabcss("run", "--help").stdout, re.MULTILINE)
+    assert [name for name in OPTIONS if flag(name) not in listed] == []
 
 
 def test_a_mixed_dwell_too_large_to_hold_is_refused():
