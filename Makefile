@@ -27,7 +27,7 @@ figures: $(READY)-dev
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet -e .
+	$(BIN)/pip install --quiet -e '.[fftw]'
 	touch $@
 
 $(READY)-dev: $(READY)

@@ -8,11 +8,11 @@ a tone there comes out with its own amplitude.
 from collections.abc import Iterator
 
 import numpy as np
-import scipy.fft
 from numba import njit
 from numpy.typing import NDArray
 
 from policy.interfaces import Floats, Indices
+from receiver.dsp import transform
 from receiver.dsp.buffers import aligned_zeros
 from receiver.dsp.polyphase import GROUP, STRIP, fold
 from receiver.dsp.polyphase import TAPS as TAPS
@@ -21,8 +21,6 @@ from receiver.dsp.polyphase import TAPS as TAPS
 # border of two channels is not lost to both.
 _CUTOFF = 0.575
 _KAISER_BETA = 7.5
-# Smaller blocks would keep to a nearer cache, but lose more than that in calls to SciPy.
-_BLOCK_SAMPLES = 65536
 _LEAST_BLOCK_ROWS = 64
 
 
@@ -72,21 +70,18 @@ class FilterBank:
         self._taps = aligned_zeros((len(taps), width), np.float32)
         self._taps[:, : 2 * channels] = np.repeat(taps, 2, axis=1)
         least_rows = _LEAST_BLOCK_ROWS * len(taps) // TAPS
-        block_rows = max(least_rows, _BLOCK_SAMPLES // channels // GROUP * GROUP)
-        self._block = aligned_zeros((block_rows, width // 2), np.complex64)
-        self._block_values = self._block.view(np.float32)
+        block_rows = transform.Transform.BLOCK_SAMPLES // channels // GROUP * GROUP
+        block = aligned_zeros((max(least_rows, block_rows), width // 2), np.complex64)
+        self._folded = block.view(np.float32)
+        self._transform = transform.Transform(block, channels)
 
     def blocks(self, rows: NDArray[np.complex64]) -> Iterator[NDArray[np.complex64]]:
         """Snapshots by FFT bins and padding, a block at a time. Each overwrites the last."""
         values, extra = rows.view(np.float32), len(self._taps) - 1
-        for first in range(0, len(rows) - extra, len(self._block)):
-            folded = self._block[: len(rows) - extra - first, : rows.shape[1]]
-            fold(values[first : first + len(folded) + extra], self._taps, self._block_values)
-            spectra = scipy.fft.fft(folded, overwrite_x=True)
-            # SciPy works in place, but another backend need not.
-            if spectra.base is not folded.base:
-                folded[:] = spectra
-            yield self._block[: len(folded)]
+        for first in range(0, len(rows) - extra, len(self._folded)):
+            part = values[first : first + len(self._folded) + extra]
+            fold(part, self._taps, self._folded)
+            yield self._transform(len(part) - extra)
 
 
 class Channelizer(FilterBank):
