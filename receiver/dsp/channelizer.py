@@ -41,7 +41,8 @@ def prototype_filter(channels: int) -> NDArray[np.float64]:
     return low_pass(channels, TAPS, _CUTOFF)
 
 
-@njit("void(c8[:, ::1], i8[::1], f8, f8[::1])", cache=True, fastmath=True)
+# Only the calibration and the benchmark need it, so it is compiled on demand.
+@njit(cache=True, fastmath=True)
 def _add_power(
     spectra: NDArray[np.complex64], columns: Indices, weight: float, power: Floats
 ) -> None:

@@ -18,8 +18,7 @@ _Bytes = NDArray[np.uint8]
 
 
 @njit(cache=True)
-def _rescale(stored: NDArray[Any], zero: float, scale: float, out: NDArray[np.complex64]) -> None:
-    values = out.view(np.float32)
+def _rescale(stored: NDArray[Any], zero: float, scale: float, values: NDArray[np.float32]) -> None:
     for i in range(len(values)):
         values[i] = (stored[i] - zero) * scale
 
@@ -79,7 +78,7 @@ class SampleBuffer:
         if self._make_words:
             self._make_words(self._bytes[: len(out) * self._frame_bytes], self._words)
         if self._is_plain:
-            _rescale(self._values, self._zero, self._scale, out)
+            _rescale(self._values, self._zero, self._scale, out.view(np.float32))
             return
         values = self._of_stream[: len(out)].reshape(-1)
         # What overflows becomes infinite, which screening takes for an invalid sample.

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 #: A row of the spectrogram is filtered from this many rows of samples.
@@ -16,7 +17,7 @@ _CELL_SAMPLES, _LEAST_CELLS, _MOST_CELLS = 128, 32, 256
 _SPIKE_SHARE = 0.002
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Grid:
     """A dwell's spectrogram has `rows` of `bins`, and the noise floor is learned in `cells`.
 
@@ -54,37 +55,37 @@ class Grid:
         margin = max(finer, size) // 2 + 1
         return cls(rate_hz, bins, -(-samples // bins), bins // size, margin, _OVERLAP)
 
-    @property
+    @cached_property
     def bin_hz(self) -> float:
         return self.rate_hz / self.bins
 
-    @property
+    @cached_property
     def columns(self) -> int:
         return self.bins + 2 * self.margin
 
-    @property
+    @cached_property
     def center_column(self) -> int:
         return self.margin + self.bins // 2
 
-    @property
+    @cached_property
     def cell_bins(self) -> int:
         return self.bins // self.cells
 
-    @property
+    @cached_property
     def first_cell_column(self) -> int:
         return self.center_column - self.cells // 2 * self.cell_bins - self.cell_bins // 2
 
-    @property
+    @cached_property
     def window_samples(self) -> int:
         """How many samples the rows are filtered from."""
         return (self.rows + ROW_TAPS - 1) * self.bins
 
-    @property
+    @cached_property
     def spike_bins(self) -> int:
         """How far to each side of the centre the spike reaches."""
         return max(1, round(_SPIKE_SHARE * self.bins)) if self.margin else 0
 
-    @property
+    @cached_property
     def spike_hz(self) -> float:
         """How far from the centre a channel must keep, with room for a tuner that rounds."""
         return (self.spike_bins + 0.75) * self.bin_hz

@@ -2,6 +2,7 @@
 
 import numpy as np
 from numba import njit
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from receiver.status import Status
@@ -21,7 +22,7 @@ _QUIET_STEPS = 8
 _STRETCH_VALUES = 32 * _DROPOUT_SAMPLES
 
 
-@njit(cache=True)
+@register_jitable
 def _ordered(bits: int) -> np.int32:
     """A float's bits as an integer that sorts as the float does, with NaN beyond infinity.
 
@@ -30,39 +31,59 @@ def _ordered(bits: int) -> np.int32:
     return np.int32(bits ^ ((bits >> 31) & 0x7FFFFFFF))
 
 
-@njit(cache=True)
-def _range(bits: NDArray[np.int32]) -> tuple[np.int32, np.int32]:
-    least, greatest = np.int32(2**31 - 1), np.int32(-(2**31))
-    for i in range(len(bits)):
-        least, greatest = min(least, _ordered(bits[i])), max(greatest, _ordered(bits[i]))
-    return _ordered(int(least)), _ordered(int(greatest))
+@njit("void(i4[::1], i4[:, ::1])", cache=True)
+def _find_ends(bits: NDArray[np.int32], ends: NDArray[np.int32]) -> None:
+    """The least and the greatest value of each stretch."""
+    for stretch in range(ends.shape[1]):
+        part = bits[stretch * _STRETCH_VALUES : (stretch + 1) * _STRETCH_VALUES]
+        least, greatest = np.int32(2**31 - 1), np.int32(-(2**31))
+        for i in range(len(part)):
+            least, greatest = min(least, _ordered(part[i])), max(greatest, _ordered(part[i]))
+        ends[0, stretch], ends[1, stretch] = _ordered(int(least)), _ordered(int(greatest))
 
 
-@njit(cache=True)
-def _repeats(values: NDArray[np.float32], start: int) -> bool:
-    end = start + 2 * _DROPOUT_SAMPLES
-    for i in range(start + 2, min(end, len(values))):
-        if values[i] != values[i - 2]:
-            return False
-    return end <= len(values)
+@njit("b1(f4[::1], f4[:, ::1], f4[::1])", cache=True)
+def _is_invalid(
+    values: NDArray[np.float32], ends: NDArray[np.float32], extremes: NDArray[np.float32]
+) -> bool:
+    """Fills `extremes` with the least and the greatest of all `ends`."""
+    bottom, top = ends[0, 0], ends[1, 0]
+    for stretch in range(ends.shape[1]):
+        if not -_LARGEST_VALUE < ends[0, stretch] <= ends[1, stretch] < _LARGEST_VALUE:
+            return True
+        bottom, top = min(bottom, ends[0, stretch]), max(top, ends[1, stretch])
+    extremes[0], extremes[1] = bottom, top
+    for start in range(0, len(values) - 2 * _DROPOUT_SAMPLES + 1, 2 * _DROPOUT_SAMPLES):
+        i = start + 2
+        while i < start + 2 * _DROPOUT_SAMPLES and values[i] == values[i - 2]:
+            i += 1
+        # A slow carrier that clips rests on the rail.
+        if i == start + 2 * _DROPOUT_SAMPLES and bottom < values[start] < top:
+            return True
+    return bool(bottom == top)
 
 
-@njit(cache=True)
-def _counts_at(
-    values: NDArray[np.float32], reached: NDArray[np.float32], extreme: float
-) -> NDArray[np.int64]:
-    """In each stretch. `reached` is each stretch's own extreme."""
-    counts = np.zeros(len(reached), np.int64)
-    for stretch in range(len(reached)):
-        if reached[stretch] == extreme:
-            part, count = values[stretch * _STRETCH_VALUES :][:_STRETCH_VALUES], 0
-            for i in range(len(part)):
+@njit("i8(f4[::1], f4[:, ::1], f4[::1], i8[:, ::1])", cache=True)
+def _count_extremes(
+    values: NDArray[np.float32],
+    ends: NDArray[np.float32],
+    extremes: NDArray[np.float32],
+    counts: NDArray[np.int64],
+) -> int:
+    """Fills `counts` as `ends` is laid out, and returns the most in any one stretch."""
+    most = 0
+    for stretch in range(ends.shape[1]):
+        part = values[stretch * _STRETCH_VALUES : (stretch + 1) * _STRETCH_VALUES]
+        for side in range(2):
+            count, extreme = 0, extremes[side]
+            for i in range(len(part) * (ends[side, stretch] == extreme)):
                 count += part[i] == extreme
-            counts[stretch] = count
-    return counts
+            counts[side, stretch] = count
+        most = max(most, counts[0, stretch] + counts[1, stretch])
+    return most
 
 
-@njit(cache=True)
+@njit("b1(f4[::1], f4, i8, f4)", cache=True)
 def _is_rail(values: NDArray[np.float32], extreme: float, count: int, span: float) -> bool:
     """Whether far more values sit at `extreme` than at the next level in, as only a rail causes.
 
@@ -79,36 +100,17 @@ def _is_rail(values: NDArray[np.float32], extreme: float, count: int, span: floa
     return bool(count > 2 * at_next and (span > _QUIET_STEPS * step or span >= 1))
 
 
-@njit("UniTuple(b1, 2)(c8[::1], f8)", cache=True)
-def _faults(samples: NDArray[np.complex64], share: float) -> tuple[bool, bool]:
-    """Whether any are invalid, and whether they clip."""
-    values, bits = samples.view(np.float32), samples.view(np.int32)
-    ends = np.empty((2, -(-len(values) // _STRETCH_VALUES)), np.int32)
-    lows, highs = ends[0].view(np.float32), ends[1].view(np.float32)
-    repeated = []
-    for stretch in range(len(lows)):
-        first = stretch * _STRETCH_VALUES
-        ends[0, stretch], ends[1, stretch] = _range(bits[first : first + _STRETCH_VALUES])
-        if not -_LARGEST_VALUE < lows[stretch] <= highs[stretch] < _LARGEST_VALUE:
-            return True, False
-        for start in range(first, first + _STRETCH_VALUES, 2 * _DROPOUT_SAMPLES):
-            if _repeats(values, start):
-                repeated.append(values[start])
-    bottom, top = lows.min(), highs.max()
-    for value in repeated:
-        # A slow carrier that clips rests on the rail.
-        if bottom < value < top:
-            return True, False
-    least = max(_LEAST_CLIPPED_COUNT, share * min(len(values), _STRETCH_VALUES))
-    at_top, at_bottom = _counts_at(values, highs, top), _counts_at(values, lows, bottom)
-    if bottom == top or (at_top + at_bottom).max() < least:
-        return bottom == top, False
-    at_top *= _is_rail(values, top, at_top.sum(), top - bottom)
-    at_bottom *= _is_rail(values, bottom, at_bottom.sum(), top - bottom)
-    return False, (at_top + at_bottom).max() >= least
-
-
 def screen(samples: NDArray[np.complex64], clipped_share: float = 0.0) -> Status:
     """By default a few values at a rail are clipping: they bend the covariance of a mixture."""
-    invalid, clipped = _faults(samples.reshape(-1), clipped_share)
-    return Status.INVALID_SAMPLES if invalid else Status.CLIPPED if clipped else Status.OK
+    values = samples.reshape(-1).view(np.float32)
+    ends = np.empty((2, -(-len(values) // _STRETCH_VALUES)), np.float32)
+    extremes, counts = np.empty(2, np.float32), np.empty(ends.shape, np.int64)
+    _find_ends(values.view(np.int32), ends.view(np.int32))
+    if _is_invalid(values, ends, extremes):
+        return Status.INVALID_SAMPLES
+    least = max(_LEAST_CLIPPED_COUNT, clipped_share * min(len(values), _STRETCH_VALUES))
+    if _count_extremes(values, ends, extremes, counts) < least:
+        return Status.OK
+    for extreme, at_extreme in zip(extremes.tolist(), counts, strict=True):
+        at_extreme *= _is_rail(values, extreme, at_extreme.sum(), extremes[1] - extremes[0])
+    return Status.CLIPPED if counts.sum(axis=0).max() >= least else Status.OK

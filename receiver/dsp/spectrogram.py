@@ -11,13 +11,11 @@ from receiver.dsp.grid import ROW_TAPS, Grid
 _CUTOFF = 0.62
 
 
-@njit("void(c8[:, ::1], i8, i8, f4[:, ::1])", cache=True, fastmath=True)
-def _square(
-    spectra: NDArray[np.complex64], bins: int, first: int, out: NDArray[np.float32]
-) -> None:
+@njit("void(f4[:, ::1], i8, i8, f4[:, ::1])", cache=True, fastmath=True)
+def _square(spectra: NDArray[np.float32], bins: int, first: int, out: NDArray[np.float32]) -> None:
     """Column j of `out` gets the power of FFT bin (first + j) modulo `bins`."""
     for m in range(len(spectra)):
-        values, column = spectra[m].view(np.float32), 0
+        values, column = spectra[m], 0
         while column < out.shape[1]:
             start = (first + column) % bins
             count = min(bins - start, out.shape[1] - column)
@@ -41,6 +39,8 @@ class Analyser:
         rows = samples[: len(samples) // grid.bins * grid.bins].reshape(-1, grid.bins)
         power, done = np.empty((len(rows) - ROW_TAPS + 1, grid.columns), np.float32), 0
         for block in self._bank.blocks(rows):
-            _square(block, grid.bins, -grid.center_column % grid.bins, power[done:])
+            _square(
+                block.view(np.float32), grid.bins, -grid.center_column % grid.bins, power[done:]
+            )
             done += len(block)
         return power

@@ -58,7 +58,8 @@ class Pipeline:
         self.tracker, self._grants = policy.tracker, grants
         self._run, self._band, self._policy, self._decoder = run, band, policy, decoder
         self._judge = Judge(max_false_idle)
-        self._slotted, self._mixes = capabilities.slotted, capabilities.mixes
+        self._slotted = capabilities.slotted
+        self._chooses = capabilities.mixes and capabilities.branches < band.channels
         self._slot = self._dwells_done = 0
         self._retry_slot: Indices | None = None
         self._rounded = np.empty(4 * band.channels)
@@ -98,7 +99,7 @@ class Pipeline:
         observed = recovery.observed
         self._sensed = channels
         self._missing = None if observed is None else channels[~observed]
-        if self._mixes and (self._missing is not None or self._retry_slot is not None):
+        if self._chooses and (self._missing is not None or self._retry_slot is not None):
             self._postpone(channels, self._missing)
         found = Findings.of(channels, recovery, self.tracker.weigh(belief, recovery.evidence))
         if self._dwells_done:

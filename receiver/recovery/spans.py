@@ -1,7 +1,7 @@
 """Where channels lie among the bins of a tuning, and what the cells' floor comes to in each."""
 
+import copy
 import math
-from typing import NamedTuple
 
 import numpy as np
 from numba import njit
@@ -13,21 +13,24 @@ from receiver.frontends.interfaces import Band
 from receiver.recovery.interfaces import Mask
 
 
-class Spans(NamedTuple):
-    """Each channel's edges, in columns; and the first and last column that it touches.
+class Spans:
+    """Each channel's edges, in columns; and whether it lies within the radio's analog filter."""
 
-    A bin counts even if most of it is outside, as a signal just inside may fall there.
-    """
-
-    low: Floats
-    high: Floats
-    first: Indices
-    last: Indices
-    #: Whether the channel lies within the radio's analog filter.
-    passed: Mask
+    def __init__(self, low: Floats, high: Floats, passed: Mask) -> None:
+        self.low, self.high, self.passed, self.widths = low, high, passed, high - low
+        #: The columns that it touches: a signal just inside may fall in one that is mostly outside.
+        self.first = np.floor(low + 0.501).astype(np.int64)
+        self.last = np.ceil(high - 0.501).astype(np.int64)
+        self.bins = self.last + 1 - self.first
+        self.least_bins, self.most_bins = int(self.bins.min()), int(self.bins.max())
 
     def of(self, channels: Indices) -> "Spans":
-        return self if len(channels) == len(self.low) else Spans._make(a[channels] for a in self)
+        if len(channels) == len(self.low):
+            return self
+        some = copy.copy(self)
+        for name in ("low", "high", "passed", "widths", "first", "last", "bins"):
+            setattr(some, name, getattr(self, name)[channels])
+        return some
 
 
 def spans_of(band: Band, grid: Grid, center_hz: float, channels: Indices) -> Spans:
@@ -44,46 +47,78 @@ def spans_of(band: Band, grid: Grid, center_hz: float, channels: Indices) -> Spa
         (grid.center_column + centers + side * widths / 2).clip(-0.5, grid.columns - 0.5)
         for side in (-1, 1)
     )
-    first, last = np.floor(low + 0.501).astype(np.int64), np.ceil(high - 0.501).astype(np.int64)
-    return Spans(low, high, first, last, passed)
+    return Spans(low, high, passed)
 
 
-@njit("f4[::1](f8[::1], i8, i8, i8)", cache=True, error_model="numpy")
-def column_floors(log_floor: Floats, columns: int, first: int, size: int) -> NDArray[np.float32]:
-    """Interpolates between the cells, each of `size` columns, of which cell 0 starts at `first`."""
-    cells, levels = len(log_floor), np.exp(log_floor)
-    floors, middle = np.empty(columns, np.float32), first + size // 2
+@njit("void(f8[::1], i8, i8, f4[::1])", cache=True, error_model="numpy")
+def _interpolate(levels: Floats, first: int, size: int, floors: NDArray[np.float32]) -> None:
+    cells, middle = len(levels), first + size // 2
     # An even cell's middle lies between two columns.
-    late = (1 - size % 2) / 2
-    cell, into = divmod(-middle % (cells * size), size)
-    for j in range(columns):
+    late, before = (1 - size % 2) / 2, -middle % (cells * size)
+    cell, into = before // size, before % size
+    for j in range(len(floors)):
         above = cell + 1 if cell + 1 < cells else 0
-        floors[j] = levels[cell] + (levels[above] - levels[cell]) * (into + late) / size
+        floors[j] = levels[cell] + (levels[above] - levels[cell]) * (into + late) * (1 / size)
         cell, into = (cell, into + 1) if into + 1 < size else (above, 0)
+
+
+def column_floors(log_floor: Floats, grid: Grid) -> NDArray[np.float32]:
+    """Interpolates between the cells."""
+    floors = np.empty(grid.columns, np.float32)
+    _interpolate(np.exp(log_floor), grid.first_cell_column, grid.cell_bins, floors)
     return floors
 
 
-@njit("f8[::1](f4[::1], f8[::1], f8[::1], i8[::1], i8[::1])", cache=True)
-def channel_sums(
-    by_column: NDArray[np.float32], low: Floats, high: Floats, first: Indices, last: Indices
-) -> Floats:
-    """A bin on a channel's edge counts by the share of it that is inside."""
-    sums = np.zeros(len(low))
+@njit("void(f4[::1], f8[::1], f8[::1], i8[::1], i8[::1], f8[::1])", cache=True)
+def _sum_spans(
+    by_column: NDArray[np.float32],
+    low: Floats,
+    high: Floats,
+    first: Indices,
+    last: Indices,
+    sums: Floats,
+) -> None:
     for i in range(len(low)):
-        for j in range(first[i], last[i] + 1):
-            sums[i] += by_column[j] * (min(j + 0.5, high[i]) - max(j - 0.5, low[i]))
+        total = 0.0
+        for j in range(np.uint64(first[i]), np.uint64(last[i] + 1)):
+            total += by_column[j] * (min(j + 0.5, high[i]) - max(j - 0.5, low[i]))
+        sums[i] = total
+
+
+def channel_sums(by_column: NDArray[np.float32], spans: Spans) -> Floats:
+    """A bin on a channel's edge counts by the share of it that is inside."""
+    sums = np.empty(len(spans.low))
+    _sum_spans(by_column, spans.low, spans.high, spans.first, spans.last, sums)
     return sums
 
 
-@njit("f8[::1](f8[::1], i8[::1], i8[::1], i8, i8)", cache=True)
-def channel_maxima(by_cell: Floats, first: Indices, last: Indices, start: int, size: int) -> Floats:
-    """The largest value among each channel's cells. Cell 0 has `size` columns from `start`."""
-    maxima = np.zeros(len(first))
+@njit("void(f8[::1], b1[::1], i8[::1], i8[::1], f8[::1], i8, i8, f8[::1], b1[::1])", cache=True)
+def _worst_cells(
+    variance: Floats,
+    cell_heard: Mask,
+    first: Indices,
+    last: Indices,
+    widths: Floats,
+    start: int,
+    size: int,
+    worst: Floats,
+    heard: Mask,
+) -> None:
+    cells = len(variance)
     for i in range(len(first)):
         # The bins on its edges are mostly its neighbours'.
-        inset = 1 if last[i] - first[i] > 1 else 0
-        for cell in range(
-            (first[i] + inset - start) // size, (last[i] - inset - start) // size + 1
-        ):
-            maxima[i] = max(maxima[i], by_cell[cell % len(by_cell)])
-    return maxima
+        inset, most = 1 if last[i] - first[i] > 1 else 0, 0.0
+        for c in range((first[i] + inset - start) // size, (last[i] - inset - start) // size + 1):
+            cell = c - cells if c >= cells else c
+            most = max(most, variance[cell])
+            heard[i] = heard[i] and cell_heard[cell] and variance[cell] < np.inf
+        # The errors of a wide channel's cells partly average out.
+        worst[i] = most / math.sqrt(max(widths[i] / size, 1.0))
+
+
+def channel_doubts(variance: Floats, heard: Mask, spans: Spans, grid: Grid) -> tuple[Floats, Mask]:
+    """From those of the cells: the variance of each channel's floor, and whether it is heard."""
+    found = np.empty(len(spans.low)), spans.passed.copy()
+    cells = grid.first_cell_column, grid.cell_bins
+    _worst_cells(variance, heard, spans.first, spans.last, spans.widths, *cells, *found)
+    return found

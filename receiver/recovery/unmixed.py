@@ -15,7 +15,7 @@ from receiver.recovery.energy import weakest_snr, weigh
 from receiver.recovery.interfaces import Decoder, Mask, Recovery
 from receiver.recovery.noise.tuning import Tuning
 from receiver.recovery.noise.tunings import Known, Tunings
-from receiver.recovery.spans import Spans, channel_maxima, channel_sums, column_floors, spans_of
+from receiver.recovery.spans import Spans, channel_doubts, channel_sums, column_floors, spans_of
 from receiver.status import Status
 
 # Power at the centre up to this many times what is steady there may be the tuner's own.
@@ -61,6 +61,9 @@ class UnmixedDecoder(Decoder):
         elif capabilities.branches < band.channels and capabilities.mixes:
             self._partial = PartialDwells(band.channels, capabilities.branches)
         self._last_s = -math.inf
+        grid, bins = self._grid, self._grid.bins / band.channels
+        weakest = self._min_snr * bins or min(weakest_snr(grid.rows / grid.error), bins)
+        self._harmless_spike = _HARMLESS_SPIKE * weakest
 
     def calibration_dwell(self) -> Plan | None:
         if self._partial:
@@ -118,9 +121,7 @@ class UnmixedDecoder(Decoder):
         log_ratio = weigh(
             seen.power,
             np.reciprocal(noise.by_column),
-            spans.first,
-            spans.last,
-            spans.high - spans.low,
+            spans,
             noise.floor.variance,
             grid.error,
             tuning.dispersion.factor,
@@ -129,7 +130,7 @@ class UnmixedDecoder(Decoder):
         status = Status.CLIPPED if seen.clipped else noise.status
         if status is Status.OK and self._hopping and self._hopping.waiting:
             status = Status.CALIBRATING
-        power = channel_sums(spectrum, *spans[:4])
+        power = channel_sums(spectrum, spans)
         return Recovery(Evidence(log_ratio), power, noise.floor.level, status, noise.heard)
 
     def _spans_at(self, center_hz: float, channels: Indices) -> Spans:
@@ -152,30 +153,20 @@ class UnmixedDecoder(Decoder):
         grid, (level, variance) = self._grid, tuning.estimate()
         if not level[grid.cells // 2] < math.inf:
             return None
-        cells = spans.first, spans.last, grid.first_cell_column, grid.cell_bins
-        by_column = column_floors(level, grid.columns, *cells[2:])
-        # An infinite variance marks a cell as not heard, so that one pass finds both.
-        heard_variance = np.where(tuning.model.heard(level), variance, np.inf)
-        heard = (channel_maxima(heard_variance, *cells) < np.inf) & spans.passed
+        by_column, heard_cells = column_floors(level, grid), tuning.model.heard(level)
+        floor_variance, heard = channel_doubts(variance, heard_cells, spans, grid)
         status = tuning.status
         if (structured := tuning.structured) is not None and heard.any():
-            heard &= channel_maxima(structured.astype(np.float64), *cells) == 0
+            heard = channel_doubts(variance, heard_cells & ~structured, spans, grid)[1]
             status = Status.STRUCTURED_FLOOR if status is Status.OK and not heard.any() else status
         spike = tuning.spike(level)
-        weakest = self._min_snr * grid.bins / self._band.channels or min(
-            weakest_snr(grid.rows / grid.error), grid.bins / self._band.channels
-        )
-        if spike > _HARMLESS_SPIKE * weakest * by_column[grid.center_column]:
+        if spike > self._harmless_spike * by_column[grid.center_column]:
             heard &= (spans.last < grid.center_column - grid.spike_bins) | (
                 spans.first > grid.center_column + grid.spike_bins
             )
         else:
             spike = 0.0
-        # The errors of a wide channel's cells partly average out.
-        averaged = np.sqrt(np.maximum((spans.high - spans.low) / grid.cell_bins, 1))
-        floor = Floor(
-            channel_sums(by_column, *spans[:4]), channel_maxima(variance, *cells) / averaged
-        )
+        floor = Floor(channel_sums(by_column, spans), floor_variance)
         return Noise(floor, heard, status, by_column, _SPIKE_WANDER * spike)
 
 

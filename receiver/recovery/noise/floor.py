@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from numba import njit
 from numpy.typing import NDArray
 
 from policy.interfaces import Floats, Indices
@@ -16,6 +17,37 @@ from receiver.recovery.noise.trust import QUIET_SIGMAS, Trust
 _STALE_SHARE, _STALE_OBSERVATIONS = 1 / 8, 16
 # Above this chance that a cell has always been busy, its level cannot raise the shape.
 _DOUBTFUL = 0.1
+# A skirt has no neighbours to vouch for it, and waits until that chance is below this.
+_MOST_DOUBT = 0.01
+
+
+@njit(
+    "Tuple((i8, i8, f8))(i8[::1], f8[::1], b1[::1], f8[::1], f8, i8[::1], f8[::1], f8[::1])",
+    cache=True,
+)
+def _over_floor(
+    cells: Indices,
+    values: Floats,
+    passband: NDArray[np.bool_],
+    shape: Floats,
+    gain: float,
+    inner: Indices,
+    inner_values: Floats,
+    residuals: Floats,
+) -> tuple[int, int, float]:
+    """Fills the last three for the cells of the passband.
+
+    Returns their count, the place of the lowest residual, and the power of the signals over noise.
+    """
+    count, lowest, signals = 0, 0, 0.0
+    for i in range(len(cells)):
+        if passband[cells[i]]:
+            inner[count], inner_values[count] = cells[i], values[i]
+            residuals[count] = residual = values[i] - shape[cells[i]] - gain
+            lowest = count if residual < residuals[lowest] else lowest
+            signals += math.exp(residual) if residual > STEP else 0.0
+            count += 1
+    return count, lowest, signals
 
 
 @dataclass(slots=True)
@@ -51,8 +83,10 @@ class Floor:
         self.gain = Gain(int(self._passband.sum()), cells.step)
         self.trust = Trust(cells.count, cells.step, cells.converted)
         self.shape, self.variance = np.full((2, cells.count), np.inf)
-        #: Each cell's chance of having been busy at every observation so far.
-        self.doubt = np.ones(cells.count)
+        #: The cells whose floor is borne out by their neighbours, or by long observation.
+        self.vouched = self._always_vouched = self._passband | cells.sweeps
+        self.vouched[slice(*cells.layout.spike)] = True
+        self._room = np.empty(cells.count, np.int64), np.empty(cells.count), np.empty(cells.count)
         self.complete, self._anchored = False, np.zeros(cells.count, np.bool_)
         #: The lowest point of the shape in the passband.
         self.base = np.inf
@@ -70,20 +104,21 @@ class Floor:
 
     def learn(self, cells: Indices, values: Floats, time_s: float) -> bool:
         """False, with nothing learned, if a value lies so deep that this cannot be the floor."""
-        inside, spread = self._passband[cells], self._cells.spread
-        inner, inner_values = cells[inside], values[inside]
-        if self.known and len(inner):
-            residuals = inner_values - self.shape[inner] - self.gain.level
-            lowest = int(residuals.argmin())
+        spread, whole = self._cells.spread, len(cells) == self._cells.count
+        inner, inner_values, residuals = room = self._room
+        count, lowest, signals = _over_floor(
+            cells, values, self._passband, self.shape, self.gain.level, *room
+        )
+        if self.known and count:
+            inner, inner_values, residuals = inner[:count], inner_values[:count], residuals[:count]
             if residuals[lowest] < -DEEP_FALL and self._fell(residuals, inner[lowest]):
                 return False
-            if len(cells) < self._cells.count:
+            if not whole:
                 self.trust.watch(inner, residuals < 2 * QUIET_SIGMAS * spread.sigma)
             self.trust.weigh(inner, inner_values, residuals, self.variance, spread.sigma)
-            # Where the shape is only extrapolated, its error would pass for a change of gain.
-            anchored = self._anchored[inner]
-            load = self._load(cells, residuals)
-            self.gain.learn(inner[anchored], inner_values[anchored], self.shape, load, spread)
+            # Only a converter that takes the whole band at once is loaded by its signals.
+            load = math.log1p(signals / count) if whole and self._cells.converted else 0.0
+            self.gain.learn(inner, inner_values, self.shape, self._anchored, load, spread)
             self.since_quiet += len(inner)
             if residuals[lowest] < QUIET_SIGMAS * spread.sigma and not self.gain.outrun:
                 self.quiet_s, self.since_quiet = time_s, 0
@@ -102,25 +137,21 @@ class Floor:
         deep = max(DEEP_FALL, spread.deepest + self.variance[lowest_cell] ** 0.5)
         return bool(mode < -deep or residuals.min() < mode - deep)
 
-    def _load(self, cells: Indices, residuals: Floats) -> float:
-        """Only a converter that takes the whole band at once is loaded by its signals."""
-        if not (self._cells.converted and len(cells) == self._cells.count):
-            return 0.0
-        return math.log1p(float(np.exp(residuals[residuals > STEP]).sum()) / len(residuals))
-
     def _fit(self) -> None:
         cells, quiet = self._cells, self.quiet
         quiet.refit(cells.spread)
-        # Occupancy has memory, so two observations count as one.
-        self.doubt = self.trust.occupancy ** ((quiet.seen + 1) / 2)
-        log_odds = np.log(np.maximum(self.doubt / (1 + 1e-9 - self.doubt), 1))
+        # The chance that a cell has always been busy. Occupancy has memory, so two observations
+        # count as one.
+        doubt = self.trust.occupancy ** ((quiet.seen + 1) / 2)
+        log_odds = np.log(np.maximum(doubt / (1 + 1e-9 - doubt), 1))
+        self.vouched = self._always_vouched | (doubt < _MOST_DOUBT)
         before = self.shape
         rest = quiet.variance, log_odds, cells.step, cells.alone, *cells.layout
         self.shape, self.variance = fit_shape(quiet.level, *rest)
         # Cells that may never have been idle could lead the walk up to their signals, bit by bit.
         lowest = max(self.shape[self._passband].min(), quiet.level[self._passband].min())
         high = quiet.level > lowest + cells.step / 3
-        if (doubtful := high & (self.doubt > _DOUBTFUL)).any():
+        if (doubtful := high & (doubt > _DOUBTFUL)).any():
             self.shape, self.variance = fit_shape(np.where(doubtful, np.inf, quiet.level), *rest)
         if self.known:
             self.gain.allow_for(float(np.mean((self.shape - before)[self._passband])))

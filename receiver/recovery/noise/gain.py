@@ -2,6 +2,7 @@
 
 import numpy as np
 from numba import njit
+from numpy.typing import NDArray
 
 from policy.interfaces import Floats, Indices
 from receiver.recovery.noise.quiet import DECIBEL, LEAST_ERROR, SIGMAS, Spread, quiet_level
@@ -16,10 +17,7 @@ _COMPRESSION = 2 * DECIBEL
 _POOL, _SMOOTHING = 128, 16
 
 
-@njit(
-    "Tuple((i8, f8[::1]))(i8[::1], f8[::1], i8, i8[::1], f8[::1], f8[::1], f8)",
-    cache=True,
-)
+@njit("i8(i8[::1], f8[::1], i8, i8[::1], f8[::1], f8[::1], b1[::1], f8, f8[::1])", cache=True)
 def _pool(
     pooled_cells: Indices,
     pooled: Floats,
@@ -27,18 +25,19 @@ def _pool(
     cells: Indices,
     values: Floats,
     shape: Floats,
+    anchored: NDArray[np.bool_],
     edge: float,
-) -> tuple[int, Floats]:
-    """Adds the values under `edge` to the pool. Returns the new count, and the pool's residuals."""
-    for i, c in enumerate(cells):
-        if values[i] - shape[c] < edge:
-            pooled_cells[count % len(pooled)], pooled[count % len(pooled)] = c, values[i]
+    residuals: Floats,
+) -> int:
+    """Adds the values under `edge` to the pool, fills its `residuals`, and returns its count."""
+    for i in range(len(cells)):
+        if anchored[cells[i]] and values[i] - shape[cells[i]] < edge:
+            pooled_cells[count % len(pooled)], pooled[count % len(pooled)] = cells[i], values[i]
             count += 1
-    residuals = np.empty(min(count, len(pooled)))
-    for i in range(len(residuals)):
+    for i in range(min(count, len(pooled))):
         residual = pooled[i] - shape[pooled_cells[i]]
         residuals[i] = residual if residual < edge else np.inf
-    return count, residuals
+    return count
 
 
 class Gain:
@@ -49,6 +48,7 @@ class Gain:
         size = max(_POOL, cells)
         self._count = 0
         self._cells, self._values = np.zeros(size, np.int64), np.zeros(size)
+        self._residuals = np.full(size, np.inf)
         self.level = self._smoothed = 0.0
         #: Whether the quiet level stands higher than a drift could have taken it.
         self.outrun = False
@@ -58,19 +58,27 @@ class Gain:
         self._time_s = self._load = self._released = 0.0
 
     def learn(
-        self, cells: Indices, values: Floats, shape: Floats, load: float, spread: Spread
+        self,
+        cells: Indices,
+        values: Floats,
+        shape: Floats,
+        anchored: NDArray[np.bool_],
+        load: float,
+        spread: Spread,
     ) -> None:
-        """`load` is what the signals add to the power of the whole band, as a logarithm."""
+        """`load` is what the signals add to the power of the whole band, as a logarithm.
+
+        Where the shape is not `anchored` but extrapolated, its error would pass for a gain.
+        """
         load = min(load, _COMPRESSION)
         ended = self._released * (1 - 1 / _SMOOTHING) + self._load - load
         self._released = 0.0 if self.outrun else max(ended, 0.0)
         limit = min(self._limit + self._released, self._ceiling)
         self._load = load
         edge = min(limit, self.level + _COMPRESSION) + SIGMAS * spread.sigma
-        self._count, residuals = _pool(
-            self._cells, self._values, self._count, cells, values, shape, edge
-        )
-        found, variance = quiet_level(residuals, *spread[:3])
+        pool = self._cells, self._values, self._count
+        self._count = _pool(*pool, cells, values, shape, anchored, edge, self._residuals)
+        found, variance = quiet_level(self._residuals, *spread[:3])
         if found == np.inf:
             return
         self.outrun = found - SIGMAS * variance**0.5 > limit

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 from numba import njit
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from policy.interfaces import Floats, Indices
@@ -15,7 +16,7 @@ _REGIONS = 8
 _GAP_SHARE = 0.7
 
 
-@njit(cache=True, fastmath=True)
+@register_jitable(fastmath=True)
 def _row_sum(row: NDArray[np.float32]) -> float:
     total = np.float32(0)
     for i in range(len(row)):
@@ -23,16 +24,17 @@ def _row_sum(row: NDArray[np.float32]) -> float:
     return float(total)
 
 
-@njit("f8[::1](f4[::1], i8, i8, i8[::1])", cache=True)
-def _means(spectrum: NDArray[np.float32], first: int, size: int, cells: Indices) -> Floats:
-    means = np.empty(len(cells))
-    for i, c in enumerate(cells):
-        means[i] = max(_row_sum(spectrum[first + c * size :][:size]) / size, 1e-38)
-    return means
+@njit("void(f4[::1], i8, i8, i8[::1], f8[::1])", cache=True)
+def _means(
+    spectrum: NDArray[np.float32], first: int, size: int, cells: Indices, means: Floats
+) -> None:
+    for i in range(len(cells)):
+        start = first + cells[i] * size
+        means[i] = max(_row_sum(spectrum[start : start + size]) / size, 1e-38)
 
 
 @njit(
-    "void(f4[:, ::1], f8[::1], i8, i8, i8[::1], i8, f8[:, ::1], f8, f8, f8)",
+    "void(f4[:, ::1], f8[::1], i8, i8, i8[::1], i8, f8[:, ::1], f8[::1], f8, f8, f8)",
     cache=True,
     error_model="numpy",
 )
@@ -44,21 +46,29 @@ def _use_gaps(
     cells: Indices,
     region: int,
     saved: Floats,
+    levels: Floats,
     sigma: float,
     bias: float,
     depth: float,
 ) -> None:
     """Cell c is the `size` columns from first + c * size. `saved` sums its gaps, and their rows."""
     rows = len(power)
-    levels = np.empty(rows)
     for start in range(0, len(cells), region):
         end = min(start + region, len(cells))
         # Cells that were not observed hold zeros, and add nothing.
         low, high = first + cells[start] * size, first + (cells[end - 1] + 1) * size
+        highest, lowest = 0.0, np.inf
+        for i in range(start, end):
+            highest += _GAP_SHARE * means[i] * size
         for r in range(rows):
-            levels[r] = math.log(_row_sum(power[r, low:high]) + 1e-38)
+            levels[r] = _row_sum(power[r, low:high]) + 1e-38
+            lowest = min(lowest, levels[r])
+        if not lowest < highest:
+            continue
+        for r in range(rows):
+            levels[r] = math.log(levels[r])
         level = quiet_level(levels, sigma, bias, depth)[0]
-        if not math.exp(level) < _GAP_SHARE * means[start:end].sum() * size:
+        if not math.exp(level) < highest:
             continue
         for i in range(start, end):
             c = cells[i]
@@ -69,7 +79,7 @@ def _use_gaps(
             # Gaps are saved up until they are as long as a dwell, and so as precise.
             if saved[1, c] >= rows:
                 means[i] = min(means[i], saved[0, c] / saved[1, c])
-                saved[:, c] = 0
+                saved[0, c] = saved[1, c] = 0
 
 
 class Gaps:
@@ -81,7 +91,8 @@ class Gaps:
 
     def means(self, spectrum: NDArray[np.float32], cells: Indices) -> Floats:
         """The mean power of a bin in each of `cells`. `spectrum` is the mean of the rows."""
-        return _means(spectrum, *self._place, cells)
+        _means(spectrum, *self._place, cells, means := np.empty(len(cells)))
+        return means
 
     def observe(
         self, power: NDArray[np.float32], spectrum: NDArray[np.float32], cells: Indices
@@ -89,7 +100,6 @@ class Gaps:
         """The same, or that of a cell's gaps."""
         means = self.means(spectrum, cells)
         if len(power) > 1:
-            _use_gaps(
-                power, means, *self._place, cells, self._region, self._saved, *self._spread[:3]
-            )
+            room = self._saved, np.empty(len(power))
+            _use_gaps(power, means, *self._place, cells, self._region, *room, *self._spread[:3])
         return means

@@ -14,8 +14,6 @@ from receiver.status import Status
 _REFERENCE_TOLERANCE = 2 * DECIBEL
 # Where the floor has sunk this far under the passband's, it is the converter's own noise.
 _SUNK = 4 * DECIBEL
-# A skirt has no neighbours to vouch for it, and waits until its own doubt is below this.
-_MOST_DOUBT = 0.01
 # A rise counts once it has lasted this long, and for this many observations.
 _RISE_S, _RISE_OBSERVATIONS = 0.1, 128
 # A change of gain moves every cell by the same amount, to within this.
@@ -142,11 +140,8 @@ class NoiseModel:
 
     def heard(self, level: Floats) -> NDArray[np.bool_]:
         """The cells in which a signal would show above the floor `level`."""
-        vouched = (
-            self._passband | (self._floor.doubt < _MOST_DOUBT) | self.given | self._cells.sweeps
-        )
-        vouched[self.spike_cells] = True
-        return np.asarray(vouched & (level > level @ self._weights - _SUNK))
+        heard: NDArray[np.bool_] = level > level.dot(self._weights) - _SUNK
+        return heard if self.given else heard & self._floor.vouched
 
     @property
     def rising(self) -> bool:

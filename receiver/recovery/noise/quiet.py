@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numba import njit
+from numba.extending import register_jitable
 from scipy.special import digamma, gammaincinv
 
 from policy.interfaces import Floats, Indices
@@ -53,7 +54,7 @@ def spread_of(samples: float) -> Spread:
     return Spread(samples**-0.5, bias, -sum(below) / len(below), -deepest)
 
 
-@njit(cache=True, fastmath={"reassoc", "contract"})
+@register_jitable(fastmath={"reassoc", "contract"})
 def _sum_below(values: Floats, edge: float) -> tuple[float, int]:
     total, count = 0.0, 0
     for i in range(len(values)):
@@ -96,7 +97,7 @@ def _remember(
     sigma: float,
     deepest: float,
 ) -> bool:
-    level, variance, _, seen, steady = state
+    level, variance, seen, steady = state[0], state[1], state[3], state[4]
     surprised = False
     for i, c in enumerate(cells):
         rise = values[i] - level[c]

@@ -43,13 +43,7 @@ def layout_of(cells: int, tuned: bool, spike_cells: int) -> Layout:
     return Layout(skirt, shoulder, (cells // 2 - spike_cells, cells // 2 + spike_cells + 1))
 
 
-@njit(cache=True, error_model="numpy")
-def _gate(variance: float, step: float, log_odds: float) -> float:
-    """The rise at which a signal of `step`, with these prior odds, is likelier than chance."""
-    return min(SIGMAS * math.sqrt(variance), step / 2 - variance * log_odds / step)
-
-
-@njit(cache=True, error_model="numpy")
+@njit("void(f8[:], f8[:], f8[:], f8[:], i8, i8, f8, f8[:, :])", cache=True, error_model="numpy")
 def _filter(
     level: Floats,
     error: Floats,
@@ -58,54 +52,65 @@ def _filter(
     first: int,
     shoulder: int,
     step: float,
-) -> Floats:
+    states: Floats,
+) -> None:
     """Rows of the predicted mean and variance, then of the filtered ones, from cell `first` up."""
     cells = len(level)
-    states = np.full((4, cells), np.inf)
     mean = variance = np.inf
     for c in range(first, cells):
-        variance += (_WALK if shoulder <= c < cells - shoulder else _SKIRT_WALK) ** 2 / cells
+        walk = _WALK if shoulder <= c < cells - shoulder else _SKIRT_WALK
+        variance += walk * walk / cells
         states[0, c], states[1, c] = mean, variance
         rise, total = level[c] - mean, variance + error[c]
         if level[c] - SIGMAS * math.sqrt(error[c]) < bound[c] and level[c] < np.inf:
+            # The rise at which a signal of `step`, with its prior odds, is likelier than chance.
+            gate = min(SIGMAS * math.sqrt(total), step / 2 - total * log_odds[c] / step)
             if mean == np.inf or rise < -SIGMAS * math.sqrt(total):
                 mean, variance = level[c], error[c]
-            elif rise < max(_gate(total, step, log_odds[c]), 0.0):
+            elif rise < max(gate, 0.0):
                 mean, variance = mean + rise * variance / total, variance * error[c] / total
         states[2, c], states[3, c] = mean, variance
-    return states
 
 
-@njit(cache=True)
+@njit("void(f8[:, ::1], f8[:, ::1], f8, f8[:, ::1])", cache=True, error_model="numpy")
+def _smooth(up: Floats, down: Floats, step: float, shape: Floats) -> None:
+    """Joins the filters from both sides where they agree, and else takes the lower."""
+    for c in range(up.shape[1]):
+        mean, spread = up[2, c], up[3, c]
+        gap, total = mean - down[0, c], spread + down[1, c]
+        if abs(gap) < min(SIGMAS * math.sqrt(total), step / 2):
+            mean, spread = mean - gap * spread / total, spread * down[1, c] / total
+        elif down[2, c] < mean:
+            mean, spread = down[2, c], down[3, c]
+        # Where the walk is passed over for long, the floor is still known not to lie a step higher.
+        shape[0, c], shape[1, c] = mean, min(spread, step * step / 36)
+
+
 def _plateau(level: Floats, error: Floats, skirt: int, passband: float) -> float:
     """The level of a plateau at the edges: the floor, under a signal that fills the passband."""
-    cells = len(level)
-    edges = np.concatenate((level[:skirt], level[cells - skirt :]))
-    slack = math.sqrt(min(error[:skirt].min(), error[cells - skirt :].min()))
-    edges = np.sort(edges[edges < passband - _HIGHEST])
-    count = max(3, round(_PLATEAU * cells))
-    for low in range(len(edges) - count + 1):
-        high = edges[low + count - 1]
-        if high - edges[low] < _LEVELNESS * (passband - high) + slack:
+    edges = [*level[:skirt].tolist(), *level[-skirt:].tolist()]
+    edges = sorted(edge for edge in edges if edge < passband - _HIGHEST)
+    count = max(3, round(_PLATEAU * len(level)))
+    slack = math.sqrt(min(*error[:skirt].tolist(), *error[-skirt:].tolist()))
+    for low, high in zip(edges, edges[count - 1 :], strict=False):
+        if high - low < _LEVELNESS * (passband - high) + slack:
             return float(high)
     return np.inf
 
 
-@njit(cache=True)
-def _bounds(upper: Floats, skirt: int, shoulder: int) -> Floats:
-    """How high the floor can be, given an `upper` confidence bound in each cell."""
+@njit("void(f8[::1], i8, f8[::1])", cache=True)
+def _bound_slopes(upper: Floats, shoulder: int, bound: Floats) -> None:
+    """Lowers `bound` to how high the floor can be, given an `upper` confidence bound by cell."""
     cells = len(upper)
-    bound = np.full(cells, upper[skirt : cells - skirt].min() + _HIGHEST)
     rising = falling = np.inf
     for c in range(shoulder, cells):
         mirror, flat = cells - 1 - c, c < cells - shoulder
         rising = min(rising + _STEEPEST / cells, upper[c] if flat else np.inf)
         falling = min(falling + _STEEPEST / cells, upper[mirror] if flat else np.inf)
         bound[c], bound[mirror] = min(bound[c], rising), min(bound[mirror], falling)
-    return bound
 
 
-@njit(cache=True)
+@njit("void(f8[::1], i8)", cache=True)
 def _mirror_skirts(floor: Floats, skirt: int) -> None:
     """A signal in one skirt hides its droop, which the other skirt still shows."""
     cells, straddles = len(floor), 1 - len(floor) % 2
@@ -120,11 +125,6 @@ def _mirror_skirts(floor: Floats, skirt: int) -> None:
         floor[0] = min(floor[0], (floor[1] + floor[-1]) / 2 + min(droop, 0.0) + _ASYMMETRY / 2)
 
 
-@njit(
-    "f8[:, ::1](f8[::1], f8[::1], f8[::1], f8, b1, i8, i8, UniTuple(i8, 2))",
-    cache=True,
-    error_model="numpy",
-)
 def fit_shape(
     quiet: Floats,
     variance: Floats,
@@ -140,41 +140,23 @@ def fit_shape(
     `log_odds` are those of a signal in a cell's quiet level, and `step` is the weakest one's rise.
     A tuning that is `alone` has no other to show that a plateau at its edges is the tuner's own.
     """
-    cells = len(quiet)
-    level, error, upper = quiet.copy(), np.empty(cells), np.empty(cells)
-    level[spike[0] : spike[1]] = np.inf
-    for c in range(cells):
-        error[c] = variance[c] + LEAST_ERROR**2
-        upper[c] = level[c] + SIGMAS * math.sqrt(variance[c])
-    bound = _bounds(upper, skirt, shoulder)
-    up = _filter(level, error, log_odds, bound, skirt, shoulder, step)
-    down = _filter(
-        level[::-1].copy(),
-        error[::-1].copy(),
-        log_odds[::-1].copy(),
-        bound[::-1].copy(),
-        skirt,
-        shoulder,
-        step,
-    )[:, ::-1]
-    shape = np.empty((2, cells))
-    for c in range(cells):
-        mean, spread = up[2, c], up[3, c]
-        gap, total = mean - down[0, c], spread + down[1, c]
-        if abs(gap) < min(SIGMAS * math.sqrt(total), step / 2):
-            mean, spread = mean - gap * spread / total, spread * down[1, c] / total
-        elif down[2, c] < mean:
-            mean, spread = down[2, c], down[3, c]
-        shape[0, c], shape[1, c] = (
-            min(mean, bound[c], quiet[c] + SIGMAS * variance[c] ** 0.5),
-            spread,
-        )
+    cells, level = len(quiet), quiet.copy()
+    level[slice(*spike)] = np.inf
+    error, slack = variance + LEAST_ERROR**2, SIGMAS * np.sqrt(variance)
+    upper = level + slack
+    bound = np.full(cells, upper[skirt : cells - skirt].min() + _HIGHEST)
+    _bound_slopes(upper, shoulder, bound)
+    (up, down), shape = np.full((2, 4, cells), np.inf), np.empty((2, cells))
+    _filter(level, error, log_odds, bound, skirt, shoulder, step, up)
+    _filter(
+        level[::-1], error[::-1], log_odds[::-1], bound[::-1], skirt, shoulder, step, down[:, ::-1]
+    )
+    _smooth(up, down, step, shape)
     floor = shape[0]
-    # Where the walk is passed over for long, the floor is still known not to lie a step higher.
-    shape[1] = np.minimum(shape[1], (step / 6) ** 2)
+    np.minimum(floor, np.minimum(bound, quiet + slack), out=floor)
     if skirt and floor[skirt] < np.inf:
-        plateau = _plateau(level, error, skirt, floor[skirt : spike[0]].min()) if alone else np.inf
-        for c in range(cells):
-            floor[c] = min(floor[c], plateau)
+        if alone:
+            plateau = _plateau(level, error, skirt, floor[skirt : spike[0]].min())
+            np.minimum(floor, plateau, out=floor)
         _mirror_skirts(floor, skirt)
     return shape

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from receiver.dsp import transform
 from receiver.dsp.channelizer import TAPS, Channelizer, prototype_filter
 from receiver.dsp.mixer import DigitalMixer
 from tests.support import noise, tone
@@ -20,7 +21,9 @@ def shift_filter_and_decimate(samples, channels):
 @pytest.mark.parametrize(
     ("channels", "rows"), [(1, 40), (5, 50), (16, 4200), (64, 200), (100, 230), (256, 290)]
 )
-def test_it_equals_the_plain_definition(rng, channels, rows):
+@pytest.mark.parametrize("fft", [transform.ScipyTransform, transform.FftwTransform])
+def test_it_equals_the_plain_definition(rng, channels, rows, fft, monkeypatch):
+    monkeypatch.setattr(transform, "Transform", fft)
     samples = noise(rng, channels * rows)
     expected = shift_filter_and_decimate(samples, channels)
     channelizer = Channelizer(channels)

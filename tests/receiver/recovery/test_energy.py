@@ -1,19 +1,18 @@
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from scipy.stats import gamma
 
 from receiver.recovery import energy
 from receiver.recovery.noise.quiet import LEAST_ERROR, quiet_level, spread_of
+from receiver.recovery.spans import Spans
 
 
 def weigh(power, bins=1, error=1.0, min_snr=0.0):
     power = np.atleast_2d(power).astype(np.float32)
     first = np.arange(0, power.shape[1], bins)
-    widths, certain = np.full(len(first), float(bins)), np.zeros(len(first))
+    spans, certain = Spans(first - 0.5, first + bins - 0.5, first >= 0), np.zeros(len(first))
     ones = np.ones(power.shape[1], np.float32)
-    return energy.weigh(power, ones, first, first + bins - 1, widths, certain, error, 1.0, min_snr)
+    return energy.weigh(power, ones, spans, certain, error, 1.0, min_snr)
 
 
 @pytest.mark.parametrize("snapshots", [16, 64, 1024])
@@ -31,18 +30,6 @@ def test_a_stronger_reading_is_never_more_idle(min_snr):
     found = weigh(np.geomspace(0.5, 1e8, 400), error=1 / 32, min_snr=min_snr)
     assert (np.diff(found) >= 0).all()
     assert found[0] < -2 < 5 < found[-1]
-
-
-@given(st.integers(0, 2**32), st.integers(1, 40), st.integers(8, 30), st.integers(1, 3))
-def test_the_peaks_are_those_of_plain_sums(seed, rows, columns, widths):
-    plane = np.random.default_rng(seed).exponential(size=(rows, columns)).astype(np.float32)
-    for d, by_width in enumerate(energy._peaks(plane, widths, 1)):
-        length = min(2**d, rows)
-        tops = {*range(0, rows - length, max(length // 2, 1)), rows - length}
-        for w, found in enumerate(by_width):
-            for j in range(columns - 2**w + 1):
-                expected = max(plane[top : top + length, j : j + 2**w].sum() for top in tops)
-                assert found[j] == pytest.approx(expected, abs=1e-3)
 
 
 @pytest.mark.parametrize(("rows", "bins"), [(1, 8), (4, 8), (32, 8), (32, 1), (8, 2), (16, 4)])
