@@ -1,38 +1,21 @@
 """A log of a run's messages, in the format that its name asks for."""
 
-import subprocess
-import sys
 import threading
 import time
 from collections import deque
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, suppress
+from contextlib import closing
 from pathlib import Path
 
-import msgspec
-
-from receiver.bus.messages import Decision, Emission, Event, Message, Occupancy, Run, decode
+from receiver.bus.growth import GrowthNotice
+from receiver.bus.log_file import store_for
+from receiver.bus.log_writer import LogWriter
+from receiver.bus.messages import TOPICS, Decision, Emission, Event, Message, Occupancy, Run
 from receiver.bus.position import Position
-from receiver.bus.stores.database import SqliteStore
-from receiver.bus.stores.interfaces import Store
-from receiver.bus.stores.json_lines import JsonLinesStore
-from receiver.bus.stores.table import CsvStore
 from receiver.errors import InputError, RunError
+from receiver.settings.retention import Retention
 
-_STORES: dict[str, type[Store]] = {
-    ".jsonl": JsonLinesStore,
-    ".csv": CsvStore,
-    ".sqlite": SqliteStore,
-}
 _LONGEST_WAIT_S = 0.05
-_CLAIM_TRIES, _BETWEEN_CLAIMS_S = 10, 0.02
-_MENDER = Path(__file__).with_name("stores") / "mender.py"
-
-
-def store_for(path: Path) -> type[Store]:
-    if (store := _STORES.get(path.suffix.lower())) is None:
-        raise InputError(f"the log {path} must end in .jsonl, .csv or .sqlite")
-    return store
 
 
 def read_records(path: Path) -> Iterator[bytes]:
@@ -49,24 +32,21 @@ class Log:
     Those held back go with the next write, which a thread makes if no message comes to do so.
     """
 
-    def __init__(self, path: Path) -> None:
-        store = store_for(path)
-        self._path = path
-        self._logged_run = ""
+    def __init__(self, path: Path, retention: Retention | None = None) -> None:
+        store_for(path)
+        self._path, self._retention = path, retention or Retention()
+        self._kept = {kind for kind, topic in TOPICS.items() if self._retention.keeps(topic)}
+        self._run = ""
+        self._growth: GrowthNotice | None = None
         self._waiting: deque[tuple[Message, bytes]] = deque()
         self._next_write_s = 0.0
         self._failure: RunError | None = None
         self._writing = threading.Lock()
         self._closing = threading.Event()
-        with ExitStack() as resources:
-            try:
-                _claim(resources.enter_context(path.open("ab")).fileno(), path)
-                self._store = resources.enter_context(closing(store(path)))
-                if store.can_tear:
-                    _start_mender(path, resources)
-            except OSError as error:
-                raise InputError(f"cannot write {path}: {error.strerror}; check --log") from None
-            self._resources = resources.pop_all()
+        try:
+            self._writer = LogWriter(path, self._retention)
+        except OSError as error:
+            raise InputError(f"cannot write {path}: {error.strerror}; check --log") from None
         self._thread = threading.Thread(target=self._write_stragglers, name="log", daemon=True)
         self._thread.start()
 
@@ -75,28 +55,35 @@ class Log:
         self._write()
         latest: list[Message] = []
         try:
-            with self._writing, closing(self._store.newest_first(run)) as records:
-                for record in records:
-                    with suppress(msgspec.DecodeError, UnicodeError):
-                        if (message := decode(record)).run == run:
-                            latest.append(message)
-                            if isinstance(message, Decision | Event | Emission | Occupancy):
-                                break
+            with self._writing, closing(self._writer.newest_first(run)) as messages:
+                for message in messages:
+                    latest.append(message)
+                    if isinstance(message, Decision | Event | Emission | Occupancy):
+                        break
         except OSError as error:
             raise RunError(f"cannot read {self._path}: {error.strerror}") from None
         position = Position(run)
         for message in reversed(latest):
             position.advance(message)
-            self._logged_run = run
         return position
 
     def send(self, message: Message, encoded: bytes) -> None:
         kind = type(message)
-        if kind is Run:
+        if isinstance(message, Run):
             # The bus repeats it only for late joiners.
-            if message.run == self._logged_run:
+            if message.run == self._run:
                 return
-            self._logged_run = message.run
+            self._run, self._growth = (
+                message.run,
+                GrowthNotice(self._path, message, self._retention),
+            )
+        elif self._growth:
+            self._growth.logged_bytes += len(encoded) * (kind in self._kept)
+            if isinstance(message, Decision):
+                self._growth.follow(message, len(encoded))
+        if kind not in self._kept:
+            self._report_failure()
+            return
         self._waiting.append((message, encoded))
         if kind in (Event, Emission) or (
             kind is Decision and time.monotonic() < self._next_write_s
@@ -108,16 +95,18 @@ class Log:
     def _write(self) -> None:
         with self._writing:
             batch = [self._waiting.popleft() for _ in range(len(self._waiting))]
-            if not batch or self._closing.is_set():
+            if self._closing.is_set():
                 return
             try:
-                self._store.write(batch)
-                self._next_write_s = time.monotonic() + self._store.batch_s
-            except OSError as error:
+                self._writer.write(batch)
+                if batch:
+                    self._next_write_s = time.monotonic() + self._writer.batch_s
+            except (OSError, InputError) as error:
                 # Nothing is written after a failure, which would leave a hole in the log.
                 self._closing.set()
+                cause = error.strerror if isinstance(error, OSError) else error
                 self._failure = RunError(
-                    f"cannot write {self._path}: {error.strerror}; the slots so far are kept"
+                    f"cannot write {self._path}: {cause}; the slots so far are kept"
                 )
 
     def _write_stragglers(self) -> None:
@@ -131,41 +120,8 @@ class Log:
             raise failure
 
     def close(self) -> None:
-        with self._resources:
+        with closing(self._writer):
             self._write()
             self._closing.set()
             self._thread.join()
         self._report_failure()
-
-
-def _claim(descriptor: int, path: Path) -> None:
-    """A second writer would log slots twice, and could take a record in flight for a torn one."""
-    # Elsewhere this kind of lock gets in the way of SQLite's own.
-    if sys.platform != "linux":
-        return
-    import fcntl
-
-    # A killed writer's mender holds the lock for a moment.
-    for _ in range(_CLAIM_TRIES):
-        with suppress(BlockingIOError):
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            return
-        time.sleep(_BETWEEN_CLAIMS_S)
-    raise InputError(f"another mabcss is writing {path}; give --log another file")
-
-
-def _start_mender(path: Path, resources: ExitStack) -> None:
-    """It waits for the lock of `_claim`, in a session of its own to outlive a killed job."""
-    if sys.platform != "linux" or not path.is_file():
-        return
-    # Without one, the next writer mends the log.
-    with suppress(OSError), path.open("r+b") as file:
-        mender = subprocess.Popen(
-            [sys.executable, "-I", "-S", _MENDER],
-            stdin=file,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-        )
-        resources.enter_context(mender)
-        resources.callback(mender.kill)

@@ -87,8 +87,7 @@ def compare(
     from receiver.experiments.grid import grid
 
     axes = {name: [part for text in flags.pop(name) for part in text.split(",")] for name in _AXES}
-    # The settings file may be one that was written for `run`.
-    cells = grid(axes, config, given(flags) | {"dashboard": False, "wait": False})
+    cells = grid(axes, config, given(flags))
     with announce_slow_start(), without_collecting():
         from receiver.experiments import comparison, comparison_report
         from receiver.experiments.output import make_folder

@@ -8,6 +8,7 @@ import msgspec
 from receiver.bus.messages import Sink, json_schema
 from receiver.bus.position import Position
 from receiver.cli import wording
+from receiver.cli.logs import log_options, open_log
 from receiver.cli.signals import stop_on_signals
 from receiver.cli.views import open_view, quiet_option
 from receiver.settings import OPTIONS
@@ -15,9 +16,9 @@ from receiver.settings.parsing import expand_home
 from receiver.settings.running import DEFAULT_ENDPOINT
 
 
+@log_options
 @click.command()
 @click.argument("endpoint", default=DEFAULT_ENDPOINT)
-@click.option("--log", metavar="FILE", help=OPTIONS["log"].help)
 @click.option("--keys", metavar="FOLDER", help="Holds server.key and client.key_secret.")
 @click.option("--dashboard", is_flag=True, help=OPTIONS["dashboard"].help)
 @click.option(
@@ -29,18 +30,17 @@ from receiver.settings.running import DEFAULT_ENDPOINT
 @quiet_option
 def listen(
     endpoint: str,
-    log: str | None,
     keys: str | None,
     dashboard: bool,
     dashboard_port: int | None,
     quiet: bool,
+    **log_flags: str | None,
 ) -> None:
     """Show and log what a receiver publishes, until its run ends.
 
     Slots that were missed come from the receiver's history. Started again with the same --log,
     it carries on where that ends.
     """
-    from receiver.bus.log import Log
     from receiver.bus.subscriber import Subscriber
 
     with ExitStack() as resources:
@@ -53,7 +53,7 @@ def listen(
             page = resources.enter_context(closing(Dashboard(dashboard_port, private=bool(keys))))
             sinks.insert(0, page)
             click.echo(wording.dashboard_line(page.url), err=True)
-        logged = resources.enter_context(closing(Log(expand_home(log)))) if log else None
+        logged = resources.enter_context(open_log(log_flags))
         if logged:
             sinks.insert(0, logged)
         if not quiet:

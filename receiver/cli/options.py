@@ -6,11 +6,10 @@ from typing import Any
 import click
 
 from receiver.settings import OPTIONS, Settings
-from receiver.settings.option import flag
+from receiver.settings.option import Option, flag
 
 
-def _option(name: str) -> click.Option:
-    option, default = OPTIONS[name], getattr(Settings, name)
+def click_option(name: str, option: Option, default: object) -> click.Option:
     if option.metavar is None:
         return click.Option([f"{flag(name)}/{flag('no_' + name)}"], default=None, help=option.help)
     shown = ":".join(f"{part:g}" for part in default) if isinstance(default, tuple) else default
@@ -22,7 +21,11 @@ def _option(name: str) -> click.Option:
 
 def setting_options(without: Collection[str] = ()) -> Callable[[click.Command], click.Command]:
     def add(command: click.Command) -> click.Command:
-        command.params += [_option(name) for name in OPTIONS if name not in without]
+        command.params += [
+            click_option(name, option, getattr(Settings, name))
+            for name, option in OPTIONS.items()
+            if name not in without
+        ]
         explanation = "A TOML file of these options. Flags win."
         command.params.append(click.Option(["--config"], metavar="FILE", help=explanation))
         return command

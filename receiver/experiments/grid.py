@@ -13,6 +13,7 @@ from receiver.errors import InputError
 from receiver.frontends.preview import count_channels
 from receiver.frontends.surveys.replay import reopening
 from receiver.settings import Settings, parsing, read_config
+from receiver.settings.running import NO_OUTPUTS
 
 _DEFAULT_POLICIES = ("myopic", "paper", "k-arm")
 _DEFAULT_HOPPING_POLICIES = ("myopic", "watch", "sweep")
@@ -56,9 +57,7 @@ def grid(
         chosen: dict[str, Any] = {**options, **dict(zip(axes, values, strict=True))}
         occupancy, rollout = chosen.pop("occupancy", None), chosen.pop("rollout", None)
         revisit = chosen.pop("revisit", None)
-        cell = Settings.load(
-            config, **chosen, bind="none", log=None, record=None, gnuradio=None, fast=True
-        )
+        cell = Settings.load(config, **chosen | NO_OUTPUTS, fast=True)
         if cell.surveyed:
             cell = dataclasses.replace(cell, frontend=cell.frontend or "emulator")
         if rollout is not None and cell.policy == "adaptive":

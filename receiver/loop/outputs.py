@@ -3,10 +3,11 @@
 import os
 import time
 from collections.abc import Callable, Iterable
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 
 from receiver.bus.access import check_reach
-from receiver.bus.log import Log, store_for
+from receiver.bus.log import Log
+from receiver.bus.log_file import store_for
 from receiver.bus.messages import Message, Sink, encode
 from receiver.bus.publisher import Publisher
 from receiver.emissions.tracker import Tracker
@@ -14,6 +15,7 @@ from receiver.errors import InputError, RunError
 from receiver.frontends.interfaces import FrontEnd
 from receiver.settings import Settings
 from receiver.settings.parsing import expand_home
+from receiver.settings.retention import Retention
 
 _POLL_S = 0.01
 # A subscriber asks for its topics one by one.
@@ -72,8 +74,8 @@ class Outputs:
 
             self._sinks = (*self._sinks, Clips(self._settings, front_end, tracker))
         if self._settings.log:
-            log = self._resources.enter_context(closing(Log(expand_home(self._settings.log))))
-            self._sinks = (log, *self._sinks)
+            log = Log(expand_home(self._settings.log), Retention.of(vars(self._settings)))
+            self._sinks = (self._resources.enter_context(closing(log)), *self._sinks)
 
     def wait_for_audience(self) -> None:
         if not self._settings.wait:
@@ -125,9 +127,17 @@ def check_outputs(settings: Settings) -> None:
             raise unrecordable("--record" if settings.record else "--clips")
         if settings.record:
             free_paths(settings.record)
+    Retention.of(vars(settings))
     if settings.log:
-        store_for(log := expand_home(settings.log))
-        if settings.model and os.path.realpath(expand_home(settings.model)) == os.path.realpath(
-            log
-        ):
+        store_for(expand_home(settings.log))
+        if _same_file(settings.source, settings.log):
+            raise InputError("--log would write into --source; give the log a file of its own")
+        if settings.model and _same_file(settings.model, settings.log):
             raise InputError("--model would overwrite --log; give each a file of its own")
+
+
+def _same_file(one: str, other: str) -> bool:
+    first, second = expand_home(one), expand_home(other)
+    with suppress(OSError):
+        return first.samefile(second)
+    return os.path.realpath(first) == os.path.realpath(second)

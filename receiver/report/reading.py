@@ -12,7 +12,7 @@ from receiver.report.basis import Request
 from receiver.report.digest import Digest
 from receiver.settings import Settings
 from receiver.settings.option import flag
-from receiver.settings.running import OUTPUT_SETTINGS
+from receiver.settings.running import NO_OUTPUTS
 
 _MOST_NOTICES = 20
 
@@ -66,10 +66,8 @@ def _sense(path: Path, digest: Digest, options: dict[str, Any]) -> None:
         raise InputError(f"--run chooses within a log, and {path} is none; drop it")
     config = options.pop("config", None)
     settings = Settings.load(config, **options, source=str(path))
-    # A file of settings may name outputs, which a report has no business with.
-    unused = {name: getattr(Settings, name) for name in (*OUTPUT_SETTINGS, "realtime")}
     from receiver.loop.run import Receiver
 
-    with Receiver(settings, sinks=[digest], **unused | {"bind": "none"}) as receiver:
+    with Receiver(settings, sinks=[digest], realtime=False, **NO_OUTPUTS) as receiver:
         for _ in receiver:
             pass

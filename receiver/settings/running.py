@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from receiver.settings import parsing
+from receiver.settings import parsing, retention
 from receiver.settings.option import option
 
 DEFAULT_ENDPOINT = "tcp://127.0.0.1:5557"
@@ -17,7 +17,7 @@ OUTPUT_SETTINGS = (
     "history_port",
     "event_hold",
     "occupancy_interval",
-    "log",
+    *retention.LOG_SETTINGS,
     "record",
     "clips",
     "clips_limit",
@@ -63,6 +63,24 @@ class RunningSettings:
     log: str | None = option(
         None, parsing.text, "FILE", "Append every message to this .jsonl, .csv or .sqlite file."
     )
+    log_only: tuple[str, ...] | None = option(
+        None,
+        retention.message_types,
+        "TYPE,...",
+        "Log only these types, such as occupancy,emission, beside run, summary and gap.",
+    )
+    log_rotate: str | None = option(
+        None,
+        retention.time_or_size,
+        "TIME|SIZE",
+        "Write the log as numbered files, each of this time or size, such as 1d or 100MB.",
+    )
+    log_limit: float | None = option(
+        None,
+        retention.megabytes,
+        "SIZE",
+        "Rotate the log, and delete its oldest files to keep them within this, such as 2GB.",
+    )
     record: str | None = option(
         None, parsing.text, "NAME", "Save the samples and decisions as a new SigMF recording."
     )
@@ -83,3 +101,7 @@ class RunningSettings:
         f"The dashboard's port. Default: {DEFAULT_DASHBOARD_PORT}, "
         "or any free one if that is taken.",
     )
+
+
+#: For the commands that have no business with the outputs that a file of settings may name.
+NO_OUTPUTS = {name: getattr(RunningSettings, name) for name in OUTPUT_SETTINGS} | {"bind": "none"}

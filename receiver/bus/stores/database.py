@@ -12,6 +12,7 @@ from receiver.errors import InputError
 
 _APPLICATION_ID = int.from_bytes(b"mabc")
 _FORMAT_VERSION = 1
+_PAGE_BYTES = 16384
 _VIEWS = {"summary": "summaries", "health": "health", "occupancy": "occupancy"}
 _INSERT = "INSERT INTO messages (type, run, json) VALUES (?, ?, ?)"
 
@@ -57,15 +58,24 @@ class SqliteStore:
     batch_s = 0.005
     can_tear: ClassVar[bool] = False
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, most_bytes: float) -> None:
         with _as_os_error():
             self._database = database = sqlite3.connect(path, check_same_thread=False)
             _holds_a_log(database, path)
+            # The write-ahead log stays a small part of a file of limited size.
+            pages = round(min(max(most_bytes / 8 / _PAGE_BYTES, 1), 1000))
             # Readers then never block the writer, and a commit need not wait for the disk.
             database.executescript(
-                "PRAGMA page_size = 16384; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
+                f"PRAGMA page_size = {_PAGE_BYTES}; PRAGMA journal_mode = WAL;"
+                f"PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = {pages};"
                 f"BEGIN; {';'.join(_definitions())}; COMMIT"
             )
+
+    @property
+    def size(self) -> int:
+        with _as_os_error():
+            query = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+            return int(self._database.execute(query).fetchone()[0])
 
     def write(self, batch: Batch) -> None:
         rows = [(TOPICS[type(message)], message.run, text.decode()) for message, text in batch]
@@ -83,13 +93,19 @@ class SqliteStore:
     def close(self) -> None:
         # Back to a single file that opens in a read-only folder, unless someone is reading it.
         with suppress(sqlite3.Error):
-            self._database.executescript("PRAGMA busy_timeout = 0; PRAGMA journal_mode = DELETE")
+            self._database.executescript(
+                # Of a file that was renamed, only a checkpoint saves the write-ahead log.
+                "PRAGMA busy_timeout = 100; PRAGMA wal_checkpoint(FULL);"
+                "PRAGMA busy_timeout = 0; PRAGMA journal_mode = DELETE"
+            )
         self._database.close()
 
     @staticmethod
     def read(path: Path) -> Iterator[bytes]:
         path.stat()
-        address = f"{path.absolute().as_uri()}?mode=ro"
+        # A kill while it was being opened or closed leaves a journal, to be rolled back.
+        mode = "rw" if path.with_name(f"{path.name}-journal").exists() else "ro"
+        address = f"{path.absolute().as_uri()}?mode={mode}"
         with _as_os_error(), closing(sqlite3.connect(address, uri=True)) as database:
             if _holds_a_log(database, path):
                 query = "SELECT CAST(json AS BLOB) FROM messages ORDER BY id"

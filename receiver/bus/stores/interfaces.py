@@ -9,6 +9,10 @@ from receiver.bus.messages import Message
 Batch = list[tuple[Message, bytes]]
 
 
+class EmptiedError(OSError):
+    """Another program emptied the file just before a write, which has been taken back."""
+
+
 class Store(Protocol):
     """Failures of the disk raise OSError, and a file of another kind InputError."""
 
@@ -17,7 +21,12 @@ class Store(Protocol):
     #: Whether a kill can leave part of a record in the file.
     can_tear: ClassVar[bool]
 
-    def __init__(self, path: Path) -> None: ...
+    def __init__(self, path: Path, most_bytes: float) -> None:
+        """`most_bytes` is the size at which the file will be given up for another."""
+
+    @property
+    def size(self) -> int:
+        """In bytes, once it is closed."""
 
     def write(self, batch: Batch) -> None:
         """Hand the records to the system. After a failure, only whole ones are in the file."""

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import msgspec
 
+from receiver.bus.stores.interfaces import EmptiedError
 from receiver.errors import InputError
 
 # A decision on 65,536 channels takes about 3 MB.
@@ -18,6 +19,7 @@ _LONGEST_LINE_BYTES = 1 << 25
 class LineFile:
     def __init__(self, path: Path) -> None:
         self._file = path.open("a+b", buffering=0)
+        self._has_content = False
 
     @property
     def size(self) -> int:
@@ -33,7 +35,8 @@ class LineFile:
         with self._mapped() as content:
             start = content.rfind(b"\n") + 1
             last = content[start : start + _LONGEST_LINE_BYTES]
-        if last and start + len(last) == size and is_torn(last):
+        # After a power cut, what had not reached the disk may read as zeros.
+        if last and start + len(last) == size and is_torn(last.rstrip(b"\0")):
             self._file.truncate(start)
         elif last:
             self.append(b"\n")
@@ -47,6 +50,11 @@ class LineFile:
             if torn := written - lines.rfind(b"\n", 0, written) - 1:
                 self._file.truncate(self.size - torn)
             raise
+        if self._has_content and self.size == written:
+            # These lines would stand at the top, without a header or a run.
+            self._file.truncate(0)
+            raise EmptiedError(0, "it was emptied")
+        self._has_content = True
 
     def newest_with(self, text: bytes) -> Generator[bytes, None, None]:
         if not (end := self.size):

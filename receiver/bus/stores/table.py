@@ -11,7 +11,7 @@ from typing import ClassVar
 
 import msgspec
 
-from receiver.bus.messages import TOPICS, Decision, Event, Message
+from receiver.bus.messages import SCHEMA_VERSION, TOPICS, Decision, Event, Message
 from receiver.bus.stores.interfaces import Batch
 from receiver.bus.stores.line_file import LineFile, is_json, read_lines
 from receiver.errors import InputError
@@ -37,6 +37,7 @@ _EVENT_JSON = (
     b'{"type":"%s","version":%s,"run":"%s","sequence":%s,"slot":%s,"time_ns":%s,"offset_s":%s,'
     b'"power_db":%s,"channel":%s,"state":"%s","frequency_hz":%s}'
 )
+_ROW_STARTS = [f"{topic},{SCHEMA_VERSION},".encode() for topic in TOPICS.values()]
 _EMPTY = msgspec.Raw(b"")
 
 
@@ -117,7 +118,7 @@ def _rows(path: Path) -> tuple[bool, Iterator[bytes]]:
     """Whether it has columns for grants, and the rows."""
     csv.field_size_limit(max(csv.field_size_limit(), 1 << 25))
     lines = read_lines(path)
-    header = next(lines, _HEADER).replace(b'"', b"").strip()
+    header = (next(lines, b"").rstrip(b"\0") or _HEADER).replace(b'"', b"").strip()
     if header not in (_HEADER.strip(), _GRANTLESS_HEADER):
         raise InputError(
             f"{path} is not a CSV log of mabcss: its first line must start "
@@ -130,7 +131,7 @@ class CsvStore:
     batch_s = 0.0005
     can_tear: ClassVar[bool] = True
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, most_bytes: float) -> None:
         self._has_grants = not path.is_file() or _rows(path)[0]
         if not self._has_grants:
             notice(f"{path} has no columns for grants; name a new log to keep them")
@@ -140,8 +141,19 @@ class CsvStore:
             self._file.append(_HEADER)
 
     def _is_torn(self, line: bytes) -> bool:
-        lacks_grants = self._has_grants and len(_cells(line)) < len(COLUMNS)
-        return lacks_grants or not is_json(_record(line))
+        """Whether it is the start of a row as they are written here, and not a user's note."""
+        if not any(start.startswith(line[: len(start)]) for start in _ROW_STARTS):
+            return False
+        cells, columns = _cells(line), len(COLUMNS) if self._has_grants else _MESSAGE + 1
+        if len(cells) != columns:
+            return len(cells) < columns
+        return not is_json(_record(line)) or (
+            self._has_grants and bool(cells[-2]) > bool(cells[-1])
+        )
+
+    @property
+    def size(self) -> int:
+        return self._file.size
 
     def write(self, batch: Batch) -> None:
         rows = (_row(*record) for record in batch)

@@ -76,7 +76,7 @@ def test_a_log_cut_anywhere_keeps_its_whole_records_and_carries_on(tmp_path, suf
     sent, content = messages_in(log), log.read_bytes()
     ends = [at for at, byte in enumerate(content) if byte == ord("\n")][-len(sent) :]
     assert any(encode(message).startswith(b'{"type":"event"') for message in sent)
-    for size in [*range(ends[0], len(content), 17), *ends]:
+    for size in [*range(ends[0], len(content), 17), *ends, *range(ends[1] - 30, ends[1])]:
         log.write_bytes(content[:size])
         kept = sent[: sum(end <= size for end in ends)]
         with closing(Log(log)) as opened:
@@ -99,13 +99,33 @@ def test_a_log_resumes_after_a_gap_and_behind_another_run(tmp_path, suffix):
         assert opened.resume("absent").next_slot == 0
 
 
-def test_foreign_text_is_kept_and_continued_on_a_new_line(tmp_path):
-    log = tmp_path / "a.jsonl"
-    log.write_text('{"kept": 1}\n{"cut')
-    receive(slots=2, log=log)
-    first, second, *rest = log.read_text().splitlines()
-    assert (first, second) == ('{"kept": 1}', '{"cut')
-    assert json.loads(rest[0])["type"] == "run"
+@pytest.mark.parametrize("suffix", SUFFIXES[:2])
+@pytest.mark.parametrize("note", ["antenna moved", "run 2, after rain", '"cable, new"', '{"cut'])
+@pytest.mark.parametrize("separator", ["\n", ",", " "])
+def test_a_note_at_the_end_is_kept_and_continued_on_a_new_line(tmp_path, suffix, note, separator):
+    receive(slots=2, noiseless=True, log=(log := tmp_path / f"a{suffix}"))
+    log.write_text(noted := log.read_text().rstrip() + separator + note)
+    receive(slots=2, noiseless=True, log=log)
+    assert log.read_text().startswith(noted + "\n")
+    assert "run" in log.read_text()[len(noted) :][:14]
+
+
+@pytest.mark.parametrize(
+    "text", ['{"kept": 1}\n{"cut', '{"type":"event","id":7}\n', '{"type":"sweep","db":[-9', "x"]
+)
+def test_other_json_lines_are_refused_and_untouched(tmp_path, text):
+    (path := tmp_path / "a.jsonl").write_text(text)
+    with pytest.raises(InputError, match="not a log of mabcss"):
+        Log(path)
+    assert path.read_text() == text
+
+
+def test_a_log_is_never_its_own_source(tmp_path):
+    (source := tmp_path / "a.cf32").write_bytes(bytes(80_000))
+    (log := tmp_path / "a.jsonl").hardlink_to(source)
+    with pytest.raises(InputError, match="into --source"):
+        receive(source=source, rate="1M", log=log)
+    assert source.read_bytes() == bytes(80_000)
 
 
 @pytest.mark.parametrize("name", ["a.csv", "a.sqlite", "other.sqlite"])
