@@ -8,6 +8,7 @@ from receiver.cli.options import given, setting_options
 from receiver.cli.signals import accept_floor_on_signal, stop_on_signals
 from receiver.cli.starting import announce_slow_start, without_collecting
 from receiver.cli.views import open_view, quiet_option
+from receiver.own_python import usable_cores
 from receiver.settings import Settings
 
 
@@ -25,7 +26,7 @@ def run(config: str | None, quiet: bool, print_config: bool, **flags: Any) -> No
         with announce_slow_start(), without_collecting():
             from receiver.loop.run import Receiver
 
-            receiver = Receiver(settings, sinks=[view])
+            receiver = Receiver(settings, sinks=[view], cores=settings.cores or usable_cores())
         stop_on_signals(receiver.stop)
         accept_floor_on_signal(receiver.accept_floor)
         with receiver:

@@ -29,6 +29,7 @@ from receiver.bus.messages import (
 from receiver.emissions.tracker import Tracker
 from receiver.frontends.opening import open_front_end
 from receiver.frontends.soapy import reconnect
+from receiver.loop import second_core
 from receiver.loop.axes import axis_of, clock_of
 from receiver.loop.outputs import Outputs, check_outputs
 from receiver.loop.tally import Tally
@@ -67,30 +68,36 @@ class Receiver:
         self._id = secrets.token_hex(8)
 
         world_rng, decoder_rng, policy_rng = np.random.default_rng(settings.seed).spawn(3)
-        with ExitStack() as resources:
+        with ExitStack() as resources, ExitStack() as starting:
             self._front_end = open_front_end(settings, self._stopping, world_rng)
             resources.callback(self._front_end.close)
             band, can = self._front_end.band, self._front_end.capabilities
+            ahead = None
+            if second_core.pays(settings, self._front_end):
+                self._front_end = ahead = second_core.SecondCore(settings, self._front_end)
+                resources.callback(ahead.close)
             settings, self._floor_source = resolve(settings, self._front_end)
             self.settings = settings
             reports_gaps = can.windows or settings.policy == "watch"
             self._visits = Visits(band.channels) if reports_gaps else None
             self._outputs = Outputs(settings, band.channels, sinks, self._stopping)
             resources.callback(self._outputs.close)
-            decoder, self._unmixed, levels = parts.make_decoding(
-                settings, self._front_end, decoder_rng
-            )
+            # Imported late, so that bad input is reported without waiting for numba.
+            from receiver.assembly.compiling import compiling_beside
+
+            starting.enter_context(compiling_beside(settings.cores, settings.has_iq))
+            decoder, unmixed, levels = parts.make_decoding(settings, self._front_end, decoder_rng)
             policy = parts.make_policy(settings, self._front_end, decoder, policy_rng)
+            self._floor = ahead or (unmixed and unmixed.tunings)
             self._paced = settings.realtime or (settings.source == "emulator" and not settings.fast)
             if (self._paced or band.stream.batch_s is not None) and hasattr(policy, "prepare"):
                 policy.prepare(band.slot_s / band.dwells)
-            # Imported last, so that bad input is reported without waiting for numba.
             from receiver.loop.pipeline import Pipeline
 
             self._grants = grants = parts.make_grants(settings, band, policy)
             self._tally = Tally(grants.span)
             self._pipeline = Pipeline(
-                self._id, band, can, policy, decoder, settings.max_false_idle, grants
+                self._id, band, can, policy, ahead or decoder, settings.max_false_idle, grants
             )
             self._model = parts.open_model(settings, band, policy, grants, levels)
             self._events = EventDetector(band.frequencies_hz, settings.event_hold)
@@ -98,10 +105,10 @@ class Receiver:
             wanted = self._outputs.has_readers and not settings.emulated
             self._tracker = Tracker(band, can, settings, self._events.number) if wanted else None
             self._outputs.open_files(self._front_end, self._tracker)
-            if self._unmixed and band.stream.rereadable and can.branches == band.channels:
+            if unmixed and not ahead and band.stream.rereadable and can.branches == band.channels:
                 from receiver.loop.read_ahead import read_ahead
 
-                read_ahead(settings, self._unmixed, self._stopping)
+                read_ahead(settings, unmixed, self._stopping)
             self.run = self._describe()
             meter = OccupancyMeter(self.run, settings.occupancy_interval, self._events.number)
             self._meter = meter if self._outputs.has_readers else None
@@ -178,9 +185,9 @@ class Receiver:
         watcher = reconnect.Watcher(lambda state: emit(self._health(clock, state)))
         while self._tally.slots != self.settings.slots:
             clock.begin_slot()
-            if self._accept_requested and self._unmixed:
+            if self._accept_requested and self._floor:
                 self._accept_requested = False
-                self._unmixed.tunings.accept_floor()
+                self._floor.accept_floor()
             slots_left = self.run.slots and self.run.slots - self._tally.slots
             for _ in range(band.dwells):
                 plan = self._pipeline.plan(slots_left)

@@ -7,8 +7,9 @@ from receiver.settings.option import option
 
 DEFAULT_ENDPOINT = "tcp://127.0.0.1:5557"
 DEFAULT_DASHBOARD_PORT = 8557
-#: Settings that say where a run's messages go, and change no decision.
+#: Settings that say where a run's work is done and its messages go, and change no decision.
 OUTPUT_SETTINGS = (
+    "cores",
     "bind",
     "keys",
     "insecure",
@@ -33,6 +34,13 @@ class RunningSettings:
     seed: int | None = option(None, parsing.integer(0, 2**63 - 1), "S", "Repeat a run exactly.")
     fast: bool = option(False, parsing.switch, None, "Do not pace the emulator to the clock.")
     realtime: bool = option(False, parsing.switch, None, "Pace a file to the clock.")
+    cores: int | None = option(
+        None,
+        parsing.integer(1, 1 << 16),
+        "N",
+        "With 2 or more, a second process measures a long file and helps a first run to compile. "
+        "Default: all there are; in Python, 1.",
+    )
     bind: str = option(
         DEFAULT_ENDPOINT, parsing.endpoint, "ENDPOINT", "Where to publish; none for no bus."
     )
