@@ -6,10 +6,13 @@ a channel that is seldom sensed borrows from the rest.
 """
 
 import math
+from typing import Any
 
 import numpy as np
-from numba import njit
+from numpy.typing import NDArray
 
+from policy import lanes
+from policy.compiling import kernel
 from policy.interfaces import Chain, Evidence, Floats, Indices
 from policy.planner import busy_counts, overload_log_ratio
 
@@ -22,6 +25,7 @@ _P10 = np.tile(_SWITCH_PROBABILITIES, len(_SWITCH_PROBABILITIES))
 _CHANGE_RATE = 2e-4
 # Enough for any look to be decisive, and no weight underflows.
 _STRONGEST_EVIDENCE = 30.0
+_STRONGEST_RATIO = math.exp(_STRONGEST_EVIDENCE)
 # About how many slots a channel is left alone before a look is worth more than its reward.
 _STALE_SLOTS = 4
 _RECORD_SLOTS = 500
@@ -32,66 +36,104 @@ _FILLING_CHANCE, _FILLED_EVIDENCE = 1e-4, 4.0
 # No channel waits longer than this many slots for each channel of the band.
 _PATIENCE = 64
 
+# A channel rests once this many observations in a row have agreed, each by this likelihood ratio.
+# While they go on agreeing, they are taken in together, every so many slots.
+_STEADY_SLOTS, _AGREEING, _RESTING_SLOTS = 64, 7.0, 16
 
-# Rows of what is kept for each channel beside its filters.
-_DOUBT, _STAYS_IDLE, _RECORD, _AGE = range(4)
+_Singles = NDArray[np.float32]
+_CHAINS, _WIDTH = len(_P00), 16
+_STEP = np.array([_P10, _P00 - _P10, _P00], np.float32)
+_STATIONARY = (_P10 / (1 - _P00 + _P10)).astype(np.float32)
+# [idle or busy, slots, chain]: the chance of staying so for that long.
+_STAYING = np.array([_P00, 1 - _P10])[:, None] ** np.arange(_RESTING_SLOTS)[:, None]
+_STAYING = _STAYING.astype(np.float32)
+
+# Rows of what is kept for each channel beside its filters. The run of observations that agree is
+# negative if idle, and a channel that rests has its side, -1 or 1.
+_VARIANCE, _STAYS_IDLE, _RECORD, _AGE, _RUN, _RESTS, _RATIO = range(7)
+# Rows over the chains: the prior, and the summed posteriors of those awake and those that rest.
+_PRIOR, _VOTES, _RESTING = range(3)
 
 
-@njit(
-    "f8[::1](f8[:, ::1], f8[:, ::1], f8[::1], f8[:, ::1], i8[::1], f8[::1])",
-    cache=True,
-    fastmath=True,
-    error_model="numpy",
-)
+@kernel
 def _advance(
-    fit: Floats, idle: Floats, shared: Floats, notes: Floats, sensed: Indices, log_ratio: Floats
-) -> Floats:
-    """Update the [channel, chain] arrays `fit` and `idle`, the prior `shared` and the `notes`.
+    fit: _Singles,
+    idle: _Singles,
+    band: _Singles,
+    notes: Floats,
+    belief: Floats,
+    sensed: Indices,
+    log_ratio: Floats,
+    rested: int,
+    all_wake: bool,
+) -> None:
+    """Update the first five, of which `fit` and `idle` are [channel, chain].
 
-    Returns each channel's belief.
+    The channels that rest have done so for `rested` slots.
     """
-    channels, chains = fit.shape
-    belief, ratios = np.empty(channels), np.ones(channels)
-    for i, c in enumerate(sensed):
-        ratios[c] = math.exp(min(max(log_ratio[i], -_STRONGEST_EVIDENCE), _STRONGEST_EVIDENCE))
-        notes[_AGE, c] = -1
-    votes = np.zeros(chains)
-    for i in range(channels):
-        ratio, total = ratios[i], 0.0
-        if ratio != 1:
-            for g in range(chains):
-                likelihood = idle[i, g] + (1 - idle[i, g]) * ratio
-                idle[i, g] /= likelihood
-                fit[i, g] *= likelihood
-        for g in range(chains):
-            idle[i, g] = _P10[g] + idle[i, g] * (_P00[g] - _P10[g])
-            total += fit[i, g] * shared[g]
-        keep = (1 - _CHANGE_RATE) / total
-        mean = mean_square = stays_idle = 0.0
-        for g in range(chains):
-            fit[i, g] = fit[i, g] * keep + _CHANGE_RATE
-            weight = fit[i, g] * shared[g]
-            votes[g] += weight
-            mean += weight * idle[i, g]
-            mean_square += weight * idle[i, g] ** 2
-            stays_idle += weight * _P00[g]
-        belief[i] = min(mean, 1.0)
-        notes[_DOUBT, i] = math.sqrt(max(mean_square - mean**2, 0.0))
-        notes[_STAYS_IDLE, i] = stays_idle
-        notes[_RECORD, i] += (mean - notes[_RECORD, i]) / _RECORD_SLOTS
-        notes[_AGE, i] += 1
-    for g in range(chains):
-        # One imaginary channel votes for every chain alike, so none is ever ruled out.
-        shared[g] = (votes[g] + 1 / chains) / (channels + 1)
-    return belief
+    for c in range(len(fit)):
+        notes[_RATIO, c] = 1.0
+        notes[_AGE, c] += 1
+    for i in range(len(sensed)):
+        c, evidence = sensed[i], log_ratio[i]
+        notes[_AGE, c] = 0
+        if abs(evidence) < _STRONGEST_EVIDENCE:
+            notes[_RATIO, c] = math.exp(evidence)
+        else:
+            notes[_RATIO, c] = _STRONGEST_RATIO if evidence > 0 else 1 / _STRONGEST_RATIO
+    for g in range(_CHAINS):
+        band[_VOTES, g] = 0
+        band[_RESTING, g] *= not all_wake
+    nothing = lanes.load(band, (_VOTES, 0), _WIDTH)
+    for c in range(len(fit)):
+        ratio, run, rests = notes[_RATIO, c], notes[_RUN, c], notes[_RESTS, c]
+        side = (ratio > _AGREEING) - (ratio < 1 / _AGREEING)
+        notes[_RUN, c] = run = side + run * (side * run > 0)
+        if rests * side > 0 and not all_wake:
+            continue
+        owed, total = rested * (rests != 0), nothing
+        for g in range(0, _CHAINS, _WIDTH):
+            chance = lanes.load(idle, (c, g), _WIDTH)
+            likelihood = chance + (1 - chance) * ratio
+            mine = lanes.load(fit, (c, g), _WIDTH) * likelihood
+            if owed:
+                mine = mine * lanes.load(_STAYING, (rests > 0, owed, g), _WIDTH)
+            lanes.store(fit, (c, g), mine)
+            total = total + mine * lanes.load(band, (_PRIOR, g), _WIDTH)
+            chance = chance / likelihood * lanes.load(_STEP, (1, g), _WIDTH)
+            lanes.store(idle, (c, g), chance + lanes.load(_STEP, (0, g), _WIDTH))
+        notes[_RESTS, c] = rests = side * (all_wake and abs(run) >= _STEADY_SLOTS)
+        change, voter = _CHANGE_RATE * (1 + owed), _RESTING if rests else _VOTES
+        keep, mean, square, stays_idle = (
+            (1 - change) / lanes.total(total),
+            nothing,
+            nothing,
+            nothing,
+        )
+        for g in range(0, _CHAINS, _WIDTH):
+            mine = lanes.load(fit, (c, g), _WIDTH) * keep + change
+            lanes.store(fit, (c, g), mine)
+            weights = mine * lanes.load(band, (_PRIOR, g), _WIDTH)
+            lanes.store(band, (voter, g), lanes.load(band, (voter, g), _WIDTH) + weights)
+            chance = lanes.load(idle, (c, g), _WIDTH)
+            mean, square = mean + weights * chance, square + weights * chance * chance
+            stays_idle = stays_idle + weights * lanes.load(_STEP, (2, g), _WIDTH)
+        belief[c], notes[_STAYS_IDLE, c] = lanes.total(mean), lanes.total(stays_idle)
+        notes[_VARIANCE, c] = lanes.total(square) - belief[c] * belief[c]
+        notes[_RECORD, c] += (belief[c] - notes[_RECORD, c]) * (1 + owed) * (1 / _RECORD_SLOTS)
+    # One imaginary channel votes for every chain alike, so none is ever ruled out.
+    votes = lanes.load(band, (_VOTES, 0), _CHAINS) + lanes.load(band, (_RESTING, 0), _CHAINS)
+    lanes.store(band, (_PRIOR, 0), (votes + 1 / _CHAINS) / (lanes.total(votes) + 1))
 
 
-@njit("f8[::1](f8[::1], f8[:, ::1])", cache=True, error_model="numpy")
-def _promise(belief: Floats, notes: Floats) -> Floats:
-    promise, best = np.empty(len(belief)), belief.max()
+@kernel
+def _promise(belief: Floats, notes: Floats, promise: Floats) -> None:
+    best = 0.0
+    for idle in belief:
+        best = max(best, idle)
     explorer, most_hope = 0, 0.0
     for i, idle in enumerate(belief):
-        age, doubt = notes[_AGE, i], notes[_DOUBT, i]
+        age, doubt = notes[_AGE, i], math.sqrt(max(notes[_VARIANCE, i], 0.0))
         lasting = max(idle / (1 + 1e-12 - notes[_STAYS_IDLE, i] + idle), notes[_RECORD, i])
         stale = idle + (lasting - idle) * age / (age + _STALE_SLOTS)
         promise[i] = max(min(idle + doubt, best), stale)
@@ -100,27 +142,31 @@ def _promise(belief: Floats, notes: Floats) -> Floats:
         if age >= _STALE_SLOTS and hope > most_hope:
             explorer, most_hope = i, hope
     promise[explorer] = max(promise[explorer], min(most_hope, best if most_hope < 1 else 1.0))
-    return promise
 
 
 class LearnedBelief:
     """Learns each channel's chain online from partial and uncertain looks."""
 
     def __init__(self, channels: int) -> None:
-        stationary = _P10 / (1 - _P00 + _P10)
         #: The likelihood of each chain for each channel, and the prior over chains.
-        self.fit = np.ones((channels, len(_P00)))
-        self.shared = np.full(len(_P00), 1 / len(_P00))
-        self._idle = np.tile(stationary, (channels, 1))
-        self._notes = np.zeros((4, channels))
-        self._bad_luck = 1.0
+        self.fit: NDArray[Any] = np.ones((channels, _CHAINS), np.float32)
+        self._band = np.ones((3, _CHAINS), np.float32)
+        self.shared: NDArray[Any] = self._band[_PRIOR]
+        self._idle = np.tile(_STATIONARY, (channels, 1))
+        self._notes = np.zeros((_RATIO + 1, channels))
+        #: Each channel's likelihood ratio for busy in the last slot: 1 if it was not sensed.
+        self.ratios: Floats = self._notes[_RATIO]
+        self._bad_luck, self._rested, self._all_wake = 1.0, 0, True
         self.resume(self.fit, self.shared)
+        # Compiled now, and not in the first slot.
+        nothing = self.fit[:0], self._idle, self._band.copy(), self._notes, self.belief
+        _advance(*nothing, np.empty(0, np.int64), np.empty(0), 0, True)
 
     def resume(self, fit: Floats, shared: Floats) -> None:
         """Start from these chains, with each channel's present state unknown."""
-        self.shared = shared / shared.sum()
-        self.fit = fit / (fit @ self.shared)[:, None]
-        self.belief: Floats = (self._idle * self.fit) @ self.shared
+        self.shared[:] = shared / shared.sum()
+        self.fit[:] = fit / (fit @ self.shared)[:, None]
+        self.belief: Floats = ((self._idle * self.fit) @ self.shared).astype(np.float64)
         self._notes[_STAYS_IDLE] = self.chain.p00
 
     @property
@@ -138,7 +184,8 @@ class LearnedBelief:
         one with a good record, whatever a short run of busy slots suggests. And one that has
         waited too long goes first.
         """
-        return _promise(belief, self._notes)
+        _promise(belief, self._notes, promise := np.empty(len(belief)))
+        return promise
 
     def weigh(self, belief: Floats, evidence: Evidence) -> Floats:
         """A failure is evidence too: eq. 7 ignores it, and so can repeat it for ever."""
@@ -152,13 +199,15 @@ class LearnedBelief:
 
     def skip(self, slots: int) -> None:
         """Let that many slots pass unobserved."""
-        stationary = _P10 / (1 - _P00 + _P10)
-        self._idle -= stationary
-        self._idle *= (_P00 - _P10) ** slots
-        self._idle += stationary
-        self.belief = np.minimum(
-            (self._idle * self.fit) @ self.shared / (self.fit @ self.shared), 1
-        )
+        self._idle -= _STATIONARY
+        self._idle *= _STEP[1] ** slots
+        self._idle += _STATIONARY
+        belief = (self._idle * self.fit) @ self.shared / (self.fit @ self.shared)
+        self.belief, self._all_wake = belief.astype(np.float64), True
 
     def update(self, channels: Indices, log_ratio: Floats) -> None:
-        self.belief = _advance(self.fit, self._idle, self.shared, self._notes, channels, log_ratio)
+        self.belief, rested, all_wake = self.belief.copy(), self._rested, self._all_wake
+        state = self.fit, self._idle, self._band, self._notes, self.belief
+        _advance(*state, channels, log_ratio, rested, all_wake)
+        self._rested = 0 if all_wake else rested + 1
+        self._all_wake = self._rested == _RESTING_SLOTS - 1

@@ -9,9 +9,9 @@ towards that at the next level up, where there are more collisions to go by.
 import math
 
 import numpy as np
-from numba import njit
 
-from policy.interfaces import Floats, Indices
+from policy.compiling import inner
+from policy.interfaces import Floats
 
 # The levels are an octave apart, and the limit is in the middle.
 _LEVELS = 7
@@ -24,48 +24,56 @@ _MEMORY = 50.0
 
 
 def new_errors(channels: int) -> Floats:
-    """[channel, level]: the trials, and collisions beyond those forecast. The band is last."""
-    return np.zeros((channels + 1, _LEVELS + 1, 2))
+    """[channel, level]: the trials, and collisions beyond those forecast.
+
+    After the channels comes the band, and then its corrections.
+    """
+    return np.zeros((channels + 2, _LEVELS + 1, 2))
 
 
-@njit(cache=True, error_model="numpy", fastmath=True)
-def _place(risk: float, limit: float) -> tuple[int, float]:
-    """The level below the risk, and the share of the way to the next."""
-    lowest = limit / 2 ** (_LEVELS // 2)
-    place = min(math.log2(risk / lowest), _LEVELS) if risk > lowest else 0.0
-    return min(int(place), _LEVELS - 1), place - min(int(place), _LEVELS - 1)
+@inner
+def place_of(risk: float, limit: float) -> float:
+    """Among the levels: the one below the risk, plus the share of the way to the next."""
+    ratio = risk * (2 ** (_LEVELS // 2) / limit)
+    if ratio <= 1 or ratio >= 2**_LEVELS:
+        return 0.0 if ratio <= 1 else _LEVELS
+    return math.log2(np.float32(ratio))
 
 
-@njit(cache=True, error_model="numpy", fastmath=True)
-def corrected(errors: Floats, channels: Indices, risks: Floats, limit: float) -> Floats:
-    band, out = np.zeros(_LEVELS + 1), np.empty(len(risks))
+@inner
+def shrink_band(errors: Floats, limit: float) -> None:
+    """Bring the band's corrections up to date, for `corrected`."""
+    prior = _BAND_PRIOR / limit
     for k in range(_LEVELS - 1, -1, -1):
-        prior = _BAND_PRIOR / limit
-        band[k] = (errors[-1, k, 1] + prior * max(band[k + 1], 0.0)) / (errors[-1, k, 0] + prior)
-    for i, c in enumerate(channels):
-        level, above = _place(risks[i], limit)
-        prior, error = _CHANNEL_PRIOR / limit, 0.0
-        for k, share in ((level, 1 - above), (level + 1, above)):
-            error += share * (errors[c, k, 1] + prior * band[k]) / (errors[c, k, 0] + prior)
-        out[i] = min(max(risks[i] + error, risks[i] * _LEAST_SHARE), 1.0)
-    return out
+        above = max(errors[-1, k + 1, 0], 0.0)
+        errors[-1, k, 0] = (errors[-2, k, 1] + prior * above) / (errors[-2, k, 0] + prior)
 
 
-@njit(cache=True, error_model="numpy", fastmath=True)
-def record(
-    errors: Floats, channels: Indices, risks: Floats, collided: Floats, weight: float, limit: float
-) -> None:
-    keep = 1 - weight * limit / _MEMORY
+@inner
+def corrected(errors: Floats, c: int, risk: float, place: float, limit: float) -> float:
+    k, prior = min(int(place), _LEVELS - 1), _CHANNEL_PRIOR / limit
+    error = (errors[c, k, 1] + prior * errors[-1, k, 0]) / (errors[c, k, 0] + prior)
+    if place > k:
+        above = errors[c, k + 1, 1] + prior * errors[-1, k + 1, 0]
+        error += (place - k) * (above / (errors[c, k + 1, 0] + prior) - error)
+    return float(min(max(risk + error, risk * _LEAST_SHARE), 1.0))
+
+
+@inner
+def age_band(errors: Floats, weight: float, limit: float) -> None:
+    """Once for each slot's forecasts, before they are recorded."""
     for k in range(_LEVELS):
-        errors[-1, k, 0] *= keep
-        errors[-1, k, 1] *= keep
-    for i, c in enumerate(channels):
-        level, above = _place(risks[i], limit)
-        for k, share in ((level, 1 - above), (level + 1, above)):
-            if share and k < _LEVELS:
-                trials, error = weight * share, weight * share * (collided[i] - risks[i])
-                keep = 1 - trials * limit / _MEMORY
-                errors[c, k, 0] = errors[c, k, 0] * keep + trials
-                errors[c, k, 1] = errors[c, k, 1] * keep + error
-                errors[-1, k, 0] += trials
-                errors[-1, k, 1] += error
+        errors[-2, k, 0] *= 1 - weight * limit / _MEMORY
+        errors[-2, k, 1] *= 1 - weight * limit / _MEMORY
+
+
+@inner
+def record(errors: Floats, c: int, place: float, error: float, weight: float, limit: float) -> None:
+    level = int(place)
+    for k in range(level, min(level + 1 + (place > level), _LEVELS)):
+        trials = weight * (1 - abs(place - k))
+        keep = 1 - trials * limit * (1 / _MEMORY)
+        errors[c, k, 0] = errors[c, k, 0] * keep + trials
+        errors[c, k, 1] = errors[c, k, 1] * keep + trials * error
+        errors[-2, k, 0] += trials
+        errors[-2, k, 1] += trials * error

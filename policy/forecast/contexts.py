@@ -1,15 +1,15 @@
 """The contexts under which outcomes are counted: each is one view of a channel's history."""
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from policy.compiling import inner, kernel
 from policy.forecast.history import Records
 from policy.interfaces import Floats, Indices
 
 Keys = NDArray[np.uint32]
 
-CONTEXTS = 18
+CONTEXTS, _OWN_CONTEXTS = 18, 16
 #: A channel is in one of these situations: idle or busy, and just observed or not.
 SITUATIONS = 4
 # Lengths up to 32 slots are told apart exactly, and longer ones in eight steps an octave.
@@ -22,31 +22,28 @@ _OCTAVES = np.append(0, 1 + np.log2(_SLOTS)).astype(np.uint8)
 _STANDING, _LONGEST_STANDING = 1 / 16, 64.0
 
 
-@njit(cache=True, fastmath=True)
+@inner
 def _length(slots: float) -> int:
     return int(_LENGTHS[int(min(max(slots + 0.5, 0.0), len(_LENGTHS) - 1))])
 
 
-@njit(cache=True, fastmath=True)
+@inner
 def _octave(slots: float) -> int:
     return int(_OCTAVES[int(min(max(slots + 0.5, 0.0), len(_OCTAVES) - 1))])
 
 
-@njit(cache=True, fastmath=True)
+@inner
 def _phase(cycles: float, parts: int) -> int:
     return 1 + int((cycles - np.floor(cycles)) * parts)
 
 
-@njit(cache=True)
-def _key(context: int, channel: int, value: int) -> int:
-    """Fibonacci hashing, in wrapping arithmetic."""
-    return ((value << 17 | channel) << 5 | context) * -0x61C8864680B583EB >> 32
+@kernel
+def lapsed(history: Records, chains: Floats, now: float, start: float, channels: Indices) -> int:
+    """List the channels whose forecast does not stand for the slot at `start`, after that at `now`.
 
-
-@njit(cache=True, error_model="numpy")
-def lapsed(history: Records, now: float, start: float) -> Indices:
-    """The channels whose forecast does not stand for the slot at `start`, after that at `now`."""
-    channels, count, last = np.empty(len(history), np.int64), 0, len(history) - 1
+    They take up their chains' beliefs. Returns their number.
+    """
+    count, last = 0, len(history) - 1
     for c in range(len(history)):
         h = history[c]
         if (
@@ -57,12 +54,12 @@ def lapsed(history: Records, now: float, start: float) -> Indices:
             or (h.leader >= 0 and history[h.leader].changed + _EXACT > now)
         ):
             h.stands_until = start + min((now - h.stirred) * _STANDING, _LONGEST_STANDING) - 0.5
-            channels[count] = c
+            h.chain, channels[count] = 1 - chains[c], c
             count += 1
-    return channels[:count]
+    return count
 
 
-@njit(cache=True, error_model="numpy", fastmath=True)
+@kernel
 def write_contexts(
     history: Records,
     channels: Indices,
@@ -100,27 +97,31 @@ def write_contexts(
         )
 
         # The last observation and its age come first, since the others are shrunk towards it.
-        keys[c, 0] = _key(0, c, h.last_busy | _length(age) << 1 | held << 9)
+        keys[c, 0] = h.last_busy | _length(age) << 1 | held << 9
         # The last slots.
-        keys[c, 1] = _key(1, c, h.states & seen | seen << 7)
-        keys[c, 2] = _key(2, c, now | (h.states & 0xFFF) << 3)
-        keys[c, 3] = _key(3, c, now | (h.states & 0xFFFFF) << 3)
-        keys[c, 4] = _key(4, c, now | load << 3)
+        keys[c, 1] = h.states & seen | seen << 7
+        keys[c, 2] = now | (h.states & 0xFFF) << 3
+        keys[c, 3] = now | (h.states & 0xFFFFF) << 3
+        keys[c, 4] = now | load << 3
         # The lengths of bursts and gaps.
-        keys[c, 5] = _key(5, c, now | _length(run) << 3 | gap << 11)
-        keys[c, 6] = _key(6, c, now | _length(run) << 3 | gap << 11 | _length(h.run_2) << 19)
-        keys[c, 7] = _key(7, c, now | since_onset << 3)
-        keys[c, 8] = _key(8, c, now | since_onset << 3 | cycle << 11)
+        keys[c, 5] = now | _length(run) << 3 | gap << 11
+        keys[c, 6] = now | _length(run) << 3 | gap << 11 | _length(h.run_2) << 19
+        keys[c, 7] = now | since_onset << 3
+        keys[c, 8] = now | since_onset << 3 | cycle << 11
         # The place in the period, and in the day.
-        keys[c, 9] = _key(9, c, situations[c] | share << 2 | (h.kept & 1) << 6)
-        keys[c, 10] = _key(10, c, now | share << 3 | _octave(run) << 7)
-        keys[c, 11] = _key(11, c, situations[c] | phase << 2)
-        keys[c, 12] = _key(12, c, now | (phase + 1) // 2 << 3 | quarters << 9)
-        keys[c, 13] = _key(13, c, now | usual_phase << 3 | (h.states & 0xF) << 9)
-        keys[c, 14] = _key(14, c, min(situations[c], 2) | day_part << 2)
+        keys[c, 9] = situations[c] | share << 2 | (h.kept & 1) << 6
+        keys[c, 10] = now | share << 3 | _octave(run) << 7
+        keys[c, 11] = situations[c] | phase << 2
+        keys[c, 12] = now | (phase + 1) // 2 << 3 | quarters << 9
+        keys[c, 13] = now | usual_phase << 3 | (h.states & 0xF) << 9
+        keys[c, 14] = min(situations[c], 2) | day_part << 2
         # Other channels.
-        keys[c, 15] = _key(15, c, now | leader << 3)
+        keys[c, 15] = now | leader << 3
         # These are counted over the whole band, so that a channel starts from what others showed.
         trust = h.kept & 7 | _octave(h.fit / 2) << 3
-        keys[c, 16] = _key(16, band, situations[c] | share << 2 | trust << 6)
-        keys[c, 17] = _key(17, band, h.last_busy | _octave(age) << 1 | held << 5 | neighbours << 9)
+        keys[c, 16] = situations[c] | share << 2 | trust << 6
+        keys[c, 17] = h.last_busy | _octave(age) << 1 | held << 5 | neighbours << 9
+        for k in range(CONTEXTS):
+            owner = c if k < _OWN_CONTEXTS else band
+            # Fibonacci hashing, in wrapping arithmetic.
+            keys[c, k] = ((np.int64(keys[c, k]) << 17 | owner) << 5 | k) * -0x61C8864680B583EB >> 32

@@ -29,10 +29,10 @@ class Forecaster:
         self._outcomes = self.history["trials"], self.history["busy_trials"]
         self._chain, self._due = self.history["chain"], self.history["due"]
         self._scratch = Forecasts.of(channels), np.zeros((channels, 2))[:, 0]
-        self._chain_odds = 1.0
+        self._chain_odds, self._listed = 1.0, np.empty(channels, np.int64)
         # Compiled now, and not in the first slot.
-        self._weigh_models(_NO_CHANNELS, np.empty(0))
-        observe(self.history[:0], np.empty(0), _NO_CHANNELS, np.empty(0), 0.0, 1.0)
+        averaging.weigh_models(self.history[:0], np.empty(0), np.empty(0), 1.0)
+        observe(self.history[:0], np.empty(0), np.empty(0), 0.0, 1.0, _NO_CHANNELS)
         self._add_bursts(_NO_CHANNELS)
         self.refresh()
 
@@ -62,12 +62,12 @@ class Forecaster:
         self.history["hazard"] -= missed * np.log(np.minimum(before, self.belief))
 
     def update(self, channels: Indices, log_ratio: Floats) -> None:
-        now = self.start
+        now, history, ratios = self.start, self.history, self.chains.ratios
         self.chains.update(channels, log_ratio)
-        self._weigh_models(channels, log_ratio)
-        onsets = observe(self.history, self.belief, channels, log_ratio, now, now - self._last)
-        if len(onsets):
-            self._add_bursts(onsets)
+        chance = self._forecasts.chance
+        self._chain_odds = averaging.weigh_models(history, chance, ratios, self._chain_odds)
+        if onsets := observe(history, self.belief, ratios, now, now - self._last, self._listed):
+            self._add_bursts(self._listed[:onsets])
         self._last, self.start = now, now + 1
         self._forecast()
 
@@ -85,7 +85,8 @@ class Forecaster:
         forecasts, due = self._scratch
         self.contexts(periodic, self.start + slots, 1.0, due, forecasts)
         self.predictor.predict(forecasts, periodic, self._chain)
-        belief[periodic] = averaging.blend(self.history, forecasts.chance)[periodic]
+        averaging.blend(self.history, forecasts.chance, later := np.empty(len(belief)))
+        belief[periodic] = later[periodic]
         return belief
 
     def contexts(
@@ -95,11 +96,6 @@ class Forecaster:
         periods.fold(self.history, self.bursts, channels, start, span, due)
         write_contexts(self.history, channels, due, start, self._day_part, *forecasts[:2])
 
-    def _weigh_models(self, channels: Indices, log_ratio: Floats) -> None:
-        self._chain_odds = averaging.weigh_models(
-            self.history, self._forecasts.chance, channels, log_ratio, self._chain_odds
-        )
-
     def _add_bursts(self, onsets: Indices) -> None:
         periods.add_bursts(self.history, self.bursts, onsets, self.start)
         leaders.choose_leaders(self.history, self.bursts, onsets, self._recent_bursts)
@@ -108,9 +104,11 @@ class Forecaster:
         day_part = (self._first_day_part + int(self.start * self.slot_s / _DAY_PART_S)) % _DAY_PARTS
         if day_part != self._day_part:
             self._day_part, self.history["stands_until"] = day_part, self.start
-        forecasts, channels = self._forecasts, lapsed(self.history, self._last, self.start)
-        self.predictor.learn(forecasts, channels, *self._outcomes)
-        self.contexts(channels, self.start, 1.0, self._due, forecasts)
-        averaging.take_chains(self.history, channels, self.chains.belief)
-        self.predictor.predict(forecasts, channels, self._chain)
-        self.belief: Floats = averaging.blend(self.history, forecasts.chance)
+        forecasts, history = self._forecasts, self.history
+        if count := lapsed(history, self.chains.belief, self._last, self.start, self._listed):
+            channels = self._listed[:count]
+            self.predictor.learn(forecasts, channels, *self._outcomes)
+            self.contexts(channels, self.start, 1.0, self._due, forecasts)
+            self.predictor.predict(forecasts, channels, self._chain)
+        self.belief: Floats = np.empty(len(history))
+        averaging.blend(history, forecasts.chance, self.belief)

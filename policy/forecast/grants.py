@@ -2,11 +2,10 @@
 
 import math
 from collections import deque
-from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from policy.compiling import kernel
 from policy.forecast import calibration
 from policy.forecast.forecaster import Forecaster
 from policy.forecast.history import Records
@@ -24,6 +23,9 @@ _SAMPLING_ERROR = 4.0
 _MOST_TIGHTENING = 1e4
 # The slots over which the least risk on offer is averaged.
 _RECENT_SLOTS = 100
+# A grant's rank is its risk in millionths, followed by so many bits for its channel.
+_CHANNEL_BITS = 32
+_NO_GRANTS = np.empty(0, np.int64), np.empty(0)
 
 _AUDIT = np.dtype(
     [
@@ -41,82 +43,87 @@ _AUDIT = np.dtype(
 )
 
 
-class _Offer(NamedTuple):
-    """One slot's idle channels, kept until their span is over."""
-
-    ends: float
-    idle: Indices
-    #: Their risks as forecast, and as stated after correction and tightening.
-    forecast: Floats
-    stated: Floats
-    hazard: Floats
-    forecasts: Forecasts | None
+# Rows over an offer's channels: the risk as forecast, its place among the levels of calibration,
+# the risk as stated after correction and tightening, the hazard so far, and the chance that it
+# collided.
+_FORECAST, _PLACE, _STATED, _HAZARD, _COLLIDED = range(5)
+# When a span ends, the channels that were idle at its start, their risks and their forecasts.
+_Offer = tuple[float, Indices, Floats, Forecasts | None]
 
 
-@njit(cache=True, error_model="numpy")
-def _forecast_risks(
-    history: Records, belief: Floats, span_risk: Floats, idle: Indices, span: float
-) -> tuple[Floats, Floats]:
-    """Also the hazards so far."""
-    risks, hazard = np.empty(len(idle)), np.empty(len(idle))
+@kernel
+def _state(
+    history: Records,
+    audit: Records,
+    errors: Floats,
+    belief: Floats,
+    span_risk: Floats,
+    idle: Indices,
+    risks: Floats,
+    span: float,
+    limit: float,
+    ranks: Indices,
+) -> int:
+    """Fill `risks`. Lists the channels within the limit as `ranks`, and returns their number."""
+    book, least, count = audit[0], 1.0, 0
+    calibration.shrink_band(errors, limit)
     for i, c in enumerate(idle):
-        h = history[c]
-        risks[i], hazard[i] = 1 - belief[c], h.hazard
+        h, risk = history[c], 1 - belief[c]
         if span > 1:
             chained = 1 - (1 - h.chain) ** span
-            risks[i] = max(risks[i], span_risk[c] + h.chain_only * (chained - span_risk[c]))
-    return risks, hazard
-
-
-@njit(cache=True, error_model="numpy")
-def _state(
-    history: Records, audit: Records, idle: Indices, risks: Floats, span: float, limit: float
-) -> tuple[Indices, Floats]:
-    """Turns `risks` into those that are published. Returns the channels within the limit."""
-    granted, theirs, count = np.empty(len(idle), np.int64), np.empty(len(idle)), 0
-    book, least = audit[0], 1.0
-    for i, c in enumerate(idle):
+            risk = max(risk, span_risk[c] + h.chain_only * (chained - span_risk[c]))
+        place = calibration.place_of(risk, limit)
+        risks[_FORECAST, i], risks[_PLACE, i], risks[_HAZARD, i] = risk, place, h.hazard
+        risk = calibration.corrected(errors, c, risk, place, limit)
         # One burst can cover the band, so many quiet channels do not make up for a short watch.
         # This is Krichevsky and Trofimov's estimate after so many spans without a collision.
-        risk = max(risks[i], 0.5 * span / (history[c].slots_seen + span)) * book.tightening
-        risks[i] = math.ceil(min(risk, 1.0) * 1e6) / 1e6
-        least = min(least, risks[i])
-        if risks[i] <= limit:
-            granted[count], theirs[count] = c, risks[i]
-            count += 1
+        risk = max(risk, 0.5 * span / (h.slots_seen + span)) * book.tightening
+        millionths = math.ceil(min(risk, 1.0) * 1e6)
+        risks[_STATED, i] = risk = millionths / 1e6
+        least, ranks[count] = min(least, risk), millionths << _CHANNEL_BITS | c
+        count += risk <= limit
     if len(idle):
         book.offers += 1
         book.least_risk += (least - book.least_risk) / min(book.offers, _RECENT_SLOTS)
-    return granted[:count], theirs[:count]
+    return count
 
 
-@njit(cache=True, error_model="numpy")
+@kernel
+def _unpack(ranks: Indices, granted: Indices, risks: Floats) -> None:
+    for i, rank in enumerate(ranks):
+        granted[i], risks[i] = rank & (1 << _CHANNEL_BITS) - 1, (rank >> _CHANNEL_BITS) / 1e6
+
+
+@kernel
 def _settle(
     history: Records,
     audit: Records,
+    errors: Floats,
     belief: Floats,
     idle: Indices,
-    stated: Floats,
-    hazard_before: Floats,
+    risks: Floats,
     unseen: float,
     overlap: float,
+    weight: float,
     limit: float,
-) -> Floats:
+) -> None:
     """Each channel's chance of having collided, in a span whose last `unseen` slots were missed.
 
-    One burst spoils `overlap` offers.
+    One burst spoils `overlap` offers, and this one counts as `weight` trials.
     """
-    book, collided = audit[0], np.empty(len(idle))
-    granted, withheld, collisions = 0, 0, 0.0
+    book, granted, withheld, collisions = audit[0], 0, 0, 0.0
+    calibration.age_band(errors, weight, limit)
     for i, c in enumerate(idle):
-        hazard = history[c].hazard - hazard_before[i]
+        hazard, stated = history[c].hazard - risks[_HAZARD, i], risks[_STATED, i]
         if unseen:
             hazard -= unseen * math.log(belief[c])
-        collided[i] = hazard if hazard < 1e-3 else 1 - math.exp(-hazard)
-        if stated[i] <= limit:
-            granted, collisions = granted + 1, collisions + collided[i]
-            book.stated += stated[i]
-        elif stated[i] <= limit * book.tightening:
+        risks[_COLLIDED, i] = collided = hazard if hazard < 1e-3 else 1 - math.exp(-hazard)
+        error = collided - risks[_FORECAST, i]
+        calibration.record(errors, c, risks[_PLACE, i], error, weight, limit)
+        if stated <= limit:
+            granted, collisions = granted + 1, collisions + collided
+            book.stated += stated
+        elif stated <= limit * book.tightening:
             withheld += 1
     book.checked += granted
     book.collisions += collisions
@@ -127,7 +134,6 @@ def _settle(
         excess = max(excess + collisions - limit * granted, 0.0)
         book.excess = min(excess, tolerated * _MOST_TIGHTENING**0.5)
         book.tightening = max(book.excess / tolerated, 1.0) ** 2
-    return collided
 
 
 class Grants:
@@ -146,14 +152,18 @@ class Grants:
         self.errors = calibration.new_errors(channels)
         self._audit = np.zeros(1, _AUDIT)
         self._audit["tightening"] = 1
+        self._books = forecaster.history, self._audit, self.errors
         self._offers: deque[_Offer] = deque()
         self._spare: list[Forecasts] = []
         self._turn, self._overlap = 0.0, float(min(span, _FOLLOWED))
+        self._weight = min(_INDEPENDENT / self._overlap, 1.0)
+        self._ranks = np.empty(channels, np.int64)
         # Strided as the forecaster's are, so that both use one compiled form of each kernel.
         self._due, self._prior, self._trials, self._busy_trials = np.zeros((channels, 4)).T
         # Compiled now, and not in the first slot.
         self.grant(np.empty(0, np.int64))
         self._settle_until(math.inf)
+        _unpack(self._ranks[:0], *_NO_GRANTS)
 
     @property
     def audit(self) -> dict[str, float]:
@@ -175,38 +185,28 @@ class Grants:
             self._prior[idle] = 1 - forecaster.chains.belief[idle] ** span
             self.predictor.predict(forecasts, idle, self._prior)
             span_risk = forecasts.chance
-        forecast, hazard = _forecast_risks(forecaster.history, belief, span_risk, idle, span)
-        stated = calibration.corrected(self.errors, idle, forecast, self.limit)
-        granted, risks = _state(forecaster.history, self._audit, idle, stated, span, self.limit)
+        books, risks = self._books, np.empty((_COLLIDED + 1, len(idle)))
+        count = _state(*books, belief, span_risk, idle, risks, span, self.limit, self._ranks)
         if self._turn * span < _FOLLOWED:
-            ends = forecaster.start + span
-            self._offers.append(_Offer(ends, idle, forecast, stated, hazard, forecasts))
+            self._offers.append((forecaster.start + span, idle, risks, forecasts))
         elif forecasts:
             self._spare.append(forecasts)
         self._turn = (self._turn + _GOLDEN) % 1
-        if len(granted) < 2:
-            return granted, risks
-        order = risks.argsort(kind="stable")
-        return granted[order], risks[order]
+        if not count:
+            return _NO_GRANTS
+        ranks, granted, stated = self._ranks[:count], np.empty(count, np.int64), np.empty(count)
+        ranks.sort()
+        _unpack(ranks, granted, stated)
+        return granted, stated
 
     def _settle_until(self, time: float) -> None:
-        forecaster, weight = self.forecaster, min(_INDEPENDENT / self._overlap, 1.0)
-        while self._offers and self._offers[0].ends < time + 0.5:
-            ends, idle, forecast, stated, hazard, forecasts = self._offers.popleft()
+        forecaster, weight, overlap = self.forecaster, self._weight, self._overlap
+        while self._offers and self._offers[0][0] < time + 0.5:
+            ends, idle, risks, forecasts = self._offers.popleft()
             unseen = ends - forecaster.start if ends > forecaster.start + 0.5 else 0.0
-            collided = _settle(
-                forecaster.history,
-                self._audit,
-                forecaster.belief,
-                idle,
-                stated,
-                hazard,
-                unseen,
-                self._overlap,
-                self.limit,
-            )
-            calibration.record(self.errors, idle, forecast, collided, weight, self.limit)
+            belief = forecaster.belief
+            _settle(*self._books, belief, idle, risks, unseen, overlap, weight, self.limit)
             if self.predictor and forecasts:
-                self._trials[idle], self._busy_trials[idle] = weight, weight * collided
+                self._trials[idle], self._busy_trials[idle] = weight, weight * risks[_COLLIDED]
                 self.predictor.learn(forecasts, idle, self._trials, self._busy_trials)
                 self._spare.append(forecasts)

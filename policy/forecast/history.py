@@ -4,9 +4,9 @@ import math
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from policy.compiling import kernel
 from policy.interfaces import Floats, Indices
 
 Records = NDArray[Any]
@@ -70,10 +70,10 @@ CHANNEL = np.dtype(
 
 # Evidence counts as an observation if it leaves this little doubt, and would by itself.
 _DOUBT = 0.2
-_TELLING = math.log((1 - _DOUBT) / _DOUBT)
+_TELLING = (1 - _DOUBT) / _DOUBT
 _RECENT_SLOTS, _USUAL_SLOTS = 16, 128
-# Keeps the exponential and the hazard finite.
-_STRONGEST_EVIDENCE, _LEAST_IDLE = 30.0, 1e-9
+# Keeps the hazard finite.
+_LEAST_IDLE = 1e-9
 # Busy observations this close together, with no idle one between, are of one burst.
 _SAME_BURST = 2.5
 # A period fails a test if the channel is idle where this share of the cycles were busy.
@@ -88,23 +88,18 @@ def new_history(channels: int) -> Records:
     return history
 
 
-@njit(cache=True, error_model="numpy", fastmath=True)
+@kernel
 def observe(
-    history: Records, belief: Floats, sensed: Indices, log_ratio: Floats, now: float, step: float
-) -> Indices:
+    history: Records, belief: Floats, ratios: Floats, now: float, step: float, onsets: Indices
+) -> int:
     """Take in the slot at `now`, which came `step` after the last and had the forecast `belief`.
 
-    Returns the channels in which a burst began, for `periods.add_bursts`.
+    Lists the channels in which a burst began, for `periods.add_bursts`, and returns their number.
     """
-    evidence = np.zeros(len(history))
-    for i in range(len(sensed)):
-        evidence[sensed[i]] = log_ratio[i]
-    onsets, count = np.empty(len(history), np.int64), 0
-    shift = min(max(int(step + 0.5), 1), 62)
+    count, shift = 0, min(max(int(step + 0.5), 1), 62)
     for c in range(len(history)):
-        h, busy, seen = history[c], 1 - belief[c], False
-        if evidence[c]:
-            ratio = math.exp(min(max(evidence[c], -_STRONGEST_EVIDENCE), _STRONGEST_EVIDENCE))
+        h, busy, ratio, seen = history[c], 1 - belief[c], ratios[c], False
+        if ratio != 1:
             inverse_likelihood = 1 / (1 - busy + busy * ratio)
             # Uncertain evidence is worth a certain outcome, on the side that it favours, with the
             # weight that moves the forecast as far. That is unbiased even where a decoder is
@@ -114,7 +109,7 @@ def observe(
             h.trials += weight
             h.busy_trials += weight * (ratio > 1)
             h.slots_seen += weight
-            seen = abs(evidence[c]) > _TELLING and min(busy, 1 - busy) < _DOUBT
+            seen = not 1 / _TELLING <= ratio <= _TELLING and min(busy, 1 - busy) < _DOUBT
         h.hazard += busy if busy < 1e-3 else -math.log(max(1 - busy, _LEAST_IDLE))
         h.recent_load += (busy - h.recent_load) / _RECENT_SLOTS
         h.usual_load += (busy - h.usual_load) / _USUAL_SLOTS
@@ -139,4 +134,4 @@ def observe(
             if state != h.last_busy:
                 h.last_differed = h.last_seen
             h.last_busy, h.last_seen = state, now
-    return onsets[:count]
+    return count

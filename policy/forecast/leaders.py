@@ -2,8 +2,7 @@
 
 import math
 
-from numba import njit
-
+from policy.compiling import inner, kernel
 from policy.forecast.history import Records, Singles
 from policy.interfaces import Indices
 
@@ -14,7 +13,7 @@ _ONSETS = 12
 _ROUNDING, _STRAY = 1.5, 0.3
 
 
-@njit(cache=True, error_model="numpy", fastmath=True)
+@inner
 def _fit(history: Records, bursts: Singles, c: int, leader: int) -> float:
     """The log-likelihood ratio for a steady delay from the leader's ends to the channel's onsets.
 
@@ -42,7 +41,7 @@ def _fit(history: Records, bursts: Singles, c: int, leader: int) -> float:
     return steady * math.log(odds) + unsteady * math.log(_STRAY)
 
 
-@njit(cache=True, error_model="numpy")
+@kernel
 def choose_leaders(history: Records, bursts: Singles, onsets: Indices, recent: Indices) -> None:
     """Each of `onsets` tries two more. `recent` is a ring, and then the count of all bursts."""
     for c in onsets:

@@ -7,8 +7,8 @@ that were not observed are simply absent.
 import math
 
 import numpy as np
-from numba import njit
 
+from policy.compiling import inner, kernel
 from policy.forecast.history import Records, Singles
 from policy.interfaces import Floats, Indices
 
@@ -42,7 +42,7 @@ def new_bursts(channels: int) -> Singles:
     return np.zeros((channels, 2, _BURSTS), np.float32)
 
 
-@njit(cache=True, error_model="numpy", fastmath=True)
+@inner
 def _refined(ago: Singles, count: int, period: float, spanned: float) -> float:
     """The slope of onset against cycle, over the bursts that are in step with the newest.
 
@@ -66,7 +66,7 @@ def _refined(ago: Singles, count: int, period: float, spanned: float) -> float:
     return max(period, _SHORTEST)
 
 
-@njit(cache=True, error_model="numpy", fastmath=True)
+@inner
 def _fit(ago: Singles, count: int, period: float) -> tuple[float, float]:
     """The log-likelihood ratio of the newer onsets, each given the older, against uniform phases.
 
@@ -94,7 +94,7 @@ def _fit(ago: Singles, count: int, period: float) -> tuple[float, float]:
     return fit, support / total
 
 
-@njit(cache=True, error_model="numpy", fastmath=True)
+@kernel
 def add_bursts(history: Records, bursts: Singles, onsets: Indices, now: float) -> None:
     """Record the bursts that began `now`, and fit their channels' periods again."""
     for c in onsets:
@@ -140,7 +140,7 @@ def add_bursts(history: Records, bursts: Singles, onsets: Indices, now: float) -
         h.usual_anchor = now + math.atan2(h.usual_phasor.imag, h.usual_phasor.real) / turn
 
 
-@njit(cache=True, error_model="numpy", fastmath=True)
+@kernel
 def fold(
     history: Records, bursts: Singles, channels: Indices, start: float, span: float, due: Floats
 ) -> None:

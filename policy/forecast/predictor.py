@@ -10,11 +10,13 @@ The weights are the sum of the channel's own and the band's. They follow an exte
 filter with a diagonal covariance, so there is no learning rate to suit to the traffic.
 """
 
-from typing import NamedTuple, Self
+import math
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numba import njit
 
+from policy import lanes
+from policy.compiling import inner, kernel
 from policy.forecast.contexts import CONTEXTS, SITUATIONS, Keys
 from policy.forecast.history import Singles
 from policy.interfaces import Floats, Indices
@@ -36,7 +38,12 @@ _SHRINKING = 0.5
 _MEMORY = 300.0
 # The table of counts takes 96 kB a channel, and at most 24 MB.
 _ENTRIES_A_CHANNEL, _MOST_ENTRIES = 1 << 13, 1 << 21
-_ROOT_HALF_BITS = np.float32(0.5**0.5).view(np.int32)
+# The table's entries are fetched this many channels before they are needed.
+_AHEAD = 2
+# Over the inputs: the contexts, the constant, and the sign that each has beside logit(q).
+_IS_CONTEXT, _IS_CONSTANT, _SIGNS = np.array(
+    [[1] * CONTEXTS + [0, 0], [0] * CONTEXTS + [1, 0], [1] * CONTEXTS + [0, -1]], np.float32
+)
 
 
 class Forecasts(NamedTuple):
@@ -60,22 +67,21 @@ class Forecasts(NamedTuple):
         )
 
 
-@njit(cache=True, error_model="numpy", fastmath=True)
-def _take_logarithms(values: Singles) -> None:
-    """In place, to 1e-4. numba's own logarithm takes one value at a time.
-
-    With the mantissa m within a factor of sqrt 2 of 1, ln m = 2 artanh((m - 1) / (m + 1)).
-    """
-    for i in range(len(values)):
-        bits = np.float32(values[i]).view(np.int32)
-        exponent = np.int32(bits - _ROOT_HALF_BITS) >> np.int32(23)
-        mantissa = np.int32(bits - (exponent << np.int32(23))).view(np.float32)
-        z = (mantissa - np.float32(1)) / (mantissa + np.float32(1))
-        series = z * (np.float32(2) + np.float32(2 / 3) * z * z)
-        values[i] = np.float32(np.int32(exponent)) * np.float32(0.69314718) + series
+@inner
+def _logarithm(values: Any) -> Any:
+    """To 1e-4, of lanes: near 1, ln m = 2 artanh((m - 1) / (m + 1))."""
+    mantissa, exponent = lanes.split(values)
+    z = (mantissa - 1) / (mantissa + 1)
+    return exponent * 0.69314718 + z * (2 + 2 / 3 * z * z)
 
 
-@njit(cache=True, error_model="numpy", fastmath=True)
+@inner
+def _prefetch(counts: Singles, keys: Keys, c: int) -> None:
+    for k in range(CONTEXTS):
+        lanes.prefetch(counts, (keys[c, k] & np.uint32(len(counts) - 1), 1))
+
+
+@kernel
 def _predict(
     counts: Singles,
     own: Singles,
@@ -87,40 +93,49 @@ def _predict(
     variance: Floats,
     channels: Indices,
     prior: Floats,
+    against: Singles,
 ) -> None:
     mask, one = np.uint32(len(counts) - 1), np.float32(1)
-    # Three passes, so that the reads of the table overlap and the logarithms go in vectors.
-    ratios = np.empty((len(channels), _INPUTS), np.float32)
-    for i in range(len(channels)):
-        c = np.uint64(channels[i])
+    for i in range(-_AHEAD, len(channels)):
+        if i + _AHEAD < len(channels):
+            _prefetch(counts, keys, channels[i + _AHEAD])
+        if i < 0:
+            continue
+        c = channels[i]
         p = q = np.float32(min(max(prior[c], LEAST_CHANCE), 1 - LEAST_CHANCE))
-        first = np.uint64(keys[c, 0] & mask)
+        first = keys[c, 0] & mask
         if counts[first, 0] == np.float32(keys[c, 0] >> 8):
             q = (counts[first, 1] + p + p) / (counts[first, 1] + counts[first, 2] + one + one)
         q = min(q, np.float32(1 - LEAST_CHANCE))
+        inputs[c, CONTEXTS], against[c, CONTEXTS] = q, one - q
+        inputs[c, CONTEXTS + 1], against[c, CONTEXTS + 1] = p, one - p
         for k in range(CONTEXTS):
-            entry = np.uint64(keys[c, k] & mask)
+            entry = keys[c, k] & mask
             found = np.float32(counts[entry, 0] == np.float32(keys[c, k] >> 8))
-            ratios[i, k] = (found * counts[entry, 1] + q) / (found * counts[entry, 2] + one - q)
-        ratios[i, CONTEXTS], ratios[i, CONTEXTS + 1] = q / (one - q), p / (one - p)
-    _take_logarithms(ratios.reshape(-1))
-    for i in range(len(channels)):
-        c, log_odds, total = np.uint64(channels[i]), ratios[i, CONTEXTS], np.float32(0)
-        for k in range(CONTEXTS):
-            inputs[c, k] = ratios[i, k] - log_odds
-            total += ratios[i, k] - log_odds
-        inputs[c, CONTEXTS], inputs[c, CONTEXTS + 1] = one, log_odds - ratios[i, CONTEXTS + 1]
-        if not groups[c] and log_odds + total * (2 / CONTEXTS) < _RARE:
-            groups[c] = _GROUPS - 1
-        group, doubt = np.uint64(groups[c]), np.float32(0)
-        for k in range(_INPUTS):
-            log_odds += inputs[c, k] * (own[c, group, 0, k] + shared[group, 0, k])
-            doubt += inputs[c, k] * inputs[c, k] * (own[c, group, 1, k] + shared[group, 1, k])
-        mean = one / (one + np.exp(-log_odds / np.sqrt(one + doubt)))
-        chance[c], variance[c] = min(max(mean, LEAST_CHANCE), 1 - LEAST_CHANCE), doubt
+            inputs[c, k] = found * counts[entry, 1] + q
+            against[c, k] = found * counts[entry, 2] + (one - q)
+    # In short passes, the slow steps of several channels overlap.
+    for c in channels:
+        odds = lanes.load(inputs, (c, 0), _INPUTS) / lanes.load(against, (c, 0), _INPUTS)
+        lanes.store(against, (c, 0), _logarithm(odds))
+    for c in channels:
+        log_odds = against[c, CONTEXTS]
+        x = (lanes.load(against, (c, 0), _INPUTS) - log_odds) * lanes.load(_SIGNS, (0,), _INPUTS)
+        lanes.store(inputs, (c, 0), x + lanes.load(_IS_CONSTANT, (0,), _INPUTS))
+        agreed = log_odds + lanes.total(x * lanes.load(_IS_CONTEXT, (0,), _INPUTS)) * (2 / CONTEXTS)
+        groups[c] += (_GROUPS - 1) * ((groups[c] == 0) & (agreed < _RARE))
+    for c in channels:
+        x, g = lanes.load(inputs, (c, 0), _INPUTS), groups[c]
+        weights = lanes.load(own, (c, g, 0, 0), _INPUTS) + lanes.load(shared, (g, 0, 0), _INPUTS)
+        doubts = lanes.load(own, (c, g, 1, 0), _INPUTS) + lanes.load(shared, (g, 1, 0), _INPUTS)
+        variance[c] = doubt = lanes.total(x * x * doubts)
+        chance[c] = (against[c, CONTEXTS] + lanes.total(x * weights)) / np.sqrt(one + doubt)
+    for c in channels:
+        mean = 1 / (1 + math.exp(-np.float32(chance[c])))
+        chance[c] = min(max(mean, LEAST_CHANCE), 1 - LEAST_CHANCE)
 
 
-@njit(cache=True, error_model="numpy", fastmath=True)
+@kernel
 def _learn(
     counts: Singles,
     own: Singles,
@@ -134,32 +149,28 @@ def _learn(
     trials: Floats,
     busy_trials: Floats,
 ) -> None:
-    mask, own_drift = np.uint32(len(counts) - 1), np.float32(_OWN_DRIFT)
-    # Read without a branch first, so that the misses of the cache overlap.
-    totals = np.empty((len(channels), CONTEXTS), np.float32)
-    for i in range(len(channels)):
-        c = np.uint64(channels[i])
-        for k in range(CONTEXTS if trials[c] > 0 else 0):
-            entry = np.uint64(keys[c, k] & mask)
-            totals[i, k] = counts[entry, 1] + counts[entry, 2]
-    for i in range(len(channels)):
-        c = np.uint64(channels[i])
-        if trials[c] <= 0:
+    mask, one = np.uint32(len(counts) - 1), np.float32(1)
+    for i in range(-_AHEAD, len(channels)):
+        if i + _AHEAD < len(channels) and trials[channels[i + _AHEAD]] > 0:
+            _prefetch(counts, keys, channels[i + _AHEAD])
+        if i < 0 or trials[channels[i]] <= 0:
             continue
-        group, error = np.uint64(groups[c]), busy_trials[c] - trials[c] * chance[c]
+        c = channels[i]
         curvature = trials[c] * chance[c] * (1 - chance[c])
         gain = 1 / (1 + curvature * variance[c])
-        step, shrink = np.float32(error * gain), np.float32(_SHRINKING * curvature * gain)
-        for k in range(inputs.shape[1]):
-            mine, ours = own[c, group, 1, k] * inputs[c, k], shared[group, 1, k] * inputs[c, k]
-            own[c, group, 0, k] += mine * step
-            own[c, group, 1, k] += own_drift - mine * mine * shrink
-            shared[group, 0, k] += ours * step
-            shared[group, 1, k] += np.float32(_SHARED_DRIFT) - ours * ours * shrink
+        step = (busy_trials[c] - trials[c] * chance[c]) * gain
+        x, g, shrink = lanes.load(inputs, (c, 0), _INPUTS), groups[c], _SHRINKING * curvature * gain
+        doubts = lanes.load(own, (c, g, 1, 0), _INPUTS)
+        lanes.store(own, (c, g, 0, 0), lanes.load(own, (c, g, 0, 0), _INPUTS) + doubts * x * step)
+        lanes.store(own, (c, g, 1, 0), doubts + (_OWN_DRIFT - doubts * x * doubts * x * shrink))
+        doubts = lanes.load(shared, (g, 1, 0), _INPUTS)
+        lanes.store(shared, (g, 0, 0), lanes.load(shared, (g, 0, 0), _INPUTS) + doubts * x * step)
+        lanes.store(shared, (g, 1, 0), doubts + (_SHARED_DRIFT - doubts * x * doubts * x * shrink))
         busy, idle = np.float32(busy_trials[c]), np.float32(max(trials[c] - busy_trials[c], 0.0))
         for k in range(keys.shape[1]):
-            entry, check = np.uint64(keys[c, k] & mask), np.float32(keys[c, k] >> 8)
-            total, keep = totals[i, k], np.float32(1)
+            entry, check = keys[c, k] & mask, np.float32(keys[c, k] >> 8)
+            total = counts[entry, 1] + counts[entry, 2]
+            keep = min(np.float32(_MEMORY) / total, one)
             if counts[entry, 0] != check:
                 # Another context holds the entry. One that is in use outlasts those that pass.
                 if total > 2:
@@ -167,8 +178,6 @@ def _learn(
                     counts[entry, 2] *= np.float32(0.5)
                     continue
                 counts[entry, 0], keep = check, np.float32(0)
-            elif total > _MEMORY:
-                keep = np.float32(_MEMORY) / total
             counts[entry, 1] = counts[entry, 1] * keep + busy
             counts[entry, 2] = counts[entry, 2] * keep + idle
         trials[c] = busy_trials[c] = 0
@@ -184,10 +193,11 @@ class Predictor:
         self.shared = np.zeros((_GROUPS, 2, _INPUTS), np.float32)
         self.own[:, :, 1], self.shared[:, 1] = _OWN_VARIANCE, _SHARED_VARIANCE
         self.shared[:, 0, :CONTEXTS] = 1 / CONTEXTS
+        self._scratch = np.empty((channels, _INPUTS), np.float32)
 
     def predict(self, forecasts: Forecasts, channels: Indices, prior: Floats) -> None:
         """Complete those rows of `forecasts`, whose contexts have been written."""
-        _predict(self.counts, self.own, self.shared, *forecasts, channels, prior)
+        _predict(self.counts, self.own, self.shared, *forecasts, channels, prior, self._scratch)
 
     def learn(
         self, forecasts: Forecasts, channels: Indices, trials: Floats, busy_trials: Floats

@@ -68,3 +68,21 @@ def test_failures_in_a_row_mean_that_the_band_has_filled():
     assert weights[2] > 3
     tracker.weigh(belief, Evidence(np.zeros(30)))
     assert tracker.weigh(belief, failure).mean() < 0.1
+
+
+def test_channels_that_rest_are_believed_as_a_plain_filter_believes_them(rng):
+    switching = np.array([0.001, 0.005, 0.02, 0.05, 0.1, 0.17, 0.27, 0.4, 0.55, 0.7, 0.85, 0.97])
+    p00, p10 = np.repeat(1 - switching, 12), np.tile(switching, 12)
+    fit, prior, idle = np.ones((12, 144)), np.full(144, 1 / 144), p10 / (1 - p00 + p10)
+    flips = rng.random((1500, 12)) < np.repeat([0, 0.004, 0.2], 4)
+    tracker, errors = LearnedBelief(12), []
+    for busy in (flips.cumsum(axis=0) + np.arange(12)) % 2:
+        log_ratio = np.where(busy, 20.0, -6.0) * (rng.random(12) < 0.998)
+        tracker.update(np.arange(12), log_ratio)
+        likelihood = idle + (1 - idle) * np.exp(log_ratio)[:, None]
+        fit, idle = fit * likelihood, p10 + idle / likelihood * (p00 - p10)
+        fit = 2e-4 + (1 - 2e-4) * fit / (fit @ prior)[:, None]
+        errors.append(tracker.belief - (fit * idle) @ prior)
+        prior = (fit.sum(axis=0) * prior + 1 / 144) / 13
+    assert abs(np.array(errors[:64])).max() < 1e-5
+    assert 1e-6 < abs(np.array(errors)).mean() < 5e-4

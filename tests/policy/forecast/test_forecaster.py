@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from numba import njit
 
+from policy import lanes
 from policy.belief import CERTAIN
 from policy.forecast import predictor
 from policy.forecast.forecaster import Forecaster
@@ -24,9 +26,14 @@ def bursts(starts, length, slots):
 
 
 def test_the_vector_logarithm_matches_numpys(rng):
-    values = np.exp(rng.uniform(-25, 25, 1000)).astype(np.float32)
+    values = np.exp(rng.uniform(-25, 25, 100)).astype(np.float32)
     expected = np.log(values)
-    predictor._take_logarithms(values)
+
+    @njit
+    def take_logarithms(values):
+        lanes.store(values, (0,), predictor._logarithm(lanes.load(values, (0,), 100)))
+
+    take_logarithms(values)
     np.testing.assert_allclose(values, expected, atol=1e-4)
 
 
