@@ -1,6 +1,8 @@
 """Times the other commands and the Python API, small and large, each beside a baseline.
 
-These are sections of `benchmarks.speed`. Every ratio is mabcss's time over the baseline's.
+    python -m benchmarks.commands [SECTION...]
+
+Every ratio is mabcss's time over the baseline's.
 """
 
 import os
@@ -20,7 +22,7 @@ import numpy as np
 import zmq
 from msgspec.structs import replace
 
-from benchmarks.files import reading_s, repeat, survey_block
+from benchmarks.files import repeat, survey_block
 from benchmarks.pace import NOISELESS
 from benchmarks.whole_run import ANY_PORT, PAPER, command_s
 from receiver import Receiver, Settings
@@ -29,11 +31,10 @@ from receiver.bus.log import Log
 from receiver.bus.messages import TOPICS, encode
 from receiver.bus.publisher import Publisher
 from receiver.notices import silenced
-from tests.support import MABCSS, RECORDINGS, receive
+from tests.support import MABCSS, receive
 
 RUN = ("run", "--bind", "none", "--fast", "--seed", "1")
 FORMATS = ("jsonl", "csv", "sqlite")
-REAL_SURVEYS = ("14M.csv.gz", "rf0XX_2019-10-10-0230.rtl_power.csv.gz")
 RECEIVE_AND_APPEND = """
 import sys, zmq
 socket, topic = zmq.Context().socket(zmq.SUB), None
@@ -235,23 +236,6 @@ def compare():
         yield _row("16 such trials on every core, by the clock", all_s, "`--jobs 1`", one_s)
 
 
-def survey():
-    _exhaust(noiseless=True, slots=1)
-    _exhaust(slots=1)
-    with _scratch():
-        repeat(wide := Path("wide.csv"), survey_block(np.random.default_rng(1)), 30e6)
-        real = [RECORDINGS.with_name("surveys") / name for name in REAL_SURVEYS]
-        cases = [
-            ("30 MB log of 2,460 bins", wide, []),
-            ("The same, `--noiseless`", wide, ["--noiseless"]),
-            ("The same, `--channels 64`", wide, ["--channels", 64]),
-            *((f"`{path.name}`", path, []) for path in real if path.exists()),
-        ]
-        for work, path, flags in cases:
-            replay_s = command_s(*RUN, "-q", "--source", path, *flags)
-            yield _row(work, replay_s, "reading alone", reading_s(path))
-
-
 def views():
     for size, options in (
         ("Noiseless `paper`, N = 20, 20,000 slots", [*NOISELESS, "--slots", 20_000]),
@@ -315,4 +299,9 @@ def api():
             yield _row(work, episode_s, "its 200 slots in a `Receiver`", slots_s, "ms")
 
 
-SECTIONS = {f.__name__: f for f in (listen, report, compare, survey, views, api)}
+SECTIONS = {f.__name__: f for f in (listen, report, compare, views, api)}
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or SECTIONS:
+        for cells in SECTIONS[name]():
+            print(f"| {name} | {' | '.join(cells)} |", flush=True)

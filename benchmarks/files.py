@@ -32,7 +32,7 @@ def run(*options, capped=False):
 
     started = time.perf_counter()
     process = subprocess.Popen(
-        [MABCSS, "run", "--bind", "none", "--quiet", "--seed", "1", *map(str, options)],
+        [MABCSS, "run", "--bind", "none", "--quiet", "--seed=1", "--cores=1", *map(str, options)],
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL if capped else None,
         preexec_fn=cap if capped else None,

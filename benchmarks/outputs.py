@@ -39,7 +39,7 @@ def slot_us(decisions, run, sinks=(), **options):
         log = {"log": Path(scratch, options["log"])} if "log" in options else {}
         settings = Settings(**{"bind": "none"} | options | log)
         with closing(Outputs(settings, run.channels, sinks, lambda: False)) as outputs:
-            outputs.open_files(front_end=None)
+            outputs.open_files(front_end=None, tracker=None)
             outputs.emit(run)
             detector = EventDetector(run.frequencies_hz, settings.event_hold)
             started_s = time.process_time()

@@ -2,12 +2,14 @@
 
 import compileall
 import json
+import os
 import subprocess
 import sys
 import tempfile
 import time
 from contextlib import contextmanager
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import zmq
@@ -87,6 +89,12 @@ def warm_start_s(repeats=9):
         commands = ([MABCSS, "run", "--bind", "tcp://127.0.0.1:*"], [sys.executable, script])
         times = [[_seconds_to_first_slot(*each) for each in commands] for _ in range(1 + repeats)]
     return np.median(times[1:], axis=0)
+
+
+def cold_start_s(*options):
+    """The same for a run that finds no kernel compiled."""
+    with tempfile.TemporaryDirectory() as empty, mock.patch.dict(os.environ, NUMBA_CACHE_DIR=empty):
+        return _seconds_to_first_slot(MABCSS, "run", "--bind", "tcp://127.0.0.1:*", *options)
 
 
 def resident_mb(slots=10_000_000):

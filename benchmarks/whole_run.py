@@ -15,12 +15,6 @@ from tests.support import STORED, mabcss
 
 CHANNELS, SNAPSHOTS, FILE_SLOTS = 64, 1024, 2000
 PAPER = {"noiseless": True, "policy": "paper", "channels": 20, "branches": 4}
-# Those that radios write; then one in the other byte order, the odd size and the largest.
-FILE_FORMATS = STORED | {
-    "cs16_be": lambda values: STORED["cs16"](values).astype(">i2"),
-    "cs24": lambda values: (values * 2**23).astype("<i4").view("u1").reshape(-1, 4)[:, :3].copy(),
-    "cf64": lambda values: values.astype("<f8"),
-}
 ANY_PORT = "tcp://127.0.0.1:*"
 
 
@@ -40,7 +34,7 @@ def slot_us(slots, repeats=3, **options):
         with tempfile.TemporaryDirectory() as folder:
             outputs = ("--bind", ANY_PORT, "--log", Path(folder, "log.jsonl"))
             return command_s(
-                "run", *flags, *outputs, "-q", "--fast", "--seed=1", f"--slots={count}"
+                "run", *flags, *outputs, "-q", "--fast", "--cores=1", "--seed=1", f"--slots={count}"
             )
 
     short_s, long_s = np.median([(run_s(1), run_s(slots)) for _ in range(repeats)], axis=0)
@@ -58,10 +52,10 @@ def api_slot_us(slots, **options):
 
 def write_scene(path, channels=CHANNELS, snapshots=SNAPSHOTS, slots=FILE_SLOTS):
     """The default world as IQ, in the format of the path's extension, repeating every 200 slots."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng()
     occupancy, once = MarkovOccupancy(Scene(channels), rng), min(slots, 200)
     iq = np.concatenate([render_iq(occupancy.advance(), snapshots, rng) for _ in range(once)])
-    stored = FILE_FORMATS[path.suffix[1:]](0.99 * iq.view(np.float32) / np.abs(iq).max())
+    stored = STORED[path.suffix[1:]](0.99 * iq.view(np.float32) / np.abs(iq).max())
     with path.open("wb") as file:
         for _ in range(slots // once):
             stored.tofile(file)
