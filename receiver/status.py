@@ -15,3 +15,4 @@ class Status(StrEnum):
     MODEL_MISMATCH = "model-mismatch"
     LOST_SAMPLES = "lost-samples"
     INVALID_SAMPLES = "invalid-samples"
+    MISSING_RECEIVER = "missing-receiver"

@@ -20,6 +20,15 @@ class History:
         self._entries: dict[int, bytes] = {}
         self._health: deque[bytes] = deque(maxlen=_MOST_HEALTH_IN_A_ROW)
         self._first = self.end = 0
+        self._run = ""
+
+    def begin(self, run: str) -> None:
+        """Another run numbers its messages from 0 again."""
+        if run != self._run:
+            self._run, self._first, self.end = run, 0, 0
+            self._room_bytes += sum(len(entry) + _ENTRY_BYTES for entry in self._entries.values())
+            self._entries.clear()
+            self._health.clear()
 
     def send(self, message: Message, encoded: bytes) -> None:
         kind = type(message)

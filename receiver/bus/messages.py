@@ -1,7 +1,7 @@
 """The messages of the bus and the log. docs/reference.md describes each field."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal, Protocol, get_args
+from typing import Annotated, Any, Literal, NotRequired, Protocol, TypedDict, get_args
 
 import msgspec
 
@@ -17,6 +17,8 @@ RunId = Annotated[str, msgspec.Meta(pattern=r"^[0-9A-Za-z]+$(?!\n)")]
 Clock = Literal["utc", "local", "offset", "slots"]
 #: What its frequencies are: radio frequencies; offsets from an unknown centre; or stand-ins.
 Axis = Literal["radio", "offset", "channels"]
+#: Only the calls of a receiver that is `ok` count towards an idle call of `mabcss fuse`.
+ReceiverState = Literal["ok", "late", "silent", "wrong-clock", "refused", "ended"]
 
 
 class _Message(msgspec.Struct, frozen=True, tag_field="type", tag=str.lower, omit_defaults=True):
@@ -50,11 +52,22 @@ class Run(_Message, frozen=True):
     axis: Axis | None = None
     margin_db: float | None = None
     grant_s: float | None = None
+    widths_hz: list[float] | None = None
+    inputs: list[str] | None = None
 
     @property
     def title(self) -> str:
         """The source, labelled if the emulator stood between it and the receiver."""
         return self.source + ", emulated" * (self.emulated and self.source != "emulator")
+
+
+class Addresses(TypedDict):
+    """The fields of `Run` that name an output."""
+
+    endpoint: str | None
+    history: NotRequired[str | None]
+    dashboard: NotRequired[str]
+    gnuradio: NotRequired[str]
 
 
 class Decision(_Message, frozen=True):
@@ -149,6 +162,15 @@ class GrantRecord(msgspec.Struct, frozen=True):
     least_risk: float | None
 
 
+class ReceiverHealth(msgspec.Struct, frozen=True):
+    """One of the receivers that are fused."""
+
+    name: str
+    state: ReceiverState
+    lag_s: float | None
+    missed_slots: int
+
+
 class Health(_Message, frozen=True):
     """How well the receiver keeps up."""
 
@@ -160,6 +182,7 @@ class Health(_Message, frozen=True):
     late_slots: int
     device: str
     grants: GrantRecord | None = None
+    receivers: list[ReceiverHealth] | None = None
 
 
 class Score(msgspec.Struct, frozen=True):
@@ -197,6 +220,7 @@ class Summary(_Message, frozen=True):
     longest_gap_slots: int | None = None
     longest_gap_s: float | None = None
     grants: GrantRecord | None = None
+    receivers: list[ReceiverHealth] | None = None
 
 
 class Gap(_Message, frozen=True):

@@ -70,6 +70,7 @@ class Publisher:
             self._run = b""
             self._greet()
             self._run = encoded
+            self._history.begin(message.run)
             if self._server:
                 self._server.run = message.run
         elif kind is Summary:

@@ -10,9 +10,9 @@ from typing import Self
 
 import msgspec
 import zmq
-from zmq.utils.monitor import recv_monitor_message
 
 from receiver.bus import access, recall
+from receiver.bus.handshakes import Handshakes, refusal
 from receiver.bus.messages import TOPIC_FRAMES, Message, Run, Summary, decode, encode
 from receiver.bus.position import Position
 from receiver.bus.publisher import READER_TOPIC
@@ -24,9 +24,6 @@ _POLL_MS = 100
 _RECONNECT_MS = 10
 _SIGN_OF_LIFE_S = 0.1
 _MOST_EARLY_MESSAGES = 1000
-# A receiver that exits during a handshake breaks it off too, but only once.
-_MOST_BROKEN_HANDSHAKES = 5
-_REFUSED = zmq.EVENT_HANDSHAKE_FAILED_AUTH | zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL
 
 Received = tuple[Message, bytes]
 
@@ -45,10 +42,7 @@ class Subscriber:
         self._socket = self._context.socket(zmq.SUB)
         self._socket.rcvtimeo = _POLL_MS
         self._socket.reconnect_ivl = _RECONNECT_MS
-        self._handshakes = self._socket.get_monitor_socket(
-            _REFUSED | zmq.EVENT_HANDSHAKE_FAILED_NO_DETAIL | zmq.EVENT_HANDSHAKE_SUCCEEDED
-        )
-        self._broken_handshakes = 0
+        self._handshakes = Handshakes(self._socket)
         self._name = READER_TOPIC + secrets.token_hex(8).encode()
         self._socket.subscribe(b"")
         self._socket.subscribe(self._name)
@@ -89,7 +83,8 @@ class Subscriber:
             try:
                 frame = self._socket.recv()
             except zmq.Again:
-                self._check_handshakes()
+                if self._handshakes.refused():
+                    raise RunError(refusal(self.endpoint)) from None
                 if not caught_up:
                     # The last messages may be the dropped ones, with no later one to show it.
                     yield from self._recall(None)
@@ -178,17 +173,6 @@ class Subscriber:
                 f"{self.endpoint} sent a message that this version of mabcss cannot read "
                 f"({error}); check the address"
             ) from None
-
-    def _check_handshakes(self) -> None:
-        while self._handshakes.poll(0):
-            event = recv_monitor_message(self._handshakes)["event"]
-            succeeded = event == zmq.EVENT_HANDSHAKE_SUCCEEDED
-            self._broken_handshakes = 0 if succeeded else self._broken_handshakes + 1
-            if event & _REFUSED or self._broken_handshakes >= _MOST_BROKEN_HANDSHAKES:
-                raise RunError(
-                    f"{self.endpoint} refused the connection; check the address, "
-                    "and that --keys is given at both ends, from the same set, or at neither"
-                )
 
 
 def _has_outrun(position: Position, recalled: Message, goal: Message) -> bool:

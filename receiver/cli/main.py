@@ -8,6 +8,7 @@ import click
 
 from receiver.cli.experiments import compare, reproduce
 from receiver.cli.failures import machine_failure
+from receiver.cli.fuse import fuse
 from receiver.cli.hardware import calibrate, devices, virtual_radio
 from receiver.cli.messages import keys, listen, schema
 from receiver.cli.report import report
@@ -27,6 +28,7 @@ cli.add_command(devices)
 cli.add_command(calibrate)
 cli.add_command(virtual_radio)
 cli.add_command(listen)
+cli.add_command(fuse)
 cli.add_command(report)
 cli.add_command(keys)
 cli.add_command(schema)

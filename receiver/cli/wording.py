@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from quantiphy import Quantity
 
 from receiver.advice import advice
-from receiver.bus.messages import Decision, Gap, GrantRecord, Health, Run, Summary
+from receiver.bus.messages import Decision, Gap, GrantRecord, Health, ReceiverHealth, Run, Summary
 
 
 def quantity(value: float, unit: str) -> str:
@@ -18,7 +18,7 @@ def run_lines(run: Run) -> list[str]:
     )
     width = quantity(run.rate_hz / run.channels, "Hz")
     place = f"of {width} around {quantity(run.center_hz, 'Hz')}"
-    if run.settings.get("band"):
+    if run.settings.get("band") or (run.inputs and run.axis == "radio"):
         place = "from " + " to ".join(quantity(run.frequencies_hz[i], "Hz") for i in (0, -1))
     elif run.axis == "offset" and not run.emulated:
         place = f"of {width} about an unknown centre"
@@ -32,6 +32,12 @@ def run_lines(run: Run) -> list[str]:
         f"policy {run.settings['policy']}, {slots}, "
         f"seed {run.settings['seed']}, bus {run.endpoint or 'off'}",
     ]
+    if run.inputs:
+        lines = [
+            f"fusing {', '.join(run.inputs)}",
+            f"{run.channels} channels {place}, {slots}, "
+            f"{run.settings.get('missing')} may be missing, bus {run.endpoint or 'off'}",
+        ]
     if run.dashboard:
         lines.append(dashboard_line(run.dashboard))
     if run.gnuradio:
@@ -74,11 +80,17 @@ def grants_line(grants: GrantRecord) -> str:
     return line + (f"; risks raised {grants.tightening:g} times" if grants.tightening > 1 else "")
 
 
+def receiver_line(receiver: ReceiverHealth) -> str:
+    missed = f"missing from {receiver.missed_slots:,} slots"
+    return _printable(f"{receiver.name} {receiver.state}, {missed}")
+
+
 def health_line(health: Health) -> str:
     return (
         f"latency {health.latency_ms:.2f} ms (worst {health.max_latency_ms:.2f}), "
         f"{health.late_slots:,} late slots, {health.lost_samples:,} lost samples"
         + ("" if health.device in ("none", "streaming") else f", radio {_printable(health.device)}")
+        + "".join(f"; {receiver_line(r)}" for r in health.receivers or () if r.state != "ok")
         + (f"; grants: {grants_line(health.grants)}" if health.grants else "")
     )
 
@@ -109,6 +121,7 @@ def summary_lines(summary: Summary) -> list[str]:
         f"  health         {summary.late_slots:,} late slots, "
         f"{summary.lost_samples:,} lost samples",
     ]
+    lines += [f"  receiver       {receiver_line(each)}" for each in summary.receivers or ()]
     if summary.longest_gap_s is not None:
         lines.append(
             f"  longest gap    {summary.longest_gap_s:.3f} s between visits to a channel "

@@ -30,6 +30,11 @@ _GAP_SAMPLES = 128
 _LEAST_ENERGY, _LEAST_DEFLECTION = 60.0, 8.0
 
 
+def report_interval_s(slot_s: float) -> float:
+    """The time between two reports of an emission that lasts."""
+    return max(LONG_S, _LEAST_SLOTS_APART * slot_s)
+
+
 def _db(ratio: float) -> float | None:
     return round(10 * math.log10(ratio), 2) if ratio > 0 else None
 
@@ -48,7 +53,7 @@ class Tracker:
         self._channel_hz = min(map(float.__sub__, self._sighter.high_hz, self._sighter.low_hz))
         self._part_hz = (self._sighter.high_hz[-1] - self._sighter.low_hz[0]) / band.channels**0.5
         self._unwatched_s = max(_UNWATCHED_S, _UNWATCHED_SLOTS * band.slot_s)
-        self._between_s = max(LONG_S, _LEAST_SLOTS_APART * band.slot_s)
+        self._between_s = report_interval_s(band.slot_s)
         self._open: list[Track] = []
         self._next_id = 0
         self._last: Decision | None = None

@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing, suppress
 from receiver.bus.access import check_reach
 from receiver.bus.log import Log
 from receiver.bus.log_file import store_for
-from receiver.bus.messages import Message, Sink, encode
+from receiver.bus.messages import Addresses, Message, Sink, encode
 from receiver.bus.publisher import Publisher
 from receiver.emissions.tracker import Tracker
 from receiver.errors import InputError, RunError
@@ -31,8 +31,7 @@ class Outputs:
         self._settings, self._stopping = settings, stopping
         self._sinks = tuple(sinks)
         self._audiences: list[Callable[[], bool]] = []
-        #: The fields of the `run` message that name an output.
-        self.addresses: dict[str, str | None] = {"endpoint": None}
+        self.addresses: Addresses = {"endpoint": None}
         with ExitStack() as resources:
             if settings.dashboard:
                 from receiver.dashboard.server import Dashboard
@@ -73,6 +72,9 @@ class Outputs:
             from receiver.recorder.clips import Clips
 
             self._sinks = (*self._sinks, Clips(self._settings, front_end, tracker))
+        self.open_log()
+
+    def open_log(self) -> None:
         if self._settings.log:
             log = Log(expand_home(self._settings.log), Retention.of(vars(self._settings)))
             self._sinks = (self._resources.enter_context(closing(log)), *self._sinks)

@@ -37,7 +37,7 @@ from receiver.loop.timing import SlotClock
 from receiver.loop.visits import Visits
 from receiver.occupancy.meter import OccupancyMeter
 from receiver.settings import Settings
-from receiver.settings.sensing import policy_name
+from receiver.settings.published import printable, published
 
 _HEALTH_INTERVAL_S = 1.0
 
@@ -231,8 +231,8 @@ class Receiver:
             version=SCHEMA_VERSION,
             run=self._id,
             time_ns=time.time_ns(),
-            settings={name: _printable(value) for name, value in in_force.items()},
-            source=_printable(settings.source),
+            settings=published(in_force),
+            source=printable(settings.source),
             channels=band.channels,
             branches=can.branches,
             window=can.branches if can.windows else None,
@@ -240,6 +240,7 @@ class Receiver:
             rate_hz=stream.rate_hz,
             center_hz=stream.center_hz,
             frequencies_hz=band.frequencies_hz,
+            widths_hz=list(band.widths_hz) if band.widths_hz else None,
             dwells=band.dwells,
             slot_s=band.slot_s,
             slots=slots,
@@ -287,7 +288,7 @@ class Receiver:
             version=SCHEMA_VERSION,
             run=self._id,
             ended=ended,
-            error=_printable(error),
+            error=printable(error),
             slots=tally.slots,
             elapsed_s=round(clock.elapsed_s, 6),
             idle_per_slot=tally.idle_per_slot,
@@ -303,13 +304,6 @@ class Receiver:
             longest_gap_s=self._visits.longest_gap_s if self._visits else None,
             grants=self._grant_record(),
         )
-
-
-def _printable(value: Any) -> Any:
-    """A policy may be a class, and a file's name need not be valid Unicode, but JSON must be."""
-    if callable(value):
-        return policy_name(value)
-    return value.encode(errors="replace").decode() if isinstance(value, str) else value
 
 
 _thread_pools = functools.cache(ThreadpoolController)

@@ -10,7 +10,7 @@ def _ratio(part: int, whole: int) -> float:
     return part / whole if whole else 0.0
 
 
-class _GrantScore:
+class GrantScore:
     """Holds each slot's grants against the truth of the slots that they cover.
 
     Time lost between slots has no truth, so a grant is judged on the rest, if there is any.
@@ -52,7 +52,7 @@ class Tally:
         self._false_idles = self._busy_sensed = self._collisions = 0
         self._last_idle: list[int] = []
         self._granted = 0
-        self._grants = _GrantScore(grant_slots)
+        self._grants = GrantScore(grant_slots)
 
     def add(self, decision: Decision) -> None:
         self.slots += 1

@@ -1,0 +1,1 @@
+"""`mabcss fuse`: several receivers as one."""
