@@ -1,14 +1,16 @@
 """A log of a run's messages, in the format that its name asks for."""
 
+import math
 import threading
 import time
+import zlib
 from collections import deque
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
 from receiver.bus.growth import GrowthNotice
-from receiver.bus.log_file import store_for
+from receiver.bus.log_file import read_file, store_for
 from receiver.bus.log_writer import LogWriter
 from receiver.bus.messages import TOPICS, Decision, Emission, Event, Message, Occupancy, Run
 from receiver.bus.position import Position
@@ -16,14 +18,16 @@ from receiver.errors import InputError, RunError
 from receiver.settings.retention import Retention
 
 _LONGEST_WAIT_S = 0.05
+_STILL_ON_S = 900
 
 
 def read_records(path: Path) -> Iterator[bytes]:
     """The JSON of each message of a log."""
     try:
-        yield from store_for(path).read(path)
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
+        yield from read_file(path)
+    except (OSError, EOFError, zlib.error) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise InputError(f"cannot read {path}: {cause}") from None
 
 
 class Log:
@@ -37,6 +41,8 @@ class Log:
         self._path, self._retention = path, retention or Retention()
         self._kept = {kind for kind, topic in TOPICS.items() if self._retention.keeps(topic)}
         self._run = ""
+        #: How long each unfinished emission had lasted when it was last logged.
+        self._lasted_s: dict[int, float] = {}
         self._growth: GrowthNotice | None = None
         self._waiting: deque[tuple[Message, bytes]] = deque()
         self._next_write_s = 0.0
@@ -73,17 +79,15 @@ class Log:
             # The bus repeats it only for late joiners.
             if message.run == self._run:
                 return
-            self._run, self._growth = (
-                message.run,
-                GrowthNotice(self._path, message, self._retention),
-            )
-        elif self._growth:
-            self._growth.logged_bytes += len(encoded) * (kind in self._kept)
-            if isinstance(message, Decision):
-                self._growth.follow(message, len(encoded))
-        if kind not in self._kept:
+            self._run, self._lasted_s = message.run, {}
+            self._growth = GrowthNotice(self._path, message, self._retention)
+        elif isinstance(message, Decision) and self._growth:
+            self._growth.follow(message, len(encoded))
+        if kind not in self._kept or (isinstance(message, Emission) and self._is_old_news(message)):
             self._report_failure()
             return
+        if self._growth:
+            self._growth.logged_bytes += len(encoded)
         self._waiting.append((message, encoded))
         if kind in (Event, Emission) or (
             kind is Decision and time.monotonic() < self._next_write_s
@@ -91,6 +95,16 @@ class Log:
             return
         self._write()
         self._report_failure()
+
+    def _is_old_news(self, emission: Emission) -> bool:
+        """A carrier is announced every second, which alone would take 30 MB a day."""
+        if emission.final or Decision in self._kept:
+            self._lasted_s.pop(emission.id, None)
+            return False
+        if emission.duration_s < self._lasted_s.get(emission.id, -math.inf) + _STILL_ON_S:
+            return True
+        self._lasted_s[emission.id] = emission.duration_s
+        return False
 
     def _write(self) -> None:
         with self._writing:

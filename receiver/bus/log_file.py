@@ -1,9 +1,11 @@
 """One file of a log, held by one writer."""
 
 import os
+import re
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
@@ -26,6 +28,16 @@ def store_for(path: Path) -> type[Store]:
     if (store := _STORES.get(path.suffix.lower())) is None:
         raise InputError(f"the log {path} must end in .jsonl, .csv or .sqlite")
     return store
+
+
+def logged_format(path: Path) -> str | None:
+    """Also of a name that logrotate gave, such as site.jsonl.1 or site.csv-20270104.gz."""
+    match = re.search(r"(\.jsonl|\.csv|\.sqlite)([.-]\d[\d-]*)?(\.gz)?$", path.name.lower())
+    return match[1] if match else None
+
+
+def read_file(path: Path) -> Iterator[bytes]:
+    return (_STORES.get(logged_format(path) or "") or store_for(path)).read(path)
 
 
 class LogFile:

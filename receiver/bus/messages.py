@@ -140,6 +140,7 @@ class Occupancy(_Message, frozen=True, gc=False):
     idle_s: list[float]
     sensed_s: list[float]
     called_s: list[float]
+    granted_s: list[float]
     min_db: list[float | None]
     mean_db: list[float | None]
     max_db: list[float | None]

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from receiver.cli.options import given, setting_options
+from receiver.cli.options import cluster_options, given, setting_options
 from receiver.cli.starting import announce_slow_start, without_collecting
 from receiver.settings.option import flag
 from receiver.settings.running import OUTPUT_SETTINGS
@@ -22,18 +22,6 @@ _AXES = {
 _FOLDER = click.Path(file_okay=False, path_type=Path)
 
 
-def _cluster_options(function: Callable[..., None]) -> Callable[..., None]:
-    jobs = click.option(
-        "--jobs",
-        type=click.IntRange(1, 4096),
-        help="Processes. Default: one a core, or just one for a brief comparison.",
-    )
-    dask = click.option(
-        "--dask", metavar="ADDRESS", help="Run on the Dask scheduler at this address."
-    )
-    return jobs(dask(function))
-
-
 def _axis_options(function: Callable[..., None]) -> Callable[..., None]:
     for name, explanation in reversed(_AXES.items()):
         function = click.option(flag(name), multiple=True, metavar="A,B...", help=explanation)(
@@ -46,12 +34,12 @@ def _axis_options(function: Callable[..., None]) -> Callable[..., None]:
 @click.option("--out", type=_FOLDER, required=True, help="The folder for the plots and CSV files.")
 @click.option("--quick", is_flag=True, help="Fewer trials, and so wider intervals.")
 @click.option("--seed", type=click.IntRange(0, 2**63 - 1), default=0, show_default=True)
-@_cluster_options
+@cluster_options
 def reproduce(out: Path, quick: bool, seed: int, jobs: int | None, dask: str | None) -> None:
     """Reproduce the figures of both papers, and measure adaptive dwells."""
     with announce_slow_start():
         from receiver.experiments.reproduce import reproduce_all
-        from receiver.experiments.workers import Workers
+        from receiver.workers import Workers
 
     for path in reproduce_all(out, quick, seed, Workers(jobs, dask)):
         click.echo(path)
@@ -74,7 +62,7 @@ def reproduce(out: Path, quick: bool, seed: int, jobs: int | None, dask: str | N
     show_default=True,
     help="The folder for compare.csv and compare.png.",
 )
-@_cluster_options
+@cluster_options
 def compare(
     trials: int, out: Path, jobs: int | None, dask: str | None, config: str | None, **flags: Any
 ) -> None:
@@ -91,7 +79,7 @@ def compare(
     with announce_slow_start(), without_collecting():
         from receiver.experiments import comparison, comparison_report
         from receiver.experiments.output import make_folder
-        from receiver.experiments.workers import Workers
+        from receiver.workers import Workers
 
         make_folder(out)
         comparison.check(cells)

@@ -40,3 +40,15 @@ def given(flags: dict[str, Any]) -> dict[str, Any]:
         for name, value in flags.items()
         if value not in (None, ())
     }
+
+
+def cluster_options(function: Callable[..., None]) -> Callable[..., None]:
+    jobs = click.option(
+        "--jobs",
+        type=click.IntRange(1, 4096),
+        help="Processes. Default: one a core, or just one for brief work.",
+    )
+    dask = click.option(
+        "--dask", metavar="ADDRESS", help="Run on the Dask scheduler at this address."
+    )
+    return jobs(dask(function))

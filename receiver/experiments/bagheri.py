@@ -10,7 +10,7 @@ from policy.optimal import DynamicProgram
 from receiver.experiments.bandit_trials import draw_worlds, throughputs
 from receiver.experiments.intervals import estimate
 from receiver.experiments.output import Row, new_figure, plot_series, write_csv, write_figure
-from receiver.experiments.workers import Workers
+from receiver.workers import Workers
 
 CASES = {1: (0.82, 0.42), 2: (0.9, 0.4)}
 CELLS = list(itertools.product(CASES, (2, 4), (4, 6, 8, 12, 16, 20)))

@@ -9,8 +9,8 @@ import numpy as np
 
 from receiver.experiments.intervals import estimate, first_reach
 from receiver.experiments.output import Row, new_figure, plot_series, write_csv, write_figure
-from receiver.experiments.workers import Workers
 from receiver.loop.run import Receiver
+from receiver.workers import Workers
 
 DWELL_SNAPSHOTS = 256
 _WARM_UP_SLOTS = 20

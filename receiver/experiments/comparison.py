@@ -18,13 +18,13 @@ from channel_emulator.occupancy import Scene
 from channel_emulator.world import World
 from receiver.bus.messages import Score
 from receiver.experiments.intervals import estimate
-from receiver.experiments.workers import Workers
 from receiver.frontends.preview import replay_survey
 from receiver.frontends.surveys.replay import reopening
 from receiver.loop.run import Receiver
 from receiver.loop.tally import Tally
 from receiver.settings import Settings, parsing
 from receiver.settings.sensing import policy_name
+from receiver.workers import Workers
 
 # About what worker processes take to start, since each loads numba and the kernels.
 _WORKERS_START_S = 2.0

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from receiver.experiments import bagheri, changing_support, zahedi
 from receiver.experiments.output import make_folder
-from receiver.experiments.workers import Workers
+from receiver.workers import Workers
 
 
 def reproduce_all(folder: Path, quick: bool, seed: int, workers: Workers) -> Iterator[Path]:

@@ -11,7 +11,7 @@ from policy.packing import pack_lines
 from policy.sparse_support import SupportBelief
 from receiver.experiments.intervals import estimate, first_reach
 from receiver.experiments.output import Row, new_figure, plot_series, write_csv, write_figure
-from receiver.experiments.workers import Workers
+from receiver.workers import Workers
 
 LENGTH, LIKELY, LIBRARY_ROWS, MEASUREMENTS, LOOKAHEAD = 75, 16, 50, 8, 4
 SNRS_DB = range(0, 31, 5)

@@ -17,21 +17,22 @@ Floats = NDArray[np.float64]
 Levels = NDArray[np.float32]
 
 UNSENSED, UNKNOWN, IDLE, BUSY = range(4)
-_Count = Annotated[int, msgspec.Meta(ge=0, le=10**15)]
+Count = Annotated[int, msgspec.Meta(ge=0, le=10**15)]
 _Channel = Annotated[int, msgspec.Meta(ge=0, le=1 << 20)]
-_Seconds = Annotated[float, msgspec.Meta(ge=-1e11, le=1e11)]
-_LOUDEST_DB = 1000
+Seconds = Annotated[float, msgspec.Meta(ge=-1e11, le=1e11)]
+# A spreadsheet or pandas saves so long a number as 1.8E+18.
+TimeNs = Annotated[float, msgspec.Meta(ge=-1e19, le=1e19)]
+LOUDEST_DB = 1000
 
 
 class Slot(msgspec.Struct, tag_field="type", tag="decision", gc=False):
     """The part of a decision that a report needs. Its probabilities stay unparsed."""
 
     run: str
-    slot: _Count
-    # A spreadsheet or pandas saves so long a number as 1.8E+18.
-    time_ns: Annotated[float, msgspec.Meta(ge=-1e19, le=1e19)]
-    offset_s: _Seconds
-    duration_s: _Seconds
+    slot: Count
+    time_ns: TimeNs
+    offset_s: Seconds
+    duration_s: Seconds
     sensed: list[_Channel]
     idle: list[_Channel]
     busy: list[_Channel]
@@ -103,7 +104,7 @@ class Calls:
                 both = chain((slot.power_db for slot in slots), (slot.noise_db for slot in slots))
                 values = np.fromiter(chain.from_iterable(both), np.float64, 2 * len(where))
                 levels.reshape(2, -1)[:, where] = values.reshape(2, -1).clip(
-                    -_LOUDEST_DB, _LOUDEST_DB
+                    -LOUDEST_DB, LOUDEST_DB
                 )
         places = np.array([slot.slot for slot in slots]) + first_place
         statuses = [slot.status for slot in slots]

@@ -8,11 +8,11 @@ from receiver.occupancy.calls import BUSY, IDLE, UNKNOWN, UNSENSED, Calls, Float
 #: In a good slot a cell was measured and not called busy, or called busy. Where only busy could be
 #: called, it may have hidden a signal, or surely held one.
 NOT_BUSY, CALLED_BUSY, HIDDEN, SURE = range(4)
-_KINDS = np.arange(4, dtype=np.int8).reshape(4, 1, 1)
+_KINDS = np.arange(4, dtype=np.int8).reshape(4, 1)
 
 
-def kinds_of(calls: Calls) -> NDArray[np.int8]:
-    """Slots by channels; -1 for a cell that tells nothing."""
+def kinds_of(calls: Calls) -> NDArray[np.bool_]:
+    """Slots by kinds by channels. A cell that tells nothing is of none."""
     states, good = calls.states, calls.good[:, None]
     measured = (states == IDLE) | ((states == UNKNOWN) & ~np.isnan(calls.power_db))
     kinds = np.full(states.shape, -1, np.int8)
@@ -20,12 +20,7 @@ def kinds_of(calls: Calls) -> NDArray[np.int8]:
     if not good.all():
         rows, sure = calls.surely_busy()
         kinds[rows] = np.where(sure, SURE, np.where(states[rows] == UNSENSED, -1, HIDDEN))
-    return kinds
-
-
-def count(kinds: NDArray[np.int8]) -> Integers:
-    """Kinds by channels."""
-    return np.asarray((kinds == _KINDS).sum(axis=1))
+    return np.asarray(kinds[:, None] == _KINDS)
 
 
 def busy_and_all(counts: Integers) -> tuple[Floats, Floats]:

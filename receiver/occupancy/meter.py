@@ -9,7 +9,7 @@ import numpy as np
 
 from receiver.bus.messages import SCHEMA_VERSION, Decision, Occupancy, Run
 from receiver.occupancy.calls import IDLE, UNSENSED, Calls, Floats, Integers
-from receiver.occupancy.kinds import CALLED_BUSY, busy_and_all, count, kinds_of
+from receiver.occupancy.kinds import CALLED_BUSY, busy_and_all, kinds_of
 from receiver.occupancy.levels import LevelTotals
 from receiver.occupancy.succession import OCTAVES, Observations, Stretches, Succession, octave
 from receiver.status import Status
@@ -35,7 +35,7 @@ class _Interval:
         self.number, self.first, self.last = number, first, first
         self.statuses: Counter[Status] = Counter()
         self.kinds = np.zeros((4, channels), np.int64)
-        self.sensed, self.idle = np.zeros((2, channels), np.int64)
+        self.sensed, self.idle, self.granted = np.zeros((3, channels), np.int64)
         self.levels, self.stretches = LevelTotals(channels), Stretches(channels)
         self.transitions = np.zeros((channels, 4 * OCTAVES), np.int64)
 
@@ -54,6 +54,7 @@ class OccupancyMeter:
         self._succession = Succession(self._channels)
         self._interval: _Interval | None = None
         self._waiting: list[_Copy] = []
+        self._granted: list[int] = []
 
     def follow(self, decision: Decision) -> list[Occupancy]:
         """The messages that come after a decision: most often none."""
@@ -63,6 +64,7 @@ class OccupancyMeter:
             messages.append(self._close(self._interval, decision.slot))
         interval = self._interval = self._interval or _Interval(number, decision, self._channels)
         interval.last = decision
+        self._granted += decision.granted
         self._waiting.append(
             _Copy(
                 decision.slot,
@@ -92,9 +94,11 @@ class OccupancyMeter:
             return
         calls = Calls.of(slots, 0, np.empty(0), self._channels)
         interval.statuses.update(calls.statuses)
-        interval.kinds += count(kinds_of(calls))
+        interval.kinds += kinds_of(calls).sum(axis=0)
         interval.sensed += (calls.states != UNSENSED).sum(axis=0)
         interval.idle += (calls.states == IDLE).sum(axis=0)
+        interval.granted += np.bincount(np.array(self._granted, np.int64), None, self._channels)
+        self._granted.clear()
         interval.levels.add(calls.power_db, calls.noise_db)
         channels, distances, earlier, later = self._succession.follow(
             Observations.of(calls), interval.stretches
@@ -123,6 +127,7 @@ class OccupancyMeter:
             idle_s=self._seconds(interval.idle),
             sensed_s=self._seconds(interval.sensed),
             called_s=self._seconds(interval.idle + interval.kinds[CALLED_BUSY]),
+            granted_s=self._seconds(interval.granted),
             min_db=_decibels(levels.lowest),
             mean_db=_decibels(levels.mean_db),
             max_db=_decibels(levels.highest),
@@ -134,8 +139,8 @@ class OccupancyMeter:
         )
 
     def _seconds(self, slots: Floats | Integers) -> list[float]:
-        """To a hundredth of a slot or better."""
-        decimals = max(2 - math.floor(math.log10(self._slot_s)), 0)
+        """With enough decimals to tell the count of slots."""
+        decimals = max(-math.floor(math.log10(self._slot_s / 1.1)), 3)
         seconds: list[float] = (slots * self._slot_s).round(decimals).tolist()
         return seconds
 

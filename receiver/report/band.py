@@ -2,12 +2,14 @@
 
 import heapq
 from collections import Counter
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from receiver.bus.messages import Model
-from receiver.occupancy.calls import BUSY, IDLE, UNKNOWN, Calls, Slot
-from receiver.occupancy.kinds import count, kinds_of
+from receiver.occupancy.calls import BUSY, IDLE, UNKNOWN, Calls, Floats, Integers, Slot
+from receiver.occupancy.kinds import kinds_of
 from receiver.report.basis import Basis, Request
 from receiver.report.channels import ChannelTotals
 from receiver.report.emitters import Emissions
@@ -15,11 +17,14 @@ from receiver.report.levels import LevelDistribution
 from receiver.report.runs import HealthSeries, RunTotals
 from receiver.report.shares import Intervals, Timetable
 from receiver.report.spans import Spans
+from receiver.report.sums import Interval, Sums
 from receiver.report.waterfall import Waterfall
 from receiver.status import Status
 
 QUARTERS_A_DAY = 96
 _MOST_GAPS = 100
+# A spreadsheet keeps only the first six digits of `time_ns`.
+_SPREADSHEET_NS = 1e13
 
 
 class Band:
@@ -48,19 +53,9 @@ class Band:
         self._first_place = 0
 
     def add(self, slots: list[Slot], run: RunTotals) -> None:
-        first, continues = slots[0], run.id == self._run
-        if not continues:
-            self.totals.end_run()
-            self._run, self._first_place = run.id, self.span - first.slot
-        if run.id not in self.zeros_s:
-            run.first_place = self.span
-            # Undated runs follow each other.
-            start_s = first.time_ns / 1e9 - first.offset_s if self.basis.dated else self.end_s
-            self.zeros_s[run.id] = start_s
-        times_s = self.zeros_s[run.id] + np.array([slot.offset_s for slot in slots])
+        continues, times_s = self._place(slots, slots[0].slot, run)
         calls = Calls.of(slots, self._first_place, times_s, self.basis.channels)
-        self._find_gaps(calls, continues)
-        self.span, self.end_s = int(calls.places[-1]) + 1, times_s[-1] + self.basis.slot_s
+        self._advance(calls.places, times_s, 1, self.basis.slot_s, continues)
         self.statuses.update([slot.status for slot in slots])
         run.logged += len(slots)
         run.idle_calls += int(np.count_nonzero(calls.states == IDLE))
@@ -70,19 +65,71 @@ class Band:
         self.spans.add(calls)
         self.totals.add(calls, slots)
         self.levels.add_slots(calls.power_db, calls.noise_db)
-        self.counts += count(kinds := kinds_of(calls))
-        self.intervals.add_at(times_s, kinds)
+        self._count(times_s, kinds_of(calls), 0)
+
+    def add_sums(self, intervals: list[Interval], run: RunTotals) -> None:
+        continues, times_s = self._place(intervals, intervals[0].first_slot, run)
+        sums = Sums.of(intervals, self._first_place, slot_s := self.basis.slot_s)
+        durations_s = np.array([each.duration_s for each in intervals])
+        self._advance(sums.places, times_s, sums.slots, durations_s, continues)
+        within_s = durations_s - sums.slots * slot_s
+        self._note_gaps(within_s, sums.places, True)
+        self.statuses += Counter(dict(zip(Status, sums.statuses.sum(axis=0).tolist(), strict=True)))
+        run.logged += int(sums.statuses.sum())
+        run.idle_calls += int(sums.idle.sum())
+        run.busy_calls += int(sums.busy.sum())
+        self.unknown += int((sums.sensed - sums.idle - sums.busy).clip(0).sum())
+        self.waterfall.add_sums(sums, times_s)
+        self.spans.add_sums(sums)
+        self.totals.add_sums(sums)
+        self.levels.add(sums.mean_db, sums.noise_db, sums.sensed)
+        self.levels.reach(sums.min_db, sums.max_db)
+        self._count(times_s, sums.kinds, float(np.median(durations_s)) - 2 * slot_s)
+
+    def _place(
+        self, records: list[Slot] | list[Interval], first_slot: int, run: RunTotals
+    ) -> tuple[bool, Floats]:
+        """Whether they continue the run before them, and their times on the report's clock."""
+        first, continues = records[0], run.id == self._run
+        if not continues:
+            self.totals.end_run()
+            self._run, self._first_place = run.id, self.span - first_slot
+        if run.id not in self.zeros_s:
+            run.first_place = self.span
+            # Undated runs follow each other.
+            start_s = first.time_ns / 1e9 - first.offset_s if self.basis.dated else self.end_s
+            self.zeros_s[run.id] = start_s
+        times_ns = np.array([each.time_ns for each in records])
+        # The clock may have been set in mid-run, which the offsets do not show.
+        if self.basis.dated and (times_ns % _SPREADSHEET_NS).any():
+            return continues, times_ns / 1e9
+        return continues, self.zeros_s[run.id] + np.array([each.offset_s for each in records])
+
+    def _count(self, times_s: Floats, kinds: NDArray[Any], each_s: float) -> None:
+        self.counts += kinds.sum(axis=0)
+        self.intervals.add_at(times_s, kinds, each_s)
         if self.basis.dated:
             self.quarters.add((times_s // 900).astype(np.int64) % QUARTERS_A_DAY, kinds)
 
-    def _find_gaps(self, calls: Calls, continues: bool) -> None:
+    def _advance(
+        self,
+        places: Integers,
+        times_s: Floats,
+        slots: Integers | int,
+        durations_s: Floats | float,
+        continues: bool,
+    ) -> None:
+        ends, ends_s = places + slots, times_s + durations_s
+        late_s = times_s - np.append(self.end_s if self.span else times_s[0], ends_s[:-1])
+        late_s -= (places - np.append(self.span, ends[:-1])) * self.basis.slot_s
+        self._note_gaps(late_s, places, continues)
+        self.span, self.end_s = int(ends[-1]), float(ends_s[-1])
+
+    def _note_gaps(self, late_s: Floats, places: Integers, continues: bool) -> None:
         basis, slot_s = self.basis, self.basis.slot_s
-        before_s = self.end_s - slot_s if self.span else calls.times_s[0]
-        late_s = np.diff(calls.times_s, prepend=before_s)
-        late_s -= np.diff(calls.places, prepend=self.span - 1) * slot_s
         # A survey's clock may count whole seconds, and sweeps and hops take uneven times.
         least_s = max(2 * slot_s, 1.0) if basis.surveyed or basis.hops else slot_s / 2
         for row in np.flatnonzero(late_s > least_s).tolist():
             self.gaps_s += float(late_s[row]) * (continues or row > 0)
             push = heapq.heappush if len(self.gaps) < _MOST_GAPS else heapq.heappushpop
-            push(self.gaps, (float(late_s[row]), int(calls.places[row])))
+            push(self.gaps, (float(late_s[row]), int(places[row])))

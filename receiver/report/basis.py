@@ -18,6 +18,9 @@ class Request:
     interval_s: float | None = None
     #: The start of the ids of the runs to take.
     run: str = ""
+    #: Where several files are sensed: so many processes, or a Dask cluster.
+    jobs: int | None = None
+    dask_address: str | None = None
 
 
 def _number(value: object) -> float | None:

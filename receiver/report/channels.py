@@ -8,6 +8,7 @@ import numpy as np
 from receiver.occupancy.calls import BUSY, IDLE, UNKNOWN, Calls, Floats, Integers, Slot
 from receiver.occupancy.succession import Observations, Stretches, Succession
 from receiver.report.occupancy import Transitions
+from receiver.report.sums import Sums
 from receiver.status import Status
 
 _read_chances = msgspec.json.Decoder(list[float]).decode
@@ -36,6 +37,14 @@ class ChannelTotals:
         seen = Observations.of(calls)
         self._count_overloads(calls, slots, seen)
         self.transitions.add(*self._succession.follow(seen, self._ended))
+
+    def add_sums(self, sums: Sums) -> None:
+        self.idle_calls += sums.idle.sum(axis=0)
+        self.busy_calls += sums.busy.sum(axis=0)
+        self.undecided += (sums.sensed - sums.idle - sums.busy).clip(0).sum(axis=0)
+        self.stretches += sums.stretches
+        np.maximum(self.longest_stretch, sums.longest_stretch, out=self.longest_stretch)
+        self.transitions.add_octaves(sums.transitions)
 
     def end_run(self) -> None:
         self._succession.end(self._ended)

@@ -4,12 +4,13 @@ from dataclasses import dataclass, field
 
 import msgspec
 
-from receiver.bus.messages import Emission, Event, Gap, Health, Message, Occupancy, Run, Summary
+from receiver.bus.messages import Emission, Event, Gap, Health, Message, Run, Summary
 from receiver.errors import InputError
 from receiver.occupancy.calls import Slot
 from receiver.report.band import Band
 from receiver.report.basis import Basis, Request
 from receiver.report.runs import RunTotals
+from receiver.report.sums import Interval
 
 _CHUNK_BYTES, _CHUNK_CELLS = 2_000_000, 1_000_000
 _MOST_EARLY_BYTES = 64_000_000
@@ -20,7 +21,7 @@ _MOST_LEADING_DAMAGE = 1000
 
 # Not strict, because pandas saves a whole number as 7.0 in a column that has empty cells.
 _read = msgspec.json.Decoder(
-    Run | Slot | Event | Emission | Occupancy | Health | Summary | Gap, strict=False
+    Run | Slot | Event | Emission | Interval | Health | Summary | Gap, strict=False
 ).decode
 
 
@@ -34,7 +35,10 @@ class Digest:
     _band_of: dict[str, Band] = field(default_factory=dict)
     _run: RunTotals = field(default_factory=lambda: RunTotals(""))
     _chunk: list[Slot] = field(default_factory=list)
+    _intervals: list[Interval] = field(default_factory=list)
     _chunk_bytes: int = 0
+    #: Whether the latest slot was one that another log had already given.
+    _repeating: bool = False
 
     @property
     def is_hopeless(self) -> bool:
@@ -46,7 +50,7 @@ class Digest:
     def take(self, record: bytes) -> None:
         # There may be several to a slot, and they are only counted.
         if record.startswith(_EVENT_START):
-            self._run.events += 1
+            self._run.events += not self._repeating
             return
         try:
             message = _read(record)
@@ -55,25 +59,48 @@ class Digest:
             return
         if message.run != self._run.id:
             self._flush()
+            self._repeating = False
             self._run = self._runs.setdefault(message.run, RunTotals(message.run))
         run = self._run
         if not run.id.startswith(self.request.run):
             return
         if isinstance(message, Slot):
-            if message.slot >= run.next_slot:
+            self._repeating = message.slot < run.next_slot
+            if not self._repeating:
+                if self._intervals:
+                    self._flush()
+                run.begin_at(message.slot)
                 run.next_slot = message.slot + 1
                 self._chunk.append(message)
                 self._chunk_bytes += len(record)
             # A listener that joined late may have logged decisions before their `run`.
             if self._chunk_bytes > (_CHUNK_BYTES if run.id in self._band_of else _MOST_EARLY_BYTES):
                 self._flush()
+        elif isinstance(message, Interval):
+            self._take_interval(message, run, len(record))
         elif isinstance(message, Event):
-            run.events += 1
+            run.events += not self._repeating
         elif isinstance(message, Emission):
-            if band := self._band_of.get(run.id):
+            if (band := self._band_of.get(run.id)) and message.sequence > run.last_emission:
+                run.last_emission = message.sequence
                 band.emissions.add(message)
-        elif not isinstance(message, Occupancy):
+        elif not (self._repeating and isinstance(message, Health)):
             self._note(message, run)
+
+    def _take_interval(self, interval: Interval, run: RunTotals, size: int) -> None:
+        """It counts only where its decisions were not logged."""
+        if interval.first_slot < run.next_slot:
+            return
+        band = self._band_of.get(run.id)
+        if not band or band.basis.channels != interval.channels or not band.basis.slot_s > 0:
+            self.damaged += 1
+            return
+        if self._chunk or self._chunk_bytes > _CHUNK_BYTES:
+            self._flush()
+        run.begin_at(interval.first_slot)
+        run.next_slot = interval.first_slot + interval.slots
+        self._intervals.append(interval)
+        self._chunk_bytes += size
 
     def finish(self) -> None:
         self._flush()
@@ -84,10 +111,13 @@ class Digest:
         if not self.bands:
             unread = f", only {self.damaged:,} records that cannot be read" * bool(self.damaged)
             raise InputError(
-                f"{self.name} holds no decisions{unread}; give a log written with --log"
+                f"{self.name} holds no decisions{unread}; give a log written with --log, "
+                "and with decision or occupancy in any --log-only"
             )
         for band in self.bands.values():
             band.totals.end_run()
+        for run in self._runs.values():
+            run.slots -= run.first_slot or 0
 
     def _note(self, message: Run | Health | Summary | Gap, run: RunTotals) -> None:
         if isinstance(message, Run):
@@ -97,6 +127,7 @@ class Digest:
                 self._join(run, Basis.of(message))
             return
         if isinstance(message, Gap):
+            run.begin_at(message.first_slot)
             run.slots = max(run.slots, message.last_slot + 1)
             return
         known_band = self._band_of.get(run.id)
@@ -125,13 +156,15 @@ class Digest:
         return band
 
     def _flush(self) -> None:
-        if not (chunk := self._chunk):
-            return
-        first, run = chunk[0], self._run
-        band = self._band_of.get(run.id) or self._join(run, Basis(first.channels, first.duration_s))
+        chunk, intervals, run = self._chunk, self._intervals, self._run
+        if intervals:
+            self._band_of[run.id].add_sums(intervals, run)
+        elif chunk:
+            first = chunk[0]
+            band = self._band_of.get(run.id)
+            band = band or self._join(run, Basis(first.channels, first.duration_s))
+            step = max(1, _CHUNK_CELLS // band.basis.channels)
+            for start in range(0, len(chunk), step):
+                band.add(chunk[start : start + step], run)
         run.slots = max(run.slots, run.next_slot)
-        step = max(1, _CHUNK_CELLS // band.basis.channels)
-        for start in range(0, len(chunk), step):
-            band.add(chunk[start : start + step], run)
-        chunk.clear()
-        self._chunk_bytes = 0
+        self._chunk, self._intervals, self._chunk_bytes = [], [], 0

@@ -58,12 +58,15 @@ class Emissions:
     def describe(
         self, basis: Basis, zeros_s: Mapping[str, float]
     ) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
-        """The emissions in order of time, and their sources. `zeros_s` dates each run's offsets."""
+        """The emissions in order of time, and their sources. `zeros_s` places undated runs."""
+
+        def start_s(each: Emission) -> float:
+            return each.time_ns / 1e9 if basis.dated else zeros_s[each.run] + each.offset_s
+
         while self._open:
             self._keep(self._open.popitem()[1])
         rows = [
-            {"start_s": round(zeros_s[each.run] + each.offset_s, 6)}
-            | {name: getattr(each, name) for name in _FIELDS}
+            {"start_s": round(start_s(each), 6)} | {name: getattr(each, name) for name in _FIELDS}
             for _, _, each in sorted(self._kept, reverse=True)
             if each.run in zeros_s
         ]

@@ -56,6 +56,14 @@ class Transitions:
     ) -> None:
         np.add.at(self._counts.reshape(-1), _cells(channels, distances, earlier) + later, 1.0)
 
+    def add_octaves(self, counts: Integers) -> None:
+        """As an `occupancy` message has them. Each distance is taken as its octave's middle."""
+        by_octave = counts.reshape(len(counts), -1, 2, 2)
+        lowest = 2.0 ** np.arange(by_octave.shape[1])
+        bins = _EDGES.searchsorted(np.sqrt(lowest * (2 * lowest - 1)).round(), "right") - 1
+        for octave in np.flatnonzero(by_octave.any(axis=(0, 2, 3))):
+            self._counts[:, bins[octave]] += by_octave[:, octave]
+
     def add_overloads(
         self,
         channels: Integers,

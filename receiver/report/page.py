@@ -1,7 +1,7 @@
 """Writes the report: a page, or its table of channels."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -9,25 +9,28 @@ from typing import Any
 from receiver.dashboard.pages import render
 from receiver.errors import InputError
 from receiver.report.basis import Request
+from receiver.report.finding import TABLE_MARK
 from receiver.report.reading import read
 from receiver.report.table import channel_table
 from receiver.report.view import band_view, numbers
 from receiver.saving import saving
 
-_PAGE_MARK, _TABLE_MARK = b"mabcss report</title>", b"channel,frequency_hz,occupancy,"
+_PAGE_MARK = b"mabcss report</title>"
 
 
 def write_report(
-    path: Path,
+    paths: Path | Sequence[Path],
     out: Path | None,
     request: Request | None = None,
     options: Mapping[str, Any] | None = None,
 ) -> Path:
+    paths = [paths] if isinstance(paths, Path) else paths
+    path = paths[0] if len(paths) == 1 else Path("report")
     out = _checked(path, out)
     if out.suffix.lower() == ".csv":
-        content = _table(path, request or Request(), options or {})
+        content = _table(paths, request or Request(), options or {})
     else:
-        content = render("report.html", name=path.name, report=describe(path, request, options))
+        content = render("report.html", name=path.name, report=describe(paths, request, options))
     with saving(out) as file:
         file.write(content)
     return out
@@ -43,7 +46,7 @@ def _checked(path: Path, out: Path | None) -> Path:
             raise InputError(f"{out} exists and is not a report; name the page with --out")
     elif out.suffix.lower() not in (".html", ".htm", ".csv"):
         raise InputError(f"--out {out} must end in .html or .csv")
-    elif out.suffix.lower() == ".csv" and _holds_something_else(out, _TABLE_MARK):
+    elif out.suffix.lower() == ".csv" and _holds_something_else(out, TABLE_MARK):
         raise InputError(f"{out} exists and is not a report's table; give another --out")
     elif not out.parent.is_dir():
         raise InputError(f"cannot write {out}: there is no such folder; check --out")
@@ -60,10 +63,12 @@ def _holds_something_else(path: Path, mark: bytes) -> bool:
 
 
 def describe(
-    path: Path, request: Request | None = None, options: Mapping[str, Any] | None = None
+    paths: Path | Sequence[Path],
+    request: Request | None = None,
+    options: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
     """Everything that the page shows."""
-    digest, notices = read(path, request := request or Request(), options or {})
+    digest, notices = read(paths, request := request or Request(), options or {})
     return {
         "damaged": digest.damaged,
         "notices": notices,
@@ -72,9 +77,9 @@ def describe(
     }
 
 
-def _table(path: Path, request: Request, options: Mapping[str, Any]) -> bytes:
+def _table(paths: Sequence[Path], request: Request, options: Mapping[str, Any]) -> bytes:
     """Numbers only. The bands of a log follow each other, and the last column counts them."""
-    tables = list(map(channel_table, read(path, request, options)[0].bands.values()))
+    tables = list(map(channel_table, read(paths, request, options)[0].bands.values()))
     lines = [",".join([*tables[0], "band"])]
     for number, table in enumerate(tables):
         for row in zip(*map(numbers, table.values()), strict=True):

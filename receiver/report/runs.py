@@ -27,7 +27,14 @@ class RunTotals:
     ended: str = "no summary"
     error: str | None = None
     score: Score | None = None
+    #: Slots before the first that the logs name are in other files, and were not lost.
+    first_slot: int | None = None
     next_slot: int = 0
+    last_emission: int = -1
+
+    def begin_at(self, slot: int) -> None:
+        if self.first_slot is None:
+            self.first_slot = slot
 
 
 class HealthSeries:

@@ -1,10 +1,11 @@
 """The counts of cells in parts of the time."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
 from receiver.occupancy.calls import Floats, Integers
-from receiver.occupancy.kinds import count
 
 # Each divides the next, so that intervals can be merged as a log grows.
 _ROUND_S = (
@@ -21,10 +22,11 @@ class Timetable:
     def __init__(self) -> None:
         self.counts: dict[int, Integers] = {}
 
-    def add(self, numbers: Integers, kinds: NDArray[np.int8]) -> None:
+    def add(self, numbers: Integers, kinds: NDArray[Any]) -> None:
+        """`kinds` is times by kinds by channels."""
         starts = np.flatnonzero(np.diff(numbers, prepend=numbers[0] - 1))
         for number, part in zip(numbers[starts].tolist(), np.split(kinds, starts[1:]), strict=True):
-            self._credit(number, count(part))
+            self._credit(number, part.sum(axis=0))
 
     def merge(self, factor: int) -> None:
         parts, self.counts = self.counts, {}
@@ -44,10 +46,12 @@ class Intervals(Timetable):
         self.length_s = asked_s or next((s for s in _ROUND_S if s >= least_s), _ROUND_S[-1])
         self._most = min(_MOST_INTERVALS if asked_s else _USUAL_INTERVALS, _MOST_CELLS // channels)
 
-    def add_at(self, times_s: Floats, kinds: NDArray[np.int8]) -> None:
+    def add_at(self, times_s: Floats, kinds: NDArray[Any], least_s: float = 0) -> None:
+        """`least_s` is how long each of the times lasts."""
         # The nudge keeps a slot that starts on a border from being rounded to the interval before.
         numbers = np.floor(times_s / self.length_s + 1e-9).astype(np.int64)
-        while len(self.counts.keys() | set(numbers.tolist())) > max(self._most, 2):
+        most = max(self._most, 2)
+        while self.length_s < least_s or len(self.counts.keys() | set(numbers.tolist())) > most:
             factor = 2
             if self.length_s in _ROUND_S[:-1]:
                 longer_s = _ROUND_S[_ROUND_S.index(self.length_s) + 1]

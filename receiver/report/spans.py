@@ -9,6 +9,7 @@ from receiver.errors import InputError
 from receiver.occupancy.calls import IDLE, Calls, Floats, Integers
 from receiver.occupancy.kinds import ratio
 from receiver.report.basis import Basis
+from receiver.report.sums import Sums
 
 _BEST = 10
 # A busy neighbour spoils a link only at times, so its occupancy counts by this share.
@@ -44,6 +45,13 @@ class Spans:
         below = np.zeros((len(calls.states), calls.states.shape[1] + 1), np.int32)
         np.cumsum(calls.states != IDLE, axis=1, out=below[:, 1:])
         self._clear += (below[:, self._end] == below[:, self._first]).sum(axis=0)
+
+    def add_sums(self, sums: Sums) -> None:
+        """At worst, no two of a span's channels lacked an idle call in the same slot."""
+        below = np.zeros((len(sums.slots), sums.idle.shape[1] + 1), np.int64)
+        np.cumsum(sums.slots[:, None] - sums.idle, axis=1, out=below[:, 1:])
+        lacking = below[:, self._end] - below[:, self._first]
+        self._clear += (sums.slots[:, None] - lacking).clip(0).sum(axis=0)
 
     def _beside(self, at_most: Floats, reach: Integers) -> Floats:
         """The mean of so many channels on the worse side. What was not sensed may be busy."""

@@ -3,7 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from receiver.occupancy.calls import BUSY, IDLE, UNKNOWN, Calls, Levels
+from receiver.occupancy.calls import BUSY, IDLE, UNKNOWN, Calls, Floats, Integers, Levels
+from receiver.occupancy.kinds import CALLED_BUSY
+from receiver.report.sums import Sums
 
 _MOST_ROWS, _MOST_CELLS = 400, 2_400_000
 _LAYERS = np.array([UNKNOWN, IDLE, BUSY], np.uint8).reshape(3, 1, 1)
@@ -27,7 +29,23 @@ class Waterfall:
             self._counts[row] += (calls.states[start:end] == _LAYERS).sum(axis=1, dtype=np.int32)
             highest = np.fmax.reduce(calls.power_db[start:end])
             np.fmax(self._power_db[row], highest, out=self._power_db[row])
-        times_s = calls.times_s[starts]
+        self._reach(rows, calls.times_s[starts])
+
+    def add_sums(self, sums: Sums, times_s: Floats) -> None:
+        """A row is at least as long as an interval, so that none is left blank between two."""
+        end = sums.places[-1] + sums.slots[-1]
+        while sums.slots.max() > self.slots_a_row or end > len(self._counts) * self.slots_a_row:
+            self._halve()
+        rows = (sums.places + sums.slots // 2) // self.slots_a_row
+        busy = np.maximum(sums.busy, sums.kinds[:, CALLED_BUSY])
+        layers = (sums.sensed - sums.idle - busy).clip(0), sums.idle, busy
+        starts = np.flatnonzero(np.diff(rows, prepend=-1))
+        rows = rows[starts]
+        self._counts[rows] += np.add.reduceat(np.stack(layers, axis=1), starts)
+        self._power_db[rows] = np.fmax(self._power_db[rows], np.fmax.reduceat(sums.max_db, starts))
+        self._reach(rows, times_s[starts])
+
+    def _reach(self, rows: Integers, times_s: Floats) -> None:
         self._times_s[rows] = np.where(np.isnan(self._times_s[rows]), times_s, self._times_s[rows])
         self._rows_used = int(rows[-1]) + 1
 

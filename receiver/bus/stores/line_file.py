@@ -1,11 +1,13 @@
 """A file of one record a line, which only ever grows by whole lines."""
 
+import gzip
 import mmap
 import os
 from codecs import BOM_UTF8
 from collections.abc import Callable, Generator, Iterator
 from functools import partial
 from pathlib import Path
+from typing import BinaryIO
 
 import msgspec
 
@@ -76,8 +78,12 @@ def is_json(text: bytes) -> bool:
     return True
 
 
+def open_text(path: Path) -> BinaryIO | gzip.GzipFile:
+    return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb", buffering=1 << 20)
+
+
 def read_lines(path: Path) -> Iterator[bytes]:
-    with path.open("rb", buffering=1 << 20) as file:
+    with open_text(path) as file:
         lines = iter(partial(file.readline, _LONGEST_LINE_BYTES), b"")
         # An editor may have added a byte-order mark.
         if file.read(len(BOM_UTF8)) != BOM_UTF8:

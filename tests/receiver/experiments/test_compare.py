@@ -11,7 +11,7 @@ from channel_emulator.signals import render_iq
 from receiver import InputError
 from receiver.experiments.comparison import compare
 from receiver.experiments.grid import grid
-from receiver.experiments.workers import Workers
+from receiver.workers import Workers
 from tests.support import MABCSS, free_endpoint, mabcss, read_csv, receive
 
 SLOW_POLICY = """

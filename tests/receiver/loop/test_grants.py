@@ -11,8 +11,8 @@ from receiver.bus.messages import Decision, decode
 from receiver.cli.wording import summary_lines
 from receiver.errors import InputError
 from receiver.experiments.comparison import compare
-from receiver.experiments.workers import Workers
 from receiver.settings import Settings
+from receiver.workers import Workers
 from tests.forecast_support import (
     SURVEYS,
     cells,

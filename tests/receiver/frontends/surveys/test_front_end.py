@@ -8,7 +8,7 @@ from receiver import InputError
 from receiver.cli.wording import run_lines
 from receiver.experiments.comparison import compare
 from receiver.experiments.grid import grid
-from receiver.experiments.workers import Workers
+from receiver.workers import Workers
 from tests.receiver.frontends.surveys.support import (
     BUSY,
     log,

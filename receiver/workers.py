@@ -2,11 +2,11 @@
 
 import signal
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from joblib import Parallel, delayed, parallel_config
 from rich.console import Console
@@ -25,6 +25,14 @@ class Workers:
 
     def run(self, title: str, tasks: Sequence[Callable[[], _Result]]) -> list[_Result]:
         """The tasks' results, in order. Each task must bring its own seed."""
+        with self.results(title, tasks) as results:
+            return list(results)
+
+    @contextmanager
+    def results(
+        self, title: str, tasks: Sequence[Callable[[], _Result]]
+    ) -> Iterator[Iterable[_Result]]:
+        """The same, one by one as they are ready."""
         with ExitStack() as stack:
             if self.dask_address is not None:
                 stack.enter_context(_connect(self.dask_address))
@@ -34,7 +42,8 @@ class Workers:
             parallel = Parallel(self.jobs or -1, return_as="generator")
             try:
                 results = stack.enter_context(closing(parallel(delayed(task)() for task in tasks)))
-                return list(track(results, title, len(tasks), console=Console(stderr=True)))
+                shown = track(results, title, len(tasks), console=Console(stderr=True))
+                yield stack.enter_context(closing(cast(Generator[_Result, None, None], shown)))
             except TimeoutError:
                 raise RunError("the Dask cluster has no workers; start some") from None
             except BrokenExecutor:
