@@ -93,7 +93,11 @@ def _claim(descriptor: int, path: Path) -> None:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
             return
         time.sleep(_BETWEEN_CLAIMS_S)
-    raise InputError(f"another mabcss is writing {path}; give --log another file")
+    raise another_writer(path)
+
+
+def another_writer(path: Path) -> InputError:
+    return InputError(f"another mabcss is writing {path}; give --log another file")
 
 
 def _start_mender(path: Path, resources: ExitStack) -> None:

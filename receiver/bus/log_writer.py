@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 
 from receiver.bus import parts
-from receiver.bus.log_file import LogFile
+from receiver.bus.log_file import LogFile, another_writer
 from receiver.bus.messages import TOPICS, Emission, Gap, Message, Run, Summary, decode
 from receiver.bus.stores.interfaces import Batch, EmptiedError
 from receiver.notices import notice
@@ -35,6 +35,9 @@ class LogWriter:
         self._file = LogFile(path, retention.file_bytes)
         self.batch_s = self._file.store.batch_s
         try:
+            # The holder of that file's lock may have given it up by rotating.
+            if retention.rotates and parts.parts_of(self._path)[-1:] != [path]:
+                raise another_writer(self._path)
             self._take_stock()
         except BaseException:
             self.close()

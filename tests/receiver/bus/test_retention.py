@@ -6,6 +6,7 @@ import shutil
 import sqlite3
 import subprocess
 import sys
+import threading
 import time
 from contextlib import closing
 
@@ -108,9 +109,12 @@ def test_the_limit_holds_at_all_times_and_spares_other_files(tmp_path, suffix, s
 
 def test_a_rotated_log_has_one_writer(tmp_path, sent):
     with closing(Log(path := tmp_path / "a.jsonl", retention := Retention(period_s=1))) as log:
-        write(log, sent[:2000])
+        write(log, sent[:2])
+        rotating = threading.Timer(0.2, write, [log, sent[2:2000]])
+        rotating.start()
         with pytest.raises(InputError, match="another"):
             Log(path, retention)
+        rotating.join()
 
 
 def test_a_reader_of_a_database_keeps_no_record_from_a_finished_file(tmp_path, sent):
