@@ -158,9 +158,6 @@ class LearnedBelief:
         self.ratios: Floats = self._notes[_RATIO]
         self._bad_luck, self._rested, self._all_wake = 1.0, 0, True
         self.resume(self.fit, self.shared)
-        # Compiled now, and not in the first slot.
-        nothing = self.fit[:0], self._idle, self._band.copy(), self._notes, self.belief
-        _advance(*nothing, np.empty(0, np.int64), np.empty(0), 0, True)
 
     def resume(self, fit: Floats, shared: Floats) -> None:
         """Start from these chains, with each channel's present state unknown."""

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from policy.belief import CERTAIN
 from policy.forecast import averaging, leaders, periods
 from policy.forecast.contexts import lapsed, write_contexts
 from policy.forecast.history import new_history, observe
@@ -11,7 +12,6 @@ from policy.learning import LearnedBelief
 
 # A daily cycle is learned in parts of a quarter of an hour.
 _DAY_PART_S, _DAY_PARTS = 900.0, 96
-_NO_CHANNELS = np.empty(0, np.int64)
 
 
 class Forecaster:
@@ -30,10 +30,6 @@ class Forecaster:
         self._chain, self._due = self.history["chain"], self.history["due"]
         self._scratch = Forecasts.of(channels), np.zeros((channels, 2))[:, 0]
         self._chain_odds, self._listed = 1.0, np.empty(channels, np.int64)
-        # Compiled now, and not in the first slot.
-        averaging.weigh_models(self.history[:0], np.empty(0), np.empty(0), 1.0)
-        observe(self.history[:0], np.empty(0), np.empty(0), 0.0, 1.0, _NO_CHANNELS)
-        self._add_bursts(_NO_CHANNELS)
         self.refresh()
 
     @property
@@ -112,3 +108,13 @@ class Forecaster:
             self.predictor.predict(forecasts, channels, self._chain)
         self.belief: Floats = np.empty(len(history))
         averaging.blend(history, forecasts.chance, self.belief)
+
+
+def _compile() -> None:
+    # With one channel, numba would take the strided arrays for another type.
+    forecaster = Forecaster(2, 1.0)
+    forecaster.update(np.zeros(1, np.int64), np.array([CERTAIN]))
+    forecaster.promise(forecaster.belief)
+
+
+_compile()

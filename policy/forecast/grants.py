@@ -160,10 +160,6 @@ class Grants:
         self._ranks = np.empty(channels, np.int64)
         # Strided as the forecaster's are, so that both use one compiled form of each kernel.
         self._due, self._prior, self._trials, self._busy_trials = np.zeros((channels, 4)).T
-        # Compiled now, and not in the first slot.
-        self.grant(np.empty(0, np.int64))
-        self._settle_until(math.inf)
-        _unpack(self._ranks[:0], *_NO_GRANTS)
 
     @property
     def audit(self) -> dict[str, float]:
@@ -210,3 +206,12 @@ class Grants:
                 self._trials[idle], self._busy_trials[idle] = weight, weight * risks[_COLLIDED]
                 self.predictor.learn(forecasts, idle, self._trials, self._busy_trials)
                 self._spare.append(forecasts)
+
+
+def _compile() -> None:
+    grants = Grants(Forecaster(2, 1.0), 1, 1.0)
+    grants.grant(np.zeros(1, np.int64))
+    grants.seek(1.0)
+
+
+_compile()

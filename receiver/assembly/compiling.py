@@ -11,7 +11,9 @@ from receiver.own_python import start_python
 
 # Importing a module compiles its kernels into the cache. A run needs these last, and in the
 # opposite order, so the two processes meet in the middle.
-_MODULES = "receiver.loop.pipeline, policy.forecast.grants, policy.policies"
+_MODULES = (
+    "receiver.emissions.tracker, receiver.loop.pipeline, policy.forecast.grants, policy.policies"
+)
 _FOR_SAMPLES = "receiver.emissions.extent, "
 
 

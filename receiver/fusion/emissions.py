@@ -9,7 +9,7 @@ from msgspec import structs
 
 from receiver.bus.messages import Decision, Emission, Run
 from receiver.emissions.channels import channel_edges
-from receiver.emissions.tracker import LONG_S, report_interval_s
+from receiver.emissions.track import LONG_S, report_interval_s
 from receiver.fusion.layout import Links
 
 # A report this many times as wide as another is of another signal.

@@ -4,18 +4,21 @@ import os
 import time
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack, closing, suppress
+from typing import TYPE_CHECKING
 
 from receiver.bus.access import check_reach
 from receiver.bus.log import Log
 from receiver.bus.log_file import store_for
 from receiver.bus.messages import Addresses, Message, Sink, encode
 from receiver.bus.publisher import Publisher
-from receiver.emissions.tracker import Tracker
 from receiver.errors import InputError, RunError
 from receiver.frontends.interfaces import FrontEnd
 from receiver.settings import Settings
 from receiver.settings.parsing import expand_home
 from receiver.settings.retention import Retention
+
+if TYPE_CHECKING:
+    from receiver.emissions.tracker import Tracker
 
 _POLL_S = 0.01
 # A subscriber asks for its topics one by one.
@@ -61,7 +64,7 @@ class Outputs:
         settings = self._settings
         return bool(self._sinks or settings.log or settings.record or settings.clips)
 
-    def open_files(self, front_end: FrontEnd, tracker: Tracker | None) -> None:
+    def open_files(self, front_end: FrontEnd, tracker: "Tracker | None") -> None:
         # First, since it alone takes its files back if what follows is refused.
         if self._settings.record:
             from receiver.recorder.recorder import Recorder

@@ -126,6 +126,8 @@ class Pipeline:
     def decide(self, number: int, start_time_ns: int) -> Decision:
         found, truth = self._found, self._first_dwell.truth
         p_busy, idle, busy = self._calls()
+        #: The latest decision's calls and levels, as arrays.
+        self.calls = found.channels, found.power, found.noise, idle, busy
         self._judge.end_slot(found.status is Status.OVERLOADED)
         self.tracker.update(found.channels, found.learned)
         if self.tracker is not self._grants.forecaster:

@@ -26,7 +26,6 @@ from receiver.bus.messages import (
     Sink,
     Summary,
 )
-from receiver.emissions.tracker import Tracker
 from receiver.frontends.opening import open_front_end
 from receiver.frontends.soapy import reconnect
 from receiver.loop import second_core
@@ -102,8 +101,11 @@ class Receiver:
             self._model = parts.open_model(settings, band, policy, grants, levels)
             self._events = EventDetector(band.frequencies_hz, settings.event_hold)
             # The emulator's signals fill whole channels and slots, which events already describe.
-            wanted = self._outputs.has_readers and not settings.emulated
-            self._tracker = Tracker(band, can, settings, self._events.number) if wanted else None
+            self._tracker = None
+            if self._outputs.has_readers and not settings.emulated:
+                from receiver.emissions.tracker import Tracker
+
+                self._tracker = Tracker(band, can, settings, self._events.number)
             self._outputs.open_files(self._front_end, self._tracker)
             if unmixed and not ahead and band.stream.rereadable and can.branches == band.channels:
                 from receiver.loop.read_ahead import read_ahead
@@ -208,7 +210,8 @@ class Receiver:
             if self._visits:
                 self._visits.add(decision)
             events = self._events.follow(decision)
-            emissions = self._tracker.follow(decision, dwell) if self._tracker else ()
+            calls = self._pipeline.calls
+            emissions = self._tracker.follow(decision, calls, dwell) if self._tracker else ()
             emit(decision, *events, *emissions)
             if self._meter and (summed := self._meter.follow(decision)):
                 emit(*summed)

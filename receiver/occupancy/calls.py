@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from receiver.emissions.sightings import above_products
+from receiver.emissions.clipping import above_products
 from receiver.status import Status
 
 Integers = NDArray[np.int64]

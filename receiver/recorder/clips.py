@@ -3,6 +3,7 @@
 import math
 import os
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 import numpy as np
@@ -10,7 +11,6 @@ from numpy.typing import NDArray
 
 from receiver.bus.messages import Decision, Emission, Message, Run, Summary
 from receiver.emissions.track import Track
-from receiver.emissions.tracker import Tracker
 from receiver.errors import InputError, RunError
 from receiver.frontends.interfaces import FrontEnd
 from receiver.notices import notice
@@ -21,6 +21,9 @@ from receiver.recorder.ring import Ring
 from receiver.saving import draft_of
 from receiver.settings import Settings
 from receiver.settings.parsing import expand_home
+
+if TYPE_CHECKING:
+    from receiver.emissions.tracker import Tracker
 
 _SAMPLE_BYTES, _META_BYTES = 8, 1024
 # Decoders learn the noise from this many of a clip's samples before its signal, and see the signal
@@ -55,7 +58,7 @@ class _Clip:
 class Clips:
     """Nothing that was in the folder is changed. At the limit, no more is saved."""
 
-    def __init__(self, settings: Settings, front_end: FrontEnd, tracker: Tracker | None) -> None:
+    def __init__(self, settings: Settings, front_end: FrontEnd, tracker: "Tracker | None") -> None:
         if (tap := front_end.capabilities.tap) is None or tracker is None:
             raise unrecordable("--clips")
         self._folder, band = expand_home(str(settings.clips)), front_end.band
@@ -94,7 +97,9 @@ class Clips:
             case Decision():
                 self._zero_ns = message.time_ns - round(message.offset_s * 1e9)
                 for track in self._tracker.sighted:
-                    if track.id not in self._clips and not self._is_full:
+                    if track.id in self._clips:
+                        self._clips[track.id].track = track
+                    elif track.id in self._young or not self._is_full:
                         self._young[track.id] = track
                 self._work(message.offset_s + message.duration_s)
             case Emission(final=True) if message.id in self._young or message.id in self._clips:

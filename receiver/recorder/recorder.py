@@ -4,13 +4,12 @@ import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from receiver.bus.messages import Decision, Emission, Message
-from receiver.emissions.tracker import Tracker
 from receiver.errors import InputError, ReceiverError, RunError
 from receiver.frontends.interfaces import FrontEnd
 from receiver.iq_files.formats import RECORDING_SUFFIXES
@@ -21,6 +20,9 @@ from receiver.recorder.meta_file import MetaFile
 from receiver.settings import Settings
 from receiver.settings.parsing import expand_home
 from receiver.settings.recorded import to_store
+
+if TYPE_CHECKING:
+    from receiver.emissions.tracker import Tracker
 
 _SAMPLE_BYTES = 8
 # Room for the first capture with its date, and for an emission with the longest numbers.
@@ -62,7 +64,7 @@ class Recorder:
     """
 
     def __init__(
-        self, name: str, settings: Settings, front_end: FrontEnd, tracker: Tracker | None
+        self, name: str, settings: Settings, front_end: FrontEnd, tracker: "Tracker | None"
     ) -> None:
         if (tap := front_end.capabilities.tap) is None or tracker is None:
             raise unrecordable("--record")

@@ -10,8 +10,8 @@ from receiver import Emission, Summary
 from receiver.bus.log import read_records
 from receiver.bus.messages import decode
 from receiver.bus.position import Position
-from receiver.emissions.extent import bursts
-from receiver.emissions.sightings import signals_among
+from receiver.emissions.extent import Scratch, refine
+from receiver.emissions.sightings import CHANNEL, SIGHTING, find_signals
 from tests.emission_support import RATE_HZ, SCENES, Collected, listen, matched, scene
 from tests.support import RECORDINGS, noise, read_csv, receive, tone
 
@@ -88,11 +88,19 @@ def test_mixing_gives_whole_slots_and_channels(tmp_path, rng):
     assert found.seen_s < 0.95 * found.duration_s
 
 
+def signals_among(busy, levels_db):
+    """The first and the end of each, as places in `busy`."""
+    channels, found, at = np.zeros(30, CHANNEL), np.zeros(30, SIGHTING), np.array(busy, np.int64)
+    channels["adjoins"], power = True, 10 ** (np.array(levels_db) / 10)
+    count = find_signals(channels, at, power, power / 2, at[:0], at, False, True, 0.0, 1.0, found)
+    return [(busy.index(each["first"]), busy.index(each["last"]) + 1) for each in found[:count]]
+
+
 @given(st.lists(st.tuples(st.booleans(), st.integers(0, 30)), max_size=30))
 def test_signals_part_the_busy_channels_at_gaps_and_valleys_only(cells):
     busy = [channel for channel, (is_busy, _) in enumerate(cells) if is_busy]
     levels = [cells[channel][1] for channel in busy]
-    parts = list(signals_among(busy, levels, [True] * len(cells)))
+    parts = signals_among(busy, levels)
     assert [i for first, end in parts for i in range(first, end)] == list(range(len(busy)))
     assert all(busy[end - 1] - busy[first] == end - 1 - first for first, end in parts)
     for (first, cut), (_, end) in itertools.pairwise(parts):
@@ -101,17 +109,33 @@ def test_signals_part_the_busy_channels_at_gaps_and_valleys_only(cells):
 
 
 def test_two_peaks_in_one_run_are_two_signals():
-    assert list(signals_among([3, 4, 5, 6, 7], [9, 20, 8, 18, 15], [True] * 8)) == [(0, 3), (3, 5)]
+    assert signals_among([3, 4, 5, 6, 7], [9, 20, 8, 18, 15]) == [(0, 3), (3, 5)]
 
 
 @given(st.integers(0, 28), st.integers(2, 12), st.integers(0, 20), st.integers(1, 12))
 def test_the_kernel_finds_a_box_and_its_plain_mean(row, rows, column, columns):
-    floor = np.linspace(1, 2, 32)
+    # A channel is one column of 1 Hz, and a row lasts 1 s. The band ends with the last column.
+    floor, channels, found = np.linspace(1, 2, 35), np.zeros(35, CHANNEL), np.zeros(22, SIGHTING)
+    channels["low_hz"], channels["high_hz"], channels["noise"] = range(35), range(1, 36), floor
+    found[0] = 0, 40, 0, 35, 1, 1, 0, 34
     power = np.tile(floor, (40, 1))
-    power[row : row + rows, column : column + columns] += 500
-    (found,) = bursts(np.pad(power, ((0, 0), (5, 0))).astype("f4"), 5, floor, 1.2, 200.0)
-    assert found[:4].tolist() == [row, row + rows, 5 + column, 5 + column + columns]
-    assert found[4:] == pytest.approx([500 * columns, floor[column : column + columns].sum()])
+    power[row : row + rows, 3 + column : 3 + column + columns] += 500
+    power = np.pad(power, ((0, 0), (5, 0)), constant_values=1e6).astype("f4")
+    grid = -5.0, 1.0, 0.0, 1.2, 1.0
+    assert refine(channels, found, 1, 1, power, np.arange(35), *grid, *Scratch.of(40, 40)) == 2
+    box, noise = (row, row + rows, 3 + column, 3 + column + columns), floor[3 + column :][:columns]
+    assert found[1].tolist()[:6] == pytest.approx((*box, 500 * columns, noise.sum()), rel=1e-5)
+
+
+def test_thousands_of_signals_are_each_followed(tmp_path, rng):
+    levels = np.full((12, 3000), -90.0)
+    starts, lengths = rng.integers(0, 6, 1000), rng.integers(1, 6, 1000)
+    for i, (start, length) in enumerate(zip(starts, lengths, strict=True)):
+        levels[start : start + length, 3 * i] = -60
+    np.savetxt(source := tmp_path / "levels.txt", levels, delimiter=",", fmt="%.1f")
+    receive(source=source, threshold=-80, sinks=[heard := Collected()])
+    found = sorted((e.first_channel, e.offset_s, e.duration_s) for e in heard.emissions)
+    np.testing.assert_allclose(found, np.c_[3 * np.arange(1000), starts / 100, lengths / 100])
 
 
 @pytest.mark.parametrize("suffix", ["jsonl", "csv", "sqlite"])
