@@ -15,6 +15,9 @@ PATHS = {
     "live": {"as_live": True},
 }
 every_path = pytest.mark.parametrize("path", PATHS)
+also_mixed = pytest.mark.parametrize(
+    "options", [{}, {"as_live": True}, {"branches": 8, "snapshots": 256}]
+)
 
 
 @pytest.fixture
@@ -119,6 +122,22 @@ def test_ofdm_that_fills_the_band_is_never_idle(air, rng, listen, path, carriers
     decisions, _ = listen(air.iq, path)
     assert not any(d.idle for d in decisions)
     assert decisions[-1].status is Status.STRUCTURED_FLOOR
+
+
+@also_mixed
+@pytest.mark.parametrize("phases", [4, 1024], ids=["QPSK", "FM"])
+def test_nor_is_a_single_carrier(air, rng, listen, options, phases):
+    turns = rng.integers(phases, size=LENGTH) / phases + 0.003 * np.arange(LENGTH)
+    air.add(0, 1, 10, waveform=np.exp(2j * np.pi * turns))
+    decisions, _ = listen(air.iq, **options)
+    assert not any(d.idle for d in decisions)
+    assert decisions[-1].status is Status.STRUCTURED_FLOOR
+
+
+@also_mixed
+def test_nor_one_whose_gaps_are_too_short_to_learn_the_floor_from(air, listen, options):
+    air.add(0, 1, 10, [(start, start + 107_000) for start in range(0, LENGTH, 110_000)])
+    assert not any(d.idle for d in listen(air.iq, **options)[0])
 
 
 def test_only_the_channels_that_hold_the_prefix_are_withheld(air, rng, listen):

@@ -8,12 +8,14 @@ from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from policy.interfaces import Floats, Indices
-from receiver.recovery.noise.quiet import SIGMAS, quiet_level, spread_of
+from receiver.recovery.noise.quiet import DEEP_FALL, SIGMAS, quiet_level, spread_of
 
 # Rows are judged quiet or not over this many parts of the band.
 _REGIONS = 8
 # Quiet rows are a gap if they hold under this share of the mean power.
 _GAP_SHARE = 0.7
+# A gap lies deep under the floor at these log odds.
+_DEEP_LOG_ODDS = math.log(1e7)
 
 
 @register_jitable(fastmath=True)
@@ -34,7 +36,7 @@ def _means(
 
 
 @njit(
-    "void(f4[:, ::1], f8[::1], i8, i8, i8[::1], i8, f8[:, ::1], f8[::1], f8, f8, f8)",
+    "f8(f4[:, ::1], f8[::1], i8, i8, i8[::1], i8, f8[:, ::1], f8[::1], f8[::1], f8, f8, f8)",
     cache=True,
     error_model="numpy",
 )
@@ -46,13 +48,17 @@ def _use_gaps(
     cells: Indices,
     region: int,
     saved: Floats,
+    floor: Floats,
     levels: Floats,
     sigma: float,
     bias: float,
     depth: float,
-) -> None:
-    """Cell c is the `size` columns from first + c * size. `saved` sums its gaps, and their rows."""
-    rows = len(power)
+) -> float:
+    """Cell c is the `size` columns from first + c * size. `saved` sums its gaps, and their rows.
+
+    Returns how far the deepest gap lies under the finite parts of `floor`, or 0 if none is deep.
+    """
+    rows, fall = len(power), 0.0
     for start in range(0, len(cells), region):
         end = min(start + region, len(cells))
         # Cells that were not observed hold zeros, and add nothing.
@@ -70,16 +76,27 @@ def _use_gaps(
         level = quiet_level(levels, sigma, bias, depth)[0]
         if not math.exp(level) < highest:
             continue
+        total, count = 1e-38, 0
         for i in range(start, end):
-            c = cells[i]
+            c, gap_sum, gap_rows = cells[i], 0.0, 0
             for r in range(rows):
                 if levels[r] < level + SIGMAS * sigma:
-                    saved[0, c] += _row_sum(power[r, first + c * size :][:size]) / size
-                    saved[1, c] += 1
+                    gap_sum += _row_sum(power[r, first + c * size :][:size]) / size
+                    gap_rows += 1
+            saved[0, c] += gap_sum
+            saved[1, c] += gap_rows
+            if floor[c] < np.inf:
+                total += gap_sum * math.exp(-floor[c])
+                count += gap_rows
             # Gaps are saved up until they are as long as a dwell, and so as precise.
             if saved[1, c] >= rows:
                 means[i] = min(means[i], saved[0, c] / saved[1, c])
                 saved[0, c] = saved[1, c] = 0
+        # The log-likelihood ratio of a Gamma mean, against one that is only just deep.
+        excess, samples = math.log(total / max(count, 1)) + DEEP_FALL, count / region / sigma**2
+        if excess < 0 and samples * (math.expm1(excess) - excess) > _DEEP_LOG_ODDS:
+            fall = max(fall, DEEP_FALL - excess)
+    return fall
 
 
 class Gaps:
@@ -95,11 +112,15 @@ class Gaps:
         return means
 
     def observe(
-        self, power: NDArray[np.float32], spectrum: NDArray[np.float32], cells: Indices
-    ) -> Floats:
-        """The same, or that of a cell's gaps."""
+        self,
+        power: NDArray[np.float32],
+        spectrum: NDArray[np.float32],
+        cells: Indices,
+        floor: Floats,
+    ) -> tuple[Floats, float]:
+        """The same, or that of a cell's gaps; and how far a gap lies deep under `floor`, or 0."""
         means = self.means(spectrum, cells)
-        if len(power) > 1:
-            room = self._saved, np.empty(len(power))
-            _use_gaps(power, means, *self._place, cells, self._region, *room, *self._spread[:3])
-        return means
+        if len(power) == 1:
+            return means, 0.0
+        state = self._region, self._saved, floor, np.empty(len(power))
+        return means, _use_gaps(power, means, *self._place, cells, *state, *self._spread[:3])

@@ -2,6 +2,9 @@
 
 Either repeats the signal after a fixed delay, which puts a ripple on its fine spectrum, even where
 only a slice of it is received. The ripple shows as a peak in the autocorrelation.
+
+A single carrier has neither, but its envelope is steadier than noise's, so that I is small where Q
+is large. Those of noise are independent, however coarse the converter, and also where it clips.
 """
 
 import math
@@ -24,6 +27,9 @@ _NEIGHBOURS = 128
 _PEAK = 80.0
 # The parts of the band in which a ripple is looked for.
 _REGIONS = 16
+# E[I²Q²] / (E[I²] E[Q²]) is 1 for noise, about 0.75 for QPSK and 0.5 for FM. A tuner's own gain
+# control and compression may lower it by this much.
+_STEADIER = 0.05
 
 
 def frame_samples(rate_hz: float, longest: float) -> int:
@@ -95,6 +101,8 @@ class StructureTest:
         self._window = (window / np.sqrt(bins * window @ window)).astype(np.float32)
         self._frame, self._filled = np.empty(size, np.complex64), 0
         self._sum, self._frames = np.zeros(size), np.zeros(cells)
+        # Like clipping, the envelope is the converter's, and so of the whole band.
+        self._steadiness, self._power = 0.0, np.zeros(cells)
         #: The samples summed since the last verdict.
         self.samples = 0
 
@@ -108,7 +116,10 @@ class StructureTest:
             if not self._filled:
                 spectrum = scipy.fft.fft(self._frame * self._window, overwrite_x=True)
                 power = spectrum.real**2 + spectrum.imag**2
-                quiet = self._by_cell(power) < floor * self._edge(1)
+                by_cell = self._by_cell(power)
+                self._steadiness += _steadiness(self._frame)
+                self._power += by_cell
+                quiet = by_cell < floor * self._edge(1)
                 # The flanks of signals on a raster of channels would make a ripple of their own.
                 loud = ~quiet & (floor > 0)
                 quiet &= ~(np.roll(loud, 1) | np.roll(loud, -1))
@@ -123,8 +134,20 @@ class StructureTest:
         """How far above the floor a cell's mean may be and pass for noise."""
         return np.asarray(np.exp(STEP / 2) + SIGMAS / np.sqrt(frames * self._bins))
 
+    def _is_steady(self, floor: Floats) -> bool:
+        if not (self._power.any() and floor.max() < np.inf):
+            return False
+        power = self._power / (frames := self.samples / self._size)
+        # Signals above the floor account for at most the square of their share of the power.
+        explained = (1 - np.minimum(power, floor).sum() / power.sum()) ** 2
+        # One sample's term has a standard deviation of 2, and more behind a narrow filter.
+        chance = 4 * SIGMAS / self.samples**0.5
+        return bool(self._steadiness / frames > _STEADIER + explained + chance)
+
     def verdict(self, floor: Floats) -> NDArray[np.bool_]:
         """The cells whose floor may be a signal. The sums are kept."""
+        if self._is_steady(floor):
+            return np.ones(self._cells, np.bool_)
         frames = np.maximum(self._frames, 1)
         mean = self._by_cell(self._sum) / frames
         passes = (mean > 0) & (mean < floor * self._edge(frames))
@@ -154,6 +177,15 @@ class StructureTest:
 
     def clear(self) -> None:
         self._sum[:], self._frames[:], self.samples = 0, 0, 0
+        self._steadiness, self._power[:] = 0.0, 0
+
+
+def _steadiness(samples: NDArray[np.complex64]) -> float:
+    """1 - E[I²Q²] / (E[I²] E[Q²]), about the mean. A burst counts as no less than -1."""
+    centered = samples - samples.mean()
+    i, q = (np.square(part, dtype=np.float64) for part in (centered.real, centered.imag))
+    independent = float(i.mean() * q.mean())
+    return max(1 - float(i @ q) / len(i) / independent, -1.0) if independent else 0.0
 
 
 def _peak(ripple: Floats) -> float | None:

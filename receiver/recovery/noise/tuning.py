@@ -16,6 +16,9 @@ from receiver.recovery.noise.quiet import DEEP_FALL, SIGMAS, quiet_level, spread
 from receiver.recovery.noise.structure import StructureWatch
 from receiver.status import Status
 
+# Gaps take long to add up to a floor. Until then, a deep one discredits the old for this long.
+_DISTRUST_S = 2.0
+
 
 class Tuning:
     """Nothing is idle for its first `listen_s` seconds, in which gaps and structure may show."""
@@ -36,6 +39,8 @@ class Tuning:
         self._gaps = Gaps(grid.cells, grid.first_cell_column, grid.cell_bins, 1 / grid.error)
         self._structure = StructureWatch(frame, grid.cells, grid.bins) if frame else None
         self._listening, self._listen_until_s = given is None, listen_s
+        self._skirts = np.where(cells.passband, 0, np.inf)
+        self._gap_level, self._gap_s, self._time_s = 0.0, -np.inf, 0.0
         self._provisional = False
         self._learned_until_s = self._offset = 0.0
 
@@ -47,7 +52,7 @@ class Tuning:
         # A row or two may be missing at the ends of a stream; with fewer, the spread is another.
         if len(seen.power) < 0.75 * self._grid.rows:
             return
-        is_new = time_s >= self._learned_until_s
+        is_new, self._time_s = time_s >= self._learned_until_s, time_s
         # Clipping lowers the noise, as a gain may that is still settling. Such dwells give a floor
         # only while there is no other.
         doubtful = seen.clipped or time_s < self._warm_up_s
@@ -60,7 +65,10 @@ class Tuning:
             samples = self._grid.rows * self._grid.cell_bins / self._grid.error
             self._cells.spread = spread_of(samples / self.dispersion.factor)
         if is_new and not doubtful:
-            power = self._gaps.observe(seen.power, spectrum, cells)
+            floor = model.learned + self._skirts
+            power, fall = self._gaps.observe(seen.power, spectrum, cells, floor)
+            if fall and not model.given:
+                self._gap_level, self._gap_s = model.lowest - fall, time_s
         else:
             power = self._gaps.means(spectrum, cells)
         self._offset = 0.0 if is_new else self._offset_of(cells, power)
@@ -111,7 +119,10 @@ class Tuning:
 
     @property
     def status(self) -> Status:
-        fell = self._offset < -DEEP_FALL
+        fell = self._offset < -DEEP_FALL or (
+            self._time_s < self._gap_s + _DISTRUST_S
+            and self.model.lowest > self._gap_level + DEEP_FALL
+        )
         return Status.CALIBRATING if self._listening or fell else self.model.status
 
     def spike(self, floor: Floats) -> float:
