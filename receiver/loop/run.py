@@ -30,6 +30,7 @@ from receiver.frontends.opening import open_front_end
 from receiver.frontends.soapy import reconnect
 from receiver.loop import second_core
 from receiver.loop.axes import axis_of, clock_of
+from receiver.loop.dating import StreamDate
 from receiver.loop.outputs import Outputs, check_outputs
 from receiver.loop.tally import Tally
 from receiver.loop.timing import SlotClock
@@ -179,9 +180,7 @@ class Receiver:
     def _run_slots(self, clock: SlotClock) -> Generator[Decision, None, str]:
         """Returns why it ended."""
         band = self._front_end.band
-        start_time_ns = band.stream.start_time_ns
-        if start_time_ns is None:
-            start_time_ns = time.time_ns()
+        date = StreamDate(band, self._paced)
         next_health_s = _HEALTH_INTERVAL_S
         emit = self._outputs.emit
         watcher = reconnect.Watcher(lambda state: emit(self._health(clock, state)))
@@ -199,13 +198,11 @@ class Receiver:
                     return "stopped"
                 if dwell is None:
                     return "end-of-source"
-                if dwell.arrived_s is not None and not dwell.first_sample:
-                    # A flowgraph may send its first sample long after the run has started.
-                    taken_s = (band.dwell_samples + dwell.lost_samples) / band.stream.rate_hz
-                    start_time_ns = max(start_time_ns, time.time_ns() - round(taken_s * 1e9))
+                if date.follow(dwell) and self._model and self.settings.as_live:
+                    self._grants.forecaster.set_time_of_day(date.zero_ns / 1e9)
                 self._pipeline.absorb(plan, dwell)
                 self._lost_samples += dwell.lost_samples
-            decision = self._pipeline.decide(self._tally.slots, start_time_ns)
+            decision = self._pipeline.decide(self._tally.slots, date.zero_ns)
             self._tally.add(decision)
             if self._visits:
                 self._visits.add(decision)

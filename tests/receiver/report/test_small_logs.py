@@ -190,3 +190,14 @@ def test_a_folder_with_nothing_to_report_is_named(tmp_path):
         (tmp_path / name).write_bytes(bytes(1000))
     with pytest.raises(InputError, match=r"no file of .* can be sensed"):
         describe(tmp_path, Request(jobs=1))
+
+
+def test_a_report_follows_a_clock_that_was_set_in_mid_run(tmp_path):
+    decisions, receiver = receive(slots=200, noiseless=True)
+    noon_ns = 1_799_064_000 * 10**9
+    with closing(Log(path := tmp_path / "a.jsonl")) as log:
+        log.send(run := replace(receiver.run, clock="utc"), encode(run))
+        for each in decisions:
+            time_ns = noon_ns + each.slot * 10**7 + 3600 * 10**9 * (each.slot >= 100)
+            log.send(dated := replace(each, time_ns=time_ns), encode(dated))
+    assert only_band(path, interval_s=60)["interval_starts_s"] == [1_799_064_000, 1_799_067_600]
