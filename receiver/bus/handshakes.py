@@ -22,15 +22,23 @@ class Handshakes:
 
     def __init__(self, socket: Socket) -> None:
         self._monitor = socket.get_monitor_socket(
-            _REFUSED | zmq.EVENT_HANDSHAKE_FAILED_NO_DETAIL | zmq.EVENT_HANDSHAKE_SUCCEEDED
+            _REFUSED
+            | zmq.EVENT_HANDSHAKE_FAILED_NO_DETAIL
+            | zmq.EVENT_HANDSHAKE_SUCCEEDED
+            | zmq.EVENT_DISCONNECTED
         )
         self._broken = 0
+        #: As of the last call of `refused`.
+        self.connected = False
 
     def refused(self) -> bool:
         """Since the last call."""
         refused = False
         while self._monitor.poll(0):
             event = recv_monitor_message(self._monitor)["event"]
-            self._broken = 0 if event == zmq.EVENT_HANDSHAKE_SUCCEEDED else self._broken + 1
+            self.connected = event == zmq.EVENT_HANDSHAKE_SUCCEEDED
+            if event == zmq.EVENT_DISCONNECTED:
+                continue
+            self._broken = 0 if self.connected else self._broken + 1
             refused = bool(event & _REFUSED) or self._broken >= _MOST_BROKEN
         return refused

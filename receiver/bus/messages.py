@@ -229,6 +229,8 @@ class Gap(_Message, frozen=True):
 
     first_slot: int
     last_slot: int
+    #: The receiver went away meanwhile, so `last_slot` is only the last planned, or `first_slot`.
+    open_ended: bool = False
 
 
 Message = Run | Decision | Event | Emission | Occupancy | Health | Summary | Gap

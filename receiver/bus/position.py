@@ -63,6 +63,6 @@ class Position:
             case Health():
                 self.last_health = (message.slots, message.time_ns)
             case Gap():
-                self.next_slot = message.last_slot + 1
+                self.next_slot = message.first_slot if message.open_ended else message.last_slot + 1
             case Summary():
                 self.next_slot, self.ended = message.slots, True

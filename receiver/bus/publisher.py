@@ -20,6 +20,8 @@ READER_TOPIC = b"~reader/"
 # exit.
 _PATIENCE_S = 0.5
 _LONGEST_FAREWELL_S = 5.0
+# With --wait, a reader may pause for this long, as on a busy machine.
+_LONGEST_PAUSE_S = 1.5
 _GREETING_INTERVAL_S = 0.1
 _GREETINGS_AT_ONCE = 200
 # Subscribers send nothing but the names of topics.
@@ -121,4 +123,5 @@ class Publisher:
         longest_s = math.inf if self._patient else _LONGEST_FAREWELL_S
         if self._stopping():
             longest_s = _PATIENCE_S
-        return time.monotonic() < min(self._last_sign_s + _PATIENCE_S, started_s + longest_s)
+        pause_s = _LONGEST_PAUSE_S if self._patient else _PATIENCE_S
+        return time.monotonic() < min(self._last_sign_s + pause_s, started_s + longest_s)

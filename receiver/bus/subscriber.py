@@ -13,10 +13,21 @@ import zmq
 
 from receiver.bus import access, recall
 from receiver.bus.handshakes import Handshakes, refusal
-from receiver.bus.messages import TOPIC_FRAMES, Message, Run, Summary, decode, encode
+from receiver.bus.lag import Lag
+from receiver.bus.messages import (
+    SCHEMA_VERSION,
+    TOPIC_FRAMES,
+    Gap,
+    Message,
+    Run,
+    Summary,
+    decode,
+    encode,
+)
 from receiver.bus.position import Position
 from receiver.bus.publisher import READER_TOPIC
 from receiver.errors import InputError, RunError
+from receiver.notices import notice
 from receiver.settings import parse_setting
 from receiver.settings.running import DEFAULT_ENDPOINT
 
@@ -31,7 +42,8 @@ Received = tuple[Message, bytes]
 class Subscriber:
     """Iterate over it for the messages of a run, from its first slot to its summary.
 
-    What the bus dropped comes from the receiver's history; a `Gap` stands for what has left that.
+    What the bus dropped comes from the receiver's history; a `Gap` stands for what has left that,
+    and for the end of a run whose receiver did not wait.
     """
 
     def __init__(
@@ -48,6 +60,8 @@ class Subscriber:
         self._socket.subscribe(self._name)
         self._history: recall.HistoryClient | None = None
         self._position = Position("")
+        self._run: Run | None = None
+        self._lag = Lag()
         self._next_sign_s = 0.0
         self._stop_requested = False
         self._received = self.messages()
@@ -81,14 +95,19 @@ class Subscriber:
         caught_up = True
         while not (self._stop_requested or self._position.ended):
             try:
-                frame = self._socket.recv()
+                frame = self._receive()
             except zmq.Again:
+                self._lag.note(drained=True)
                 if self._handshakes.refused():
                     raise RunError(refusal(self.endpoint)) from None
+                self._lag.note_connection(self._handshakes.connected)
                 if not caught_up:
                     # The last messages may be the dropped ones, with no later one to show it.
                     yield from self._recall(None)
-                caught_up = True
+                caught_up, run = True, self._run
+                # A run without an end may only be out of reach, and is waited for.
+                if self._lag.was_left and run and (run.slots or run.settings.get("wait")):
+                    yield from self._missed_end()
                 continue
             # Frame by frame, since `recv_multipart` takes five times as long.
             if frame in TOPIC_FRAMES.values():
@@ -96,6 +115,7 @@ class Subscriber:
             received = self._read(frame)
             message, caught_up = received[0], False
             if message.run == self._position.run:
+                self._lag.note_message()
                 if not isinstance(message, Run):
                     yield from self._follow(received)
                 continue
@@ -103,16 +123,40 @@ class Subscriber:
             if not isinstance(message, Run):
                 early.append(received)
             if isinstance(message, Run | Summary):
+                if self._lag.may_have_missed_the_end:
+                    yield from self._missed_end()
+                self._lag.note_message()
                 self._position = resume(message.run)
+                self._run = message if isinstance(message, Run) else None
                 self._open_history(message)
                 if isinstance(message, Run):
                     yield received
                 while early:
                     if (received := early.popleft())[0].run == message.run:
                         yield from self._follow(received)
+        if self._lag.was_left:
+            yield from self._missed_end()
         if self._position.ended:
             # Lets the receiver exit.
             self._socket.disconnect(self.endpoint)
+
+    def _receive(self) -> bytes:
+        self._lag.note(drained=False)
+        try:
+            return self._socket.recv(zmq.NOBLOCK)
+        except zmq.Again:
+            self._lag.note(drained=True)
+            return self._socket.recv()
+
+    def _missed_end(self) -> Iterator[Received]:
+        run, position = self._run, self._position
+        if not run or position.ended:
+            return
+        position.ended, first = True, position.next_slot
+        notice(f"run {run.run} ended while this listener was behind, after {first:,} of its slots")
+        if first != run.slots:
+            gap = Gap(SCHEMA_VERSION, run.run, first, max((run.slots or 0) - 1, first), True)
+            yield gap, encode(gap)
 
     def _open_history(self, message: Run | Summary) -> None:
         if self._history:
@@ -136,6 +180,7 @@ class Subscriber:
 
         def abandon() -> bool:
             self._show_life()
+            self._lag.note(drained=goal is None)
             return self._stop_requested or (goal is None and bool(self._socket.poll(0)))
 
         position = self._position

@@ -96,6 +96,8 @@ def health_line(health: Health) -> str:
 
 
 def gap_line(gap: Gap) -> str:
+    if gap.open_ended:
+        return f"gap: any slots from {gap.first_slot} on were not received"
     return f"gap: slots {gap.first_slot} to {gap.last_slot} were not received"
 
 
