@@ -4,6 +4,25 @@ from collections.abc import Mapping
 
 from receiver.status import Status
 
+#: What each status means and what to do about it, as the dashboard and the report say it.
+MEANINGS = {
+    Status.CLIPPED: "Samples hit the converter's limit, which can hide signals. Lower the gain.",
+    Status.CALIBRATING: "The noise floor is not yet known. If this lasts, give --noise-floor.",
+    Status.RAISED_FLOOR: (
+        "The whole band rose above its floor. If that was the gain, SIGUSR1 accepts it."
+    ),
+    Status.STRUCTURED_FLOOR: "A signal such as OFDM fills the band. Give --noise-floor.",
+    Status.OVERLOADED: (
+        "More channels were busy than the mixture can resolve. If often, give more --branches."
+    ),
+    Status.MODEL_MISMATCH: (
+        "The samples do not fit the model. If often, check the floor and any calibration."
+    ),
+    Status.LOST_SAMPLES: "Samples were lost. If often, lower --rate or the machine's load.",
+    Status.INVALID_SAMPLES: "Samples were constant or not finite. Check the source and --format.",
+    Status.MISSING_RECEIVER: "A fused receiver gave no fresh call. Check it, or give --missing.",
+}
+
 
 def advice(statuses: Mapping[Status, int], emulated: bool) -> list[str]:
     floor_option = "--noiseless" if emulated else "--noise-floor"

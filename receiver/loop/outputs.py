@@ -39,7 +39,9 @@ class Outputs:
             if settings.dashboard:
                 from receiver.dashboard.server import Dashboard
 
-                dashboard = Dashboard(settings.dashboard_port, private=bool(settings.keys))
+                paced = settings.realtime or settings.as_live
+                can_wait = not paced and expand_home(settings.source).is_file()
+                dashboard = Dashboard(settings.dashboard_port, bool(settings.keys), can_wait)
                 resources.callback(dashboard.close)
                 self._sinks = (dashboard, *self._sinks)
                 self._audiences.append(dashboard.has_audience)

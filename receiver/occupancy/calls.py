@@ -41,6 +41,7 @@ class Slot(msgspec.Struct, tag_field="type", tag="decision", gc=False):
     noise_db: list[float | None]
     p_busy: msgspec.Raw
     belief: msgspec.Raw
+    granted: list[_Channel] = []
 
     def __post_init__(self) -> None:
         if not len(self.sensed) == len(self.power_db) == len(self.noise_db):

@@ -1,6 +1,5 @@
 """The totals of the runs that share a basis, end to end."""
 
-import heapq
 from collections import Counter
 from typing import Any
 
@@ -22,7 +21,6 @@ from receiver.report.waterfall import Waterfall
 from receiver.status import Status
 
 QUARTERS_A_DAY = 96
-_MOST_GAPS = 100
 # A spreadsheet keeps only the first six digits of `time_ns`.
 _SPREADSHEET_NS = 1e13
 
@@ -41,9 +39,8 @@ class Band:
         self.quarters = Timetable()
         #: Cells that were sensed and got no call.
         self.unknown = 0
-        #: The time without data within runs; and the longest such gaps, each with its place.
+        #: The time without data within runs.
         self.gaps_s = 0.0
-        self.gaps: list[tuple[float, int]] = []
         #: Slots on the time axis, with those missing in the middle of a run.
         self.span = 0
         #: The time on the report's clock from which each run counts its offsets.
@@ -61,7 +58,7 @@ class Band:
         run.idle_calls += int(np.count_nonzero(calls.states == IDLE))
         run.busy_calls += int(np.count_nonzero(calls.states[calls.good] == BUSY))
         self.unknown += int(np.count_nonzero(calls.states == UNKNOWN))
-        self.waterfall.add(calls)
+        self.waterfall.add(calls, [slot.granted for slot in slots])
         self.spans.add(calls)
         self.totals.add(calls, slots)
         self.levels.add_slots(calls.power_db, calls.noise_db)
@@ -73,7 +70,7 @@ class Band:
         durations_s = np.array([each.duration_s for each in intervals])
         self._advance(sums.places, times_s, sums.slots, durations_s, continues)
         within_s = durations_s - sums.slots * slot_s
-        self._note_gaps(within_s, sums.places, True)
+        self._note_gaps(within_s, True)
         self.statuses += Counter(dict(zip(Status, sums.statuses.sum(axis=0).tolist(), strict=True)))
         run.logged += int(sums.statuses.sum())
         run.idle_calls += int(sums.idle.sum())
@@ -122,14 +119,12 @@ class Band:
         ends, ends_s = places + slots, times_s + durations_s
         late_s = times_s - np.append(self.end_s if self.span else times_s[0], ends_s[:-1])
         late_s -= (places - np.append(self.span, ends[:-1])) * self.basis.slot_s
-        self._note_gaps(late_s, places, continues)
+        self._note_gaps(late_s, continues)
         self.span, self.end_s = int(ends[-1]), float(ends_s[-1])
 
-    def _note_gaps(self, late_s: Floats, places: Integers, continues: bool) -> None:
+    def _note_gaps(self, late_s: Floats, continues: bool) -> None:
         basis, slot_s = self.basis, self.basis.slot_s
         # A survey's clock may count whole seconds, and sweeps and hops take uneven times.
         least_s = max(2 * slot_s, 1.0) if basis.surveyed or basis.hops else slot_s / 2
-        for row in np.flatnonzero(late_s > least_s).tolist():
-            self.gaps_s += float(late_s[row]) * (continues or row > 0)
-            push = heapq.heappush if len(self.gaps) < _MOST_GAPS else heapq.heappushpop
-            push(self.gaps, (float(late_s[row]), int(places[row])))
+        within_s = late_s if continues else late_s[1:]
+        self.gaps_s += float(within_s[within_s > least_s].sum())

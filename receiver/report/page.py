@@ -6,6 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from markupsafe import escape
+
 from receiver.dashboard.pages import render
 from receiver.errors import InputError
 from receiver.report.basis import Request
@@ -25,25 +27,23 @@ def write_report(
     options: Mapping[str, Any] | None = None,
 ) -> Path:
     paths = [paths] if isinstance(paths, Path) else paths
-    path = paths[0] if len(paths) == 1 else Path("report")
-    out = _checked(path, out)
+    name = paths[0].name + f" and {len(paths) - 1} more" * (len(paths) > 1)
+    out = _checked(paths[0] if len(paths) == 1 else Path("report"), name, out)
     if out.suffix.lower() == ".csv":
         content = _table(paths, request or Request(), options or {})
     else:
-        content = render("report.html", name=path.name, report=describe(paths, request, options))
+        content = render("report.html", name=name, report=describe(paths, request, options))
     with saving(out) as file:
         file.write(content)
     return out
 
 
-def _checked(path: Path, out: Path | None) -> Path:
+def _checked(path: Path, name: str, out: Path | None) -> Path:
     """Before the work, which may be long."""
     if out is None:
         if path.name in ("", "-", ".."):
             raise InputError(f"{path} gives the page no name; add --out")
-        out = path.with_name(path.name.removesuffix(".gz") or path.name).with_suffix(".html")
-        if _holds_something_else(out, _PAGE_MARK):
-            raise InputError(f"{out} exists and is not a report; name the page with --out")
+        out = _default_page(path, name)
     elif out.suffix.lower() not in (".html", ".htm", ".csv"):
         raise InputError(f"--out {out} must end in .html or .csv")
     elif out.suffix.lower() == ".csv" and _holds_something_else(out, TABLE_MARK):
@@ -53,6 +53,18 @@ def _checked(path: Path, out: Path | None) -> Path:
     if out.parent.is_dir() and not os.access(out.parent, os.W_OK):
         raise InputError(f"cannot write {out}: its folder is read-only; give another --out")
     return out
+
+
+def _default_page(path: Path, name: str) -> Path:
+    """p.html, or p.csv.html if that is the report on another file."""
+    title = f"<title>{escape(name)} · ".encode(errors="replace") + _PAGE_MARK
+    short = path.with_name(path.name.removesuffix(".gz") or path.name).with_suffix(".html")
+    for out in (short, path.with_name(f"{name}.html")):
+        if _holds_something_else(out, _PAGE_MARK):
+            raise InputError(f"{out} exists and is not a report; name the page with --out")
+        if not _holds_something_else(out, title):
+            return out
+    raise InputError(f"{out} is the report on another file; name the page with --out")
 
 
 def _holds_something_else(path: Path, mark: bytes) -> bool:

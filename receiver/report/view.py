@@ -9,14 +9,16 @@ import msgspec
 import numpy as np
 
 from receiver.advice import advice
+from receiver.dashboard.pages import source_kind
 from receiver.occupancy.calls import Floats, Integers
 from receiver.occupancy.kinds import busy_and_all, ratio
 from receiver.report.band import QUARTERS_A_DAY, Band
 from receiver.report.table import by_hour, channel_table
+from receiver.report.waterfall import Waterfall
 
-# A share is packed in 16 bits as a count of these, from 1. A level is packed in 8. 0 is unknown.
-_SHARE_STEPS, _LEVEL_STEPS = 10_000, 254
-_LEAST_LEVEL_RANGE_DB = 10
+# A share is packed in 16 bits as a count of these, from 1; 0 is unknown.
+_SHARE_STEPS = 10_000
+_NO_LEVEL = -32768
 
 
 def numbers(values: Floats) -> list[float | None]:
@@ -51,17 +53,23 @@ def _busy_hour(band: Band) -> dict[str, Any] | None:
     return {"start_s": quarter * 900, "occupancy": _number(shares[quarter], 5)}
 
 
-def _levels(power_db: np.ndarray[Any, Any]) -> dict[str, Any] | None:
-    if not len(known := power_db[~np.isnan(power_db)]):
-        return None
-    low_db = float(np.floor(np.quantile(known, 0.001)))
-    high_db = max(float(np.ceil(known.max())), low_db + _LEAST_LEVEL_RANGE_DB)
-    steps = np.rint((power_db - low_db).clip(0) / (high_db - low_db) * _LEVEL_STEPS) + 1
+def _waterfall(waterfall: Waterfall) -> dict[str, Any]:
+    tenths_db = np.nan_to_num(np.rint(10 * waterfall.power_db), nan=_NO_LEVEL).astype("<i2")
     return {
-        "low_db": low_db,
-        "high_db": high_db,
-        "steps": _packed(np.nan_to_num(steps).astype("u1")),
+        "slots_a_row": waterfall.slots_a_row,
+        "row_times_s": numbers(waterfall.times_s.round(6)),
+        "row_statuses": {status: slots.tolist() for status, slots in waterfall.statuses.items()},
+        "shades": _packed(waterfall.shades),
+        "levels": _packed(tenths_db) if (tenths_db != _NO_LEVEL).any() else None,
+        "grants": _packed(waterfall.grants),
+        "granted": waterfall.granted.round(5).tolist(),
     }
+
+
+def _file_start_s(band: Band) -> float | None:
+    """Where one recording begins on the report's clock."""
+    recorded = len(band.runs) == 1 and source_kind(band.runs[0].source) == "recording"
+    return band.zeros_s[band.runs[0].id] if recorded and not band.basis.surveyed else None
 
 
 def band_view(band: Band) -> dict[str, Any]:
@@ -70,7 +78,6 @@ def band_view(band: Band) -> dict[str, Any]:
     weights = (busy_and_all(band.counts)[1] if basis.direct else np.ones(basis.channels))[heard]
     emissions, sources = band.emissions.describe(basis, band.zeros_s)
     intervals = sorted(band.intervals.counts.items())
-    has_floor = not np.isnan(table["noise_db"]).all()
     lowest_floor_db, highest_floor_db = band.levels.floor_range
     return dataclasses.asdict(basis) | {
         "span": band.span,
@@ -80,13 +87,10 @@ def band_view(band: Band) -> dict[str, Any]:
         "advice": advice(band.statuses, basis.emulated),
         "unknown": band.unknown,
         "gaps_s": band.gaps_s,
-        "gaps": sorted((place, length_s) for length_s, place in band.gaps),
         "floor_moved_db": _number(np.fmax.reduce(highest_floor_db - lowest_floor_db), 1),
         "health": band.health.points,
-        "slots_a_row": band.waterfall.slots_a_row,
-        "row_times_s": numbers(band.waterfall.times_s.round(6)),
-        "shades": _packed(band.waterfall.shades),
-        "levels": _levels(band.waterfall.power_db) if has_floor else None,
+        **_waterfall(band.waterfall),
+        "file_start_s": _file_start_s(band),
         "occupancy": _number(ratio(table["occupancy"][heard] @ weights, weights.sum()), 5),
         "table": {name: numbers(column) for name, column in table.items()},
         "model": msgspec.to_builtins(band.model),

@@ -1,16 +1,19 @@
 // Plots on a canvas. Colours differ in lightness too, and lines in their dashes.
 
 const INK = {
-  idle: "#2470b8", lightIdle: "#6db8f2", busy: "#ffd84d", someBusy: "#c85f0a", unknown: "#a9a9b0",
-  unsensed: "#0a0c10", text: "#a3adbb", grid: "#2c3441", white: "#e8ebf0",
+  idle: "#2470b8", lightIdle: "#4a9fe0", busy: "#ffd84d", someBusy: "#c85f0a", unknown: "#a9a9b0",
+  granted: "#17936c", unsensed: "#0a0c10", old: "#59626f", alarm: "#f0506e", highest: "#d9a000",
 };
-const MARGIN = { left: 62, right: 10, top: 8, bottom: 22 };
+// These follow the page, which is light on paper.
+const themed = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
+const MARGIN = { left: 66, right: 12, top: 8, bottom: 22 };
 const SOLID = { height: "2px", verticalAlign: "3px", width: "16px" };
 const dashed = (colour) => `repeating-linear-gradient(90deg, ${colour} 0 4px, #0000 4px 6px)`;
+const isPrinting = () => document.documentElement.classList.contains("printing");
 
-function roundStep(least) {
-  const power = 10 ** Math.floor(Math.log10(least));
-  return power * [1, 2, 5, 10].find((factor) => factor * power >= least * 0.999);
+function roundStep(wanted) {
+  const power = 10 ** Math.floor(Math.log10(wanted));
+  return power * [1, 2, 5, 10].find((factor) => factor * power >= wanted * 0.999);
 }
 
 function ticks(low, high, step) {
@@ -19,16 +22,22 @@ function ticks(low, high, step) {
   return Array.from({ length }, (_, index) => (first + index) * step);
 }
 
+// Where a canvas has its plot, inside the margins.
+const plotSize = (canvas) => ({
+  width: Math.max(1, canvas.clientWidth - MARGIN.left - MARGIN.right),
+  height: Math.max(1, canvas.clientHeight - MARGIN.top - MARGIN.bottom),
+});
+
 // Clears a canvas. Its origin is then the plot's top left corner.
 class Plot {
   constructor(id) {
     const canvas = byId(id);
-    canvas.width = Math.round(canvas.clientWidth * devicePixelRatio);
-    canvas.height = Math.round(canvas.clientHeight * devicePixelRatio);
-    this.width = Math.max(1, canvas.clientWidth - MARGIN.left - MARGIN.right);
-    this.height = canvas.clientHeight - MARGIN.top - MARGIN.bottom;
+    Object.assign(this, plotSize(canvas), { text: themed("faint"), grid: themed("line"), strong: themed("text") });
+    this.ratio = isPrinting() ? 2 : devicePixelRatio;
+    canvas.width = Math.round(canvas.clientWidth * this.ratio);
+    canvas.height = Math.round(canvas.clientHeight * this.ratio);
     this.pen = canvas.getContext("2d");
-    this.pen.scale(devicePixelRatio, devicePixelRatio);
+    this.pen.scale(this.ratio, this.ratio);
     this.pen.translate(MARGIN.left, MARGIN.top);
     this.pen.font = "11px system-ui, sans-serif";
     this.pen.textBaseline = "middle";
@@ -39,10 +48,18 @@ class Plot {
     this.pen.fillRect(x, y, width, height);
   }
 
-  label(text, x, y, align) {
-    this.pen.fillStyle = INK.text;
+  label(text, x, y, align, colour = this.text) {
+    this.pen.fillStyle = colour;
     this.pen.textAlign = align;
     this.pen.fillText(text, x, y);
+  }
+
+  // A label that can be read over anything.
+  tag(text, x, y, align, colour = "#e8ebf0") {
+    const width = this.pen.measureText(text).width + 8;
+    const left = x - { left: 0, center: width / 2, right: width }[align];
+    this.box(INK.unsensed, left, y - 7, width, 14);
+    this.label(text, left + 4, y, "left", colour);
   }
 
   below(text, x, align = "center") {
@@ -57,21 +74,22 @@ class Plot {
     if (high <= low) high = low + 2 * step;
     const y = (value) => (this.height * (high - value)) / (high - low);
     for (const value of ticks(low, high, step)) {
-      this.box(INK.grid, 0, Math.round(y(value)), this.width, 1);
+      this.box(this.grid, 0, Math.round(y(value)), this.width, 1);
       this.label(name(value || 0), -6, y(value), "right");
     }
     return y;
   }
 }
 
+const lineX = (plot, index, points) => plot.width * (1 - (points - 1 - index) / Math.max(points - 1, 1));
+
 // Each series is [values, colour, dashes]. The last value stands at the right edge.
-function drawLines(id, series, places, [leftLabel, rightLabel], name) {
+function drawLines(id, series, [leftLabel, rightLabel], name) {
   const plot = new Plot(id);
   const y = plot.scale(0, Math.max(0, ...series.flatMap(([values]) => values)), name);
   for (const [values, colour, dashes = []] of series) {
-    const x = (index) => plot.width * (1 - (values.length - 1 - index) / Math.max(places - 1, 1));
     plot.pen.beginPath();
-    values.forEach((value, index) => plot.pen.lineTo(x(index), y(value)));
+    values.forEach((value, index) => plot.pen.lineTo(lineX(plot, index, values.length), y(value)));
     Object.assign(plot.pen, { strokeStyle: colour, lineWidth: 1.6, lineJoin: "round" });
     plot.pen.setLineDash(dashes);
     plot.pen.stroke();
@@ -83,20 +101,31 @@ function drawLines(id, series, places, [leftLabel, rightLabel], name) {
 }
 
 // Each point is [mean latency, worst latency, samples lost].
-function drawHealth(points, places, labels) {
+function drawHealth(points, labels) {
   const series = [
     [points.map((point) => point[1]), INK.unknown, [4, 3]],
     [points.map((point) => point[0]), INK.lightIdle],
   ];
-  const plot = drawLines("latency", series, places, labels, (ms) => duration(ms / 1000));
+  const plot = drawLines("latency", series, labels, (ms) => duration(ms / 1000));
   points.forEach(([, , lost], index) => {
-    const x = plot.width * (1 - (points.length - 1 - index) / Math.max(places - 1, 1));
-    if (lost > 0) plot.box(INK.busy, x - 1.5, 0, 3, 12);
+    if (lost > 0) plot.box(INK.alarm, lineX(plot, index, points.length) - 1.5, 0, 3, 12);
   });
+  if (!points.length) plot.label("not reported", plot.width / 2, plot.height / 4, "center");
+  showKeys("latency", [
+    ["mean", INK.lightIdle, SOLID], ["worst", dashed(INK.unknown), SOLID],
+    ["lost samples", INK.alarm, { width: "3px" }],
+  ]);
 }
 
-addKeys("latency", [
-  ["mean", INK.lightIdle, SOLID],
-  ["worst", dashed(INK.unknown), SOLID],
-  ["lost samples", INK.busy, { width: "3px" }],
-]);
+// Calls `redraw` whenever the page changes its size, or goes to paper and comes back.
+function redrawWithPage(redraw) {
+  const setPrinting = (printing) => {
+    if (printing === isPrinting()) return;
+    document.documentElement.classList.toggle("printing", printing);
+    byId("terms").open = printing;
+    redraw();
+  };
+  addEventListener("resize", redraw);
+  addEventListener("beforeprint", () => setPrinting(true));
+  addEventListener("afterprint", () => setPrinting(false));
+}

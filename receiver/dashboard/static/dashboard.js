@@ -1,146 +1,141 @@
-// Fetches the latest messages, and draws them.
+// Fetches the latest messages, and shows them.
 
 const POLL_MS = 100;
-const BEST_CHANNELS = 8;
-let watch = null;
+// `moment` is what the Power and Belief plots show. `heardMs` is when the last decision was made.
+let [watch, moment, heardMs, connected] = [null, null, 0, true];
 
-function showAbout({ run, axis }) {
+const explorer = new Explorer({
+  draw, describe,
+  weight: (channel) => (moment?.channels[channel].fresh ? moment.channels[channel].shade : 0),
+  onPause: showState,
+});
+const best = new BestChannels((channel) => {
+  explorer.select(channel);
+  explorer.draw();
+});
+
+function begin(run, kind) {
+  [watch, moment] = [new Watch(run, kind), null];
   const channels = run.frequencies_hz.length;
   const sensing = run.window ? `hopping, up to ${count(run.window)} in view`
     : run.branches < channels ? `${count(run.branches)} branches` : "direct detection";
   byId("about").textContent = [
     run.source + (run.emulated && run.source !== "emulator" ? ", emulated" : ""),
-    `${plural(channels, "channel")}, ${axis.extent}`, sensing,
-    `policy ${run.settings.policy}`, `${duration(run.slot_s)} slots`,
-  ].join(" · ");
+    `${plural(channels, "channel")}, ${watch.axis.extent}`, sensing,
+    run.settings.policy && `policy ${run.settings.policy}`, run.clock !== "slots" && `${duration(run.slot_s)} slots`,
+  ].filter(Boolean).join(" · ");
+  for (const canvas of document.querySelectorAll("canvas")) new Plot(canvas.id);
+  for (const id of ["tiles", "grants", "powers-of"]) byId(id).replaceChildren();
+  best.clear("");
+  explorer.open(watch);
 }
 
-function drawTiles({ decision, health, summary, meanThroughput: [ours, rival] }) {
+// The whole run comes into view, unless the user is looking at a part of it.
+function end(summary) {
+  watch.take(summary);
+  watch.liveLength = null;
+  watch.timeline.span.low = 0;
+  if (explorer.paused) watch.timeline.span.move(0);
+  else watch.timeline.span.showWhole();
+  explorer.paused = false;
+}
+
+function drawTiles({ decision, health, summary, skipped, timeline, meanThroughput: [ours, rival] }) {
   const totals = summary ?? health;
+  // One slot passes too quickly to be read, and most slots of a troubled run may be ok.
+  const statuses = summary?.statuses ?? countStatuses(recentRows(watch));
+  const [trouble] = troubleOf(statuses);
+  const share = trouble && statuses[trouble] / sum(Object.values(statuses));
   showTiles([
-    [count(decision.slot), `slot, status ${decision.status}`],
-    [`${count(decision.idle.length)} / ${count(decision.busy.length)}`, "idle / busy now"],
+    [trouble ?? "ok", trouble ? `status of ${someShare(share)} of ${summary ? "" : "recent "}slots` : "status", share > 0.05],
+    [`${count(decision.idle.length)} / ${count(decision.busy.length)}`, "idle / busy"],
+    [count(decision.granted?.length ?? 0), "granted"],
     decision.truth
-      ? [`${fixed(ours, 1)} / ${fixed(rival, 1)}`, "throughput: this run / K-arm"]
+      ? [`${fixed(ours, 1)} / ${fixed(rival, 1)}`, "throughput / K-arm"]
       : [fixed(ours, 1), "idle calls a slot"],
-    [duration(health && health.latency_ms / 1000), "slot latency"],
-    [totals ? count(totals.late_slots) : "–", "late slots"],
-    [totals ? count(totals.lost_samples) : "–", "lost samples"],
+    [count(decision.slot + 1), skipped ? `slots, ${count(skipped)} not received` : "slots"],
+    [totals ? `${count(totals.late_slots)} / ${count(totals.lost_samples)}` : "–", "late slots / lost samples"],
   ]);
+  setText(byId("grants"), totals?.grants ? grantWords(totals.grants, timeline.clock) : "");
 }
 
-function drawBeliefs({ axis, decision: { belief } }) {
-  const plot = new Plot("beliefs");
-  const y = plot.scale(0, 1);
-  eachColumn(axis, plot, belief, (x, width, channel) =>
-    plot.box(INK.idle, x, y(belief[channel]), width, y(0) - y(belief[channel])));
-  axis.draw(plot);
-}
-
-function drawPowers(watch) {
-  const { axis, power, noise, call, decision } = watch;
-  const plot = new Plot("powers");
-  const levels = [...power, ...noise].filter((level) => level !== null);
-  axis.draw(plot);
-  if (!levels.length) return plot.label("no power measured", plot.width / 2, plot.height / 2, "center");
-  // The scale follows a fall only slowly, so that it does not jump with every burst.
-  const [low, high] = watch.levels ?? [Infinity, -Infinity];
-  watch.levels = [
-    levels.reduce((a, b) => Math.min(a, b - 3), low + 0.05),
-    levels.reduce((a, b) => Math.max(a, b), high - 0.05),
-  ];
-  const y = plot.scale(...watch.levels, (level) => `${rounded(level, 4)} dB`);
-  const fresh = new Set(decision.sensed);
-  eachColumn(axis, plot, power, (x, width, channel) => {
-    const colour = [INK.unknown, INK.idle, INK.busy][call[channel]];
-    const top = y(power[channel]);
-    plot.box(colour, x, top, width, fresh.has(channel) ? plot.height - top : 2);
-  });
-  eachColumn(axis, plot, noise, (x, width, channel) =>
-    plot.box(INK.white, x, y(noise[channel]) - 0.75, width, 1.5));
-}
-
-function drawBest(watch) {
-  const rows = watch.best(BEST_CHANNELS).map((channel) => [
-    channel, watch.axis.name(channel), percent(watch.decision.belief[channel]),
-    watch.power[channel] === null ? "–" : `${fixed(watch.power[channel], 1)} dB`,
-  ]);
-  if (!rows.length) rows.push(["none idle", "", "", ""]);
-  while (rows.length < BEST_CHANNELS) rows.push(["\u00a0", "", "", ""]);
-  showTable("best", ["Channel", "Frequency", "Idle next", "Power"], rows);
-}
-
-function drawThroughput({ throughput, decision }) {
-  const part = (index) => throughput.map((point) => point[index] / point[0]);
-  const series = [[part(1), INK.lightIdle]];
-  if (decision.truth) series.push([part(2), INK.someBusy, [4, 3]]);
-  const title = byId("throughput-title");
-  title.textContent = decision.truth ? "Throughput" : "Idle calls a slot";
-  title.parentElement.lastElementChild.hidden = !decision.truth;
-  drawLines("throughput", series, throughput.length,
-    [duration(throughput[0][3] - decision.offset_s), "now"]);
+function grantWords({ grant_s, promised_rate, seen_rate, least_risk, per_slot }, clock) {
+  const terms = `Grants last ${clock.length(grant_s)}, at a risk of up to ${rounded(100 * promised_rate, 3)}%.`;
+  if (per_slot) return seen_rate === null ? terms : `${terms} So far ${percent(seen_rate, 2)} collided.`;
+  return `${terms} None was safe enough${least_risk === null ? "" : `; the least risk on offer is ${percent(least_risk)}`}.`;
 }
 
 function draw() {
-  if (!watch?.decision) return;
-  const { axis, rows, places, rowOffsets, slotsARow, skipped, latency } = watch;
-  byId("row-length").textContent = `newest on top, ${plural(slotsARow, "slot")} a row`
-    + (skipped ? `; ${count(skipped)} not drawn` : "");
+  if (!watch.decision) return;
+  if (!explorer.paused || !moment) moment = watch.moment;
+  setText(byId("powers-of"), `${watch.unit}, at ${watch.timeline.clock.moment(moment.startS)}`);
   drawTiles(watch);
-  drawWaterfall(axis, rows, places, (row) => (row ? duration(rowOffsets[row] - rowOffsets[0]) : "now"));
-  drawBeliefs(watch);
-  drawPowers(watch);
-  drawBest(watch);
-  drawThroughput(watch);
-  const lasts = Math.max(latency.length - 1, 1) * Math.max(1, watch.run.slot_s);
-  drawHealth(latency, latency.length, [duration(-lasts), "now"]);
+  drawPowers(watch, moment.channels);
+  drawBeliefs(watch, moment.channels);
+  drawTrends(watch);
 }
 
-function describe(channel, down) {
-  if (!watch.decision) return [];
-  const row = watch.rows[Math.floor(down * watch.places)];
+function describe(channel) {
+  if (!moment) return [];
+  const { fresh, ageS, shade, power, noise, belief, risk } = moment.channels[channel];
+  const { unit, timeline: { clock } } = watch;
+  const isPresent = !explorer.paused && !watch.summary && !isStale();
+  const when = isPresent ? "Now" : `${explorer.paused ? "Paused" : "Last slot,"} at ${clock.moment(moment.startS)}`;
+  const facts = [
+    shadeName(shade), power !== null && `${decibels(power)} ${unit}`, noise !== null && `floor ${decibels(noise)} ${unit}`,
+  ].filter(Boolean).join(", ");
   return [
-    ...(row ? [shadeName(row[channel])] : []),
-    `idle next: ${percent(watch.decision.belief[channel])}`,
-    `power ${fixed(watch.power[channel], 1)} dB, noise ${fixed(watch.noise[channel], 1)} dB`,
+    fresh ? `${when}: ${facts}` : `${when}: not sensed${shade ? `; ${clock.length(ageS)} earlier ${facts}` : " yet"}`,
+    `Idle next: ${percent(belief)}${risk === undefined ? "" : `; granted at a risk of ${percent(risk, 2)}`}`,
   ];
 }
 
-function stateText(connected, silentMs) {
-  const { summary, health, run } = watch ?? {};
+const silentMs = () => performance.now() - heardMs;
+const isStale = () => !watch?.summary && (!connected || !watch || silentMs() > 2000 + 2000 * watch.run.slot_s);
+
+function stateText() {
+  const { summary, health } = watch ?? {};
   if (summary) return `ended: ${summary.error ?? summary.ended}`;
   if (!connected) return "disconnected";
-  if (!run) return "waiting for a run";
-  if (silentMs > 2000 + 2000 * run.slot_s) return `silent for ${Math.round(silentMs / 1000)} s`;
-  return health && health.device !== "none" ? `live, device ${health.device}` : "live";
+  if (!watch) return "waiting for a run";
+  const state = isStale() ? `silent for ${Math.round(silentMs() / 1000)} s`
+    : !watch.decision ? "waiting for a slot" : explorer.paused ? "paused" : "live";
+  return health && health.device !== "none" ? `${state}, device ${health.device}` : state;
 }
 
-async function follow() {
-  let [mark, heardMs] = ["-0", performance.now()];
-  for (;;) {
-    const reply = await fetch(`messages?after=${mark}`).catch(() => null);
-    const text = reply?.ok ? await reply.text().catch(() => null) : null;
-    if (text !== null) {
-      mark = reply.headers.get("Mark");
-      const messages = text.split("\n").filter(Boolean).map((line) => JSON.parse(line));
-      for (const message of messages) {
-        if (message.type === "run") showAbout((watch = new Watch(message)));
-        else watch?.take(message);
-      }
-      if (messages.length) {
-        heardMs = performance.now();
-        draw();
-      }
-    }
-    const state = stateText(text !== null, performance.now() - heardMs);
-    byId("state").textContent = state;
-    document.querySelector("main").classList.toggle("stale", !/^(live|ended)/.test(state));
-    await new Promise((resolve) => setTimeout(resolve, text === null ? 5 * POLL_MS : POLL_MS));
+// This runs on a timer, since a suspended receiver takes a request and never answers it.
+function showState() {
+  const stale = isStale();
+  setText(byId("state"), stateText());
+  if (stale) best.clear(watch ? "none, without fresh slots" : "");
+  else if (watch.decision) best.show(watch, explorer.paused);
+  if (stale !== document.body.classList.contains("stale")) {
+    document.body.classList.toggle("stale", stale);
+    explorer.draw();
   }
 }
 
-addKeys("powers", [["idle", INK.idle], ["busy", INK.busy], ["unknown", INK.unknown],
-  ["noise floor", INK.white, SOLID]]);
-addKeys("throughput", [["this run", INK.lightIdle, SOLID], ["K-arm", dashed(INK.someBusy), SOLID]]);
-makeExplorable(["waterfall", "beliefs", "powers"], () => watch?.axis, describe, draw);
+async function follow() {
+  for (let mark = "-0"; ;) {
+    const reply = await fetch(`messages?after=${mark}`).catch(() => null);
+    const text = reply?.ok ? await reply.text().catch(() => null) : null;
+    connected = text !== null;
+    if (connected) {
+      mark = reply.headers.get("Mark");
+      const messages = text.split("\n").filter(Boolean).map((line) => JSON.parse(line));
+      for (const message of messages) {
+        if (message.type === "run") begin(message, reply.headers.get("Source-Kind"));
+        else if (message.type === "summary") watch && end(message);
+        else watch?.take(message);
+      }
+      heardMs = performance.now() - 1000 * reply.headers.get("Silent-Seconds");
+      if (messages.length) explorer.draw();
+    }
+    showState();
+    await new Promise((resolve) => setTimeout(resolve, connected ? POLL_MS : 5 * POLL_MS));
+  }
+}
+
+redrawWithPage(() => explorer.draw());
+setInterval(showState, 250);
 follow();

@@ -1,27 +1,29 @@
 // Draws a report from the totals that are stored in its page.
 
+// A gap in time is drawn to scale, but no longer than this share of the logged time.
+const LONGEST_GAP = 0.08;
 const report = JSON.parse(byId("report").textContent);
-let band, axis, selected;
+let band, axis, clock, tables;
 
-function select(channel) {
-  selected = channel;
-  byId("whole-band").hidden = channel === null;
-  drawTimes();
-  drawPeriods();
-}
+const explorer = new Explorer({ draw, describe, weight: (channel) => band.table.occupancy[channel] });
 
 function draw() {
-  if (!band) return;
-  showWaterfallKeys();
-  drawReportWaterfall();
   drawOccupancy();
   drawLevels();
-  select(selected);
-  byId("latency").hidden = band.health.length < 2;
-  for (const key of byId("latency").previousElementSibling.querySelectorAll(".key")) {
-    key.hidden = byId("latency").hidden;
-  }
-  drawHealth(band.health, band.health.length, ["start", "end"]);
+  drawTimes();
+  drawPeriods();
+  byId("latency").hidden = byId("latency-keys").hidden = band.health.length < 2;
+  drawHealth(band.health, ["start", "end"]);
+  for (const table of tables) table.refresh();
+}
+
+function describe(channel) {
+  const { occupancy, at_most: atMost, noise_db: floors, max_db: maxima } = band.table;
+  const levels = [["Highest", maxima[channel]], ["floor", floors[channel]]].filter(([, level]) => level !== null);
+  return [
+    `Occupancy ${percent(occupancy[channel])}, at most ${percent(atMost[channel])}; granted ${percent(band.granted[channel])}`,
+    levels.map(([name, level]) => `${name} ${decibels(level)} ${levelUnit()}`).join(", "),
+  ].filter(Boolean);
 }
 
 async function inflate(base64, Kind = Uint8Array) {
@@ -32,67 +34,89 @@ async function inflate(base64, Kind = Uint8Array) {
 
 async function unpack(stored) {
   const series = async (some) => some && { ...some, channels: await inflate(some.channels, Uint16Array) };
+  const shades = await inflate(stored.shades);
   return {
-    ...stored,
-    shades: await inflate(stored.shades),
-    levels: stored.levels && { ...stored.levels, steps: await inflate(stored.levels.steps) },
+    ...stored, shades,
+    number: report.bands.indexOf(stored),
+    levels: stored.levels ? await inflate(stored.levels, Int16Array) : new Int16Array(shades.length).fill(NO_LEVEL),
+    grants: await inflate(stored.grants),
     intervals: await series(stored.intervals),
     hours: await series(stored.hours),
   };
 }
 
+function timelineOf({ row_times_s: starts, row_statuses: slotsByStatus, channels }) {
+  const timeline = new Timeline(clock, band.surveyed);
+  const rows = starts.flatMap((startS, number) => {
+    const statuses = Object.fromEntries(
+      Object.entries(slotsByStatus).map(([status, slots]) => [status, slots[number]]).filter(([, slots]) => slots));
+    const cells = ["shades", "levels", "grants"].map((name) => [name, band[name].subarray(number * channels, (number + 1) * channels)]);
+    return startS === null ? [] : [{ number, startS, statuses, slots: sum(Object.values(statuses)), ...Object.fromEntries(cells) }];
+  });
+  const loggedS = sum(rows.map((row) => row.slots)) * band.slot_s;
+  const gapsS = rows.map((row, index) => timeline.gapBetween(rows[index - 1], row));
+  let longestS = Math.max(LONGEST_GAP * loggedS, band.slot_s);
+  // However many gaps there are, the rows keep a quarter of the height.
+  while (sum(gapsS.map((gapS) => Math.min(gapS, longestS))) > 3 * loggedS) longestS /= 2;
+  for (const row of rows) timeline.add(row, longestS);
+  timeline.span.shortest *= band.slots_a_row;
+  return timeline;
+}
+
+function runMarks({ rows }) {
+  return band.runs.length === 1 ? [] : band.runs.flatMap((run, index) => {
+    const row = rows.find(({ number }) => number === Math.floor(run.first_place / band.slots_a_row));
+    return run.logged && row ? [[row.from, `run ${index + 1}`]] : [];
+  });
+}
+
 const axisOf = (some) => new Axis(some.frequencies_hz, some.channels, some.lone_width_hz);
 
-function about(some) {
+// With several bands, the number is that of the `band` column of `--out FILE.csv`.
+function bandName(some, number) {
   const extent = axisOf(some).extent + (some.axis === "offset" ? " from the centre" : "");
-  const slots = some.clock === "slots" ? "" : ` · ${duration(some.slot_s)} slots`;
-  return `${plural(some.channels, "channel")}, ${extent}${slots}`;
+  const several = report.bands.length > 1;
+  return [
+    `${several ? `Band ${number}: ` : ""}${plural(some.channels, "channel")}, ${extent}`,
+    some.clock !== "slots" && `${duration(some.slot_s)} slots`,
+    several && some.threshold_db !== null && `threshold ${some.threshold_db} dB`,
+    several && some.runs[0].source,
+  ].filter(Boolean).join(" · ");
 }
 
 function showSummary() {
   const logged = sum(band.runs.map((run) => run.logged));
-  const [best] = band.spans;
   const hour = band.busy_hour;
   const lasts = band.clock === "slots" ? "" : `, ${duration(logged * band.slot_s)}`;
-  const from = isDated() ? [`from ${utc(band.row_times_s[0]).slice(0, 19)} ${zone()}`] : [];
-  byId("about").textContent = [...(report.bands.length > 1 ? [] : [about(band)]), ...from].join(" · ");
-  byId("row-length").textContent = `oldest on top, ${plural(band.slots_a_row, "slot")} a row`;
+  const from = clock.dated ? ` · from ${utc(band.row_times_s[0]).slice(0, 19)} ${clock.zone}` : "";
+  byId("about").textContent = bandName(band, band.number) + from;
+  byId("answer").replaceChildren(...answer());
   showTiles([
     [count(logged), `slots in ${plural(band.runs.length, "run")}${lasts}`],
-    [percent(band.occupancy), band.table.occupancy.includes(null) ? "band occupancy, where called" : "band occupancy"],
+    [percent(sum(band.granted) / band.channels), "of channels and slots granted"],
     ...(hour ? [[`${hourName(hour.start_s)} to ${hourName(hour.start_s + 3600)}`, `busy hour, at ${percent(hour.occupancy)}`]] : []),
-    [!best ? "–" : axis.inHertz ? onAxis((best.low_hz + best.high_hz) / 2) : `channel ${best.first_channel}`,
-      report.bandwidth_hz ? `best centre for ${hertz(report.bandwidth_hz)}` : "best channel"],
     ...(band.emulated ? [] : [[count(band.emissions_in_all), "emissions"]]),
   ]);
-  byId("trust").replaceChildren(...trustLines().map(([text, warns]) => (
-    Object.assign(element("li", text), { className: warns ? "warning" : "" }))));
+  byId("trust").replaceChildren(...trustLines().map(([text, warns]) => classed(warns ? "warning" : "", element("li", text))));
 }
 
-async function show(index) {
-  band = await unpack(report.bands[index]);
-  [axis, selected, band.layout] = [axisOf(band), null, layOutRows()];
-  byId("layers").value = band.emulated ? "calls" : "both";
+async function show(number) {
+  const unpacked = await unpack(report.bands[number]);
+  if (number !== byId("band").selectedIndex) return;
+  band = unpacked;
+  [axis, clock] = [axisOf(band), new Clock(band.clock, band.slot_s, band.file_start_s)];
+  const timeline = timelineOf(band);
+  explorer.open({ axis, timeline, newestOnTop: false, unit: levelUnit(), marks: runMarks(timeline) });
   showSummary();
-  showSpans();
-  showChannels();
-  showEmissions();
-  showRuns();
+  tables = [showSpans(), showChannels(), ...showEmissions(), showRuns()];
   const [field, time] = timeField();
   offerSeries("intervals", band.intervals, field, band.interval_starts_s.map(time));
   offerSeries("hours", band.hours, "hour", HOURS);
-  draw();
+  explorer.draw();
 }
 
-function describe(channel, down) {
-  const { occupancy, at_most: atMost } = band.table;
-  return [...describeCell(channel, down), `occupancy ${percent(occupancy[channel])}, at most ${percent(atMost[channel])}`];
-}
-
-makeExplorable(["waterfall", "occupancy", "levels"], () => axis, describe, draw);
-byId("band").append(...report.bands.map((some) => element("option", `${about(some)} · run ${some.runs[0].id.slice(0, 8)}`)));
+byId("band").append(...report.bands.map((some, number) => element("option", bandName(some, number))));
 byId("band").hidden = report.bands.length === 1;
 byId("band").onchange = (event) => show(event.target.selectedIndex);
-byId("layers").onchange = draw;
-byId("whole-band").onclick = () => select(null);
+redrawWithPage(() => explorer.draw());
 show(0);

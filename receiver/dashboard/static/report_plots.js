@@ -1,8 +1,7 @@
 // The report's plots of occupancy, levels and idle periods.
 
-const DOUBT = "#4a5260";
 const percentTick = (share) => `${rounded(100 * share, 3)}%`;
-const chosen = () => (selected === null ? "the band" : `channel ${selected}`);
+const chosen = () => (explorer.channel === null ? "the band" : `channel ${explorer.channel}`);
 
 function shareAt(series, at, channel) {
   if (channel === null) return series.band[at];
@@ -14,8 +13,8 @@ function drawOccupancy() {
   const plot = new Plot("occupancy");
   const { occupancy, at_most: atMost } = band.table;
   const y = plot.scale(0, Math.max(0.01, most(atMost)), percentTick);
-  for (const [colour, shares] of [[DOUBT, atMost], [INK.someBusy, occupancy]]) {
-    eachColumn(axis, plot, shares, (x, width, channel) => {
+  for (const [colour, shares] of [[INK.old, atMost], [INK.someBusy, occupancy]]) {
+    axis.eachColumn(plot, (channel) => shares[channel], (x, width, channel) => {
       plot.box(colour, x, y(shares[channel]), width, y(0) - y(shares[channel]));
     });
   }
@@ -23,13 +22,13 @@ function drawOccupancy() {
 }
 
 const LEVEL_LINES = [
-  ["max_db", "highest", INK.busy], ["median_db", "median", INK.lightIdle],
-  ["noise_db", "floor", INK.unknown], ["threshold_db", "threshold", "#ff6b6b"],
+  ["max_db", "highest", INK.highest], ["median_db", "median", INK.lightIdle],
+  ["noise_db", "floor", INK.unknown], ["threshold_db", "threshold", INK.alarm],
 ];
 
 function drawLevels() {
-  byId("levels").hidden = byId("levels").previousElementSibling.hidden = !band.levels;
-  if (!band.levels) return;
+  byId("levels-figure").hidden = !isFinite(least(band.table.max_db));
+  if (byId("levels-figure").hidden) return;
   byId("level-unit").textContent = levelUnit();
   const plot = new Plot("levels");
   const columns = LEVEL_LINES.map(([field]) => band.table[field]);
@@ -37,7 +36,7 @@ function drawLevels() {
   LEVEL_LINES.forEach(([field, , colour]) => {
     let reached = null;
     plot.pen.beginPath();
-    eachColumn(axis, plot, band.table[field], (x, width, channel) => {
+    axis.eachColumn(plot, (channel) => band.table[field][channel], (x, width, channel) => {
       const height = y(band.table[field][channel]);
       plot.pen[reached !== null && x - reached < 3 ? "lineTo" : "moveTo"](x, height);
       plot.pen.lineTo((reached = x + width), height);
@@ -51,7 +50,7 @@ function drawLevels() {
 // `starts` and `length` place the bars. Where there is a bar of no height, a line shows it.
 function drawShares(id, series, starts, length, name) {
   const plot = new Plot(id);
-  const shares = starts.map((_, at) => shareAt(series, at, selected));
+  const shares = starts.map((_, at) => shareAt(series, at, explorer.channel));
   const y = plot.scale(0, Math.max(0.01, most(shares)), percentTick);
   // A long pause is cut short, so that it leaves room for the rest.
   const longest = Math.max(2, starts.length / 8);
@@ -67,7 +66,7 @@ function drawShares(id, series, starts, length, name) {
     }
     const room = plot.pen.measureText(name(starts[at])).width;
     if (x < freeFrom || x + room > plot.width + MARGIN.right) return;
-    plot.box(INK.text, x, plot.height, 1, 4);
+    plot.box(plot.text, x, plot.height, 1, 4);
     plot.below(name(starts[at]), x, "left");
     freeFrom = x + room + 24;
   });
@@ -76,16 +75,19 @@ function drawShares(id, series, starts, length, name) {
 const HOURS = [...Array(24).keys()];
 
 function drawTimes() {
-  byId("intervals-of").textContent = `${chosen()}, every ${lasting(band.interval_s)}`;
-  drawShares("intervals", band.intervals, band.interval_starts_s, band.interval_s, tickTime);
-  byId("hours").hidden = !band.hours;
-  byId("hours-of").textContent = band.hours ? `${chosen()}, ${zone()}` : "no date is known";
+  byId("hours").parentElement.hidden = !band.hours;
+  byId("intervals-of").textContent = `${chosen()}, every ${clock.length(band.interval_s)}`;
+  const spansDays = clock.showsDates && band.end_s - band.interval_starts_s[0] > DAY_S;
+  const stepS = Math.max(band.interval_s, spansDays ? 3600 : 0);
+  drawShares("intervals", band.intervals, band.interval_starts_s, band.interval_s, (seconds) => (
+    clock.tick(seconds, stepS)));
+  byId("hours-of").textContent = `${chosen()}, ${clock.zone}`;
   if (band.hours) drawShares("hours", band.hours, HOURS, 1, (hour) => hourName(3600 * hour));
 }
 
 function drawPeriods() {
   byId("periods-of").textContent = chosen();
-  const counts = band.stretches[selected]
+  const counts = band.stretches[explorer.channel]
     ?? band.stretches[0].map((_, bin) => sum(band.stretches.map((own) => own[bin])));
   const plot = new Plot("periods");
   const compact = new Intl.NumberFormat("en-US", { notation: "compact" });
@@ -95,9 +97,9 @@ function drawPeriods() {
     const height = periods ? Math.max(2, y(0) - y(periods)) : 0;
     plot.box(INK.idle, bin * width + 1, y(0) - height, width - 2, height);
     if (bin % Math.ceil(64 / width)) return;
-    plot.below(lasting(2 ** bin * band.slot_s), (bin + 0.5) * width);
+    plot.below(clock.length(2 ** bin * band.slot_s), (bin + 0.5) * width);
   });
 }
 
-addKeys("occupancy", [["occupancy", INK.someBusy], ["at most", DOUBT]]);
-addKeys("levels", LEVEL_LINES.map(([, name, colour]) => [name, colour, SOLID]));
+showKeys("occupancy", [["occupancy", INK.someBusy], ["at most", INK.old]]);
+showKeys("levels", LEVEL_LINES.map(([, name, colour]) => [name, colour, SOLID]));

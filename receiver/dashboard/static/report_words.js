@@ -1,34 +1,7 @@
-// Times, frequencies and doubts in words, each only as far as the source stated it.
+// The report's frequencies and doubts in words, each only as far as the source stated it.
 
-const sum = (values) => values.reduce((total, value) => total + value, 0);
-const least = (values) => values.reduce((a, b) => (b === null ? a : Math.min(a, b)), Infinity);
-const most = (values) => values.reduce((a, b) => (b === null ? a : Math.max(a, b)), -Infinity);
-const isDated = () => band.clock === "utc" || band.clock === "local";
-const zone = () => (band.clock === "utc" ? "UTC" : "by the survey's clock");
 const levelUnit = () => (band.surveyed || band.emulated || band.level_offset_db !== null ? "dB" : "dBFS");
-const decibels = (value) => fixed(value, 1);
 const hourName = (seconds) => utc(seconds).slice(11, 16);
-const slotsIn = (seconds) => Math.round(seconds / band.slot_s);
-
-function lasting(seconds) {
-  return band.clock === "slots" && seconds != null ? plural(slotsIn(seconds), "slot") : duration(seconds);
-}
-
-function moment(seconds) {
-  if (band.clock === "slots") return `slot ${count(slotsIn(seconds))}`;
-  if (isDated()) return utc(seconds).slice(0, band.slot_s < 1 ? 23 : 19);
-  return `${fixed(seconds, Math.min(6, Math.max(0, Math.ceil(1 - Math.log10(band.slot_s)))))} s`;
-}
-
-// Short enough for an axis.
-function tickTime(seconds) {
-  const first = band.row_times_s[0];
-  const lasts = most(band.row_times_s) - least(band.row_times_s);
-  if (band.clock === "slots") return count(slotsIn(seconds));
-  if (!isDated()) return duration(seconds);
-  if (lasts < 60) return `+${duration(Math.max(0, seconds - first))}`;
-  return lasts < 86400 ? utc(seconds).slice(11, 19) : `${utc(seconds).slice(5, 13)}h`;
-}
 
 function hertz(value, digits = 3) {
   if (value == null) return "–";
@@ -36,9 +9,21 @@ function hertz(value, digits = 3) {
   return `${Number((value / size).toPrecision(digits))} ${name}`;
 }
 
-const onAxis = (value) => (value == null ? "–" : `${fixed(value / axis.unit, axis.digits)} ${axis.unitName}`);
+const onAxis = (value) => axis.frequency(value);
 const frequencyHead = (name) => (band.axis === "offset" ? "Offset" : name);
 const channelRange = ({ first_channel: first, last_channel: last }) => (first === last ? `${first}` : `${first} to ${last}`);
+
+// Where to put a link, and how busy the band is.
+function answer() {
+  const [best] = band.spans;
+  const busy = band.occupancy === null ? "No channel had a call."
+    : `The band is busy ${percent(band.occupancy)} of the time${band.table.occupancy.includes(null) ? ", where called" : ""}.`;
+  const width = report.bandwidth_hz && hertz(report.bandwidth_hz);
+  if (!best) return [`No ${width ? `span of ${width}` : "channel"} is known to be free. `, busy];
+  const channels = `channel${best.first_channel === best.last_channel ? "" : "s"} ${channelRange(best)}`;
+  const where = axis.inHertz ? `${onAxis((best.low_hz + best.high_hz) / 2)} (${channels})` : channels;
+  return [`Best ${width ? `centre for ${width}` : "channel"}: `, element("b", where), `, free at least ${percent(best.free)} of the time. `, busy];
+}
 
 function thresholdWords() {
   const floors = band.table.noise_db;

@@ -1,26 +1,28 @@
 // What the dashboard remembers of one run.
 
-const ROWS = 150;
+const LIVE_ROWS = 300;
 const POINTS = 100;
 
 class Watch {
-  constructor(run) {
+  // `kind` is "survey", "recording" or "stream".
+  constructor(run, kind) {
     const channels = run.frequencies_hz.length;
-    this.run = run;
+    Object.assign(this, { run, kind, decision: null, health: null, summary: null, skipped: 0 });
     this.axis = new Axis(run.axis === "channels" ? null : run.frequencies_hz, channels, run.rate_hz);
-    // Rows of at least 10 ms scroll slowly enough to be read.
-    this.slotsARow = Math.max(1, Math.round(0.01 / run.slot_s));
-    this.places = Math.min(ROWS, Math.ceil((run.slots || Infinity) / this.slotsARow));
-    [this.rows, this.rowOffsets] = [[], []];
-    this.rowCalls = [0, 1, 2].map(() => new Uint32Array(channels));
-    this.rowNumber = -1;
-    [this.power, this.noise, this.call] = [0, 1, 2].map(() => Array(channels).fill(null));
+    this.unit = kind === "survey" || run.emulated || run.settings.level_offset != null ? "dB" : "dBFS";
+    // A recording is shown by its offsets, whatever its date.
+    const clock = kind === "recording" ? new Clock("offset", run.slot_s, 0) : new Clock(run.clock ?? "offset", run.slot_s);
+    this.timeline = new Slots(clock, kind === "survey", channels);
+    this.newestOnTop = true;
+    // Slots under 10 ms share a row of pixels, so that the picture scrolls slowly enough to be read.
+    this.liveLength = Math.min(LIVE_ROWS * Math.max(run.slot_s, 0.01), (run.slots || Infinity) * run.slot_s);
+    // For each channel, from the last slot that sensed it: that slot's row, and its noise floor.
+    // And from the last that called it: idle or busy.
+    [this.lastRows, this.noise, this.lastCalls] = [0, 1, 2].map(() => Array(channels).fill(null));
     this.kArm = new KArm(channels, run.branches);
     // Each point is [slots, idle channels found, those that K-arm selection found, its start].
     this.throughput = [];
     this.latency = [];
-    this.decision = this.health = this.summary = null;
-    this.skipped = 0;
   }
 
   take(message) {
@@ -34,33 +36,30 @@ class Watch {
   }
 
   decide(decision) {
-    const missed = this.decision ? decision.slot - this.decision.slot - 1 : 0;
+    const missed = this.decision ? decision.slot - this.decision.slot - 1 : decision.slot;
+    const { timeline } = this;
+    const row = rowOf(decision, timeline.clock.dated ? decision.time_ns / 1e9 : decision.offset_s);
+    timeline.add(row, Math.max(this.liveLength / 4, timeline.span.high / 12));
+    decision.sensed.forEach((channel, index) => {
+      this.lastRows[channel] = row;
+      if (row.shades[channel] !== UNKNOWN) this.lastCalls[channel] = row.shades[channel];
+      this.noise[channel] = decision.noise_db[index];
+    });
+    this.score(decision, !missed);
     this.skipped += missed;
     this.decision = decision;
-    decision.sensed.forEach((channel, index) => {
-      this.call[channel] = 0;
-      this.power[channel] = decision.power_db[index] ?? this.power[channel];
-      this.noise[channel] = decision.noise_db[index] ?? this.noise[channel];
-    });
-    for (const channel of decision.idle) this.call[channel] = 1;
-    for (const channel of decision.busy) this.call[channel] = 2;
-    this.addToRow(decision);
-    this.score(decision, !missed);
   }
 
-  addToRow(decision) {
-    const number = Math.floor(decision.slot / this.slotsARow);
-    if (number !== this.rowNumber) {
-      this.rowNumber = number;
-      this.rows = [new Uint8Array(this.call.length), ...this.rows.slice(0, ROWS - 1)];
-      this.rowOffsets = [decision.offset_s, ...this.rowOffsets.slice(0, ROWS - 1)];
-      for (const calls of this.rowCalls) calls.fill(0);
-    }
-    const [unknown, idle, busy] = this.rowCalls;
-    for (const channel of decision.sensed) {
-      this.rowCalls[this.call[channel]][channel] += 1;
-      this.rows[0][channel] = shadeOf(unknown[channel], idle[channel], busy[channel]);
-    }
+  // Each channel as it was last sensed. This stays as it is while the run goes on.
+  get moment() {
+    const [{ decision }, latest] = [this, this.timeline.rows.at(-1)];
+    const risks = new Map(decision.granted?.map((channel, index) => [channel, decision.p_collision[index]]));
+    const channels = this.lastRows.map((row, channel) => ({
+      belief: decision.belief[channel], noise: this.noise[channel], risk: risks.get(channel),
+      fresh: row === latest, ageS: row && latest.startS - row.startS, shade: row?.shades[channel] ?? UNSENSED,
+      power: row && row.levels[channel] !== NO_LEVEL ? row.levels[channel] / 10 : null,
+    }));
+    return { startS: latest.startS, channels };
   }
 
   score({ idle, truth, offset_s }, followsOn) {
@@ -82,11 +81,5 @@ class Watch {
   get meanThroughput() {
     const sum = (part) => this.throughput.reduce((total, point) => total + point[part], 0);
     return [sum(1) / sum(0), sum(2) / sum(0)];
-  }
-
-  // Only channels that this slot called idle: a belief alone is no evidence.
-  best(most) {
-    const { idle, belief } = this.decision;
-    return idle.toSorted((a, b) => belief[b] - belief[a]).slice(0, most);
   }
 }

@@ -69,9 +69,8 @@ def test_occupancy_is_the_plain_count_by_channel_interval_and_hour(days, monkeyp
     assert table["max_db"] == pytest.approx(levels.max(axis=0))
     assert table["median_db"] == pytest.approx(np.median(levels, axis=0), abs=0.3)
     assert table["mean_db"] == pytest.approx(10 * np.log10((10 ** (levels / 10)).mean(0)), abs=0.01)
-    shown, rows = band["levels"], band["slots_a_row"]
-    steps = (unpacked(shown["steps"], "u1") - 1) / 254 * (shown["high_db"] - shown["low_db"])
-    assert shown["low_db"] + steps == pytest.approx(levels.reshape(-1, rows, BINS).max(1), abs=0.05)
+    highest = levels.reshape(-1, band["slots_a_row"], BINS).max(axis=1)
+    assert unpacked(band["levels"], "<i2") / 10 == pytest.approx(highest, abs=0.051)
 
 
 def test_intervals_lengthen_as_a_log_grows_and_lose_no_count(tmp_path, rng, monkeypatch):
@@ -120,7 +119,7 @@ def test_the_best_span_is_free_and_far_from_neighbours_and_noise(tmp_path, rng):
 def test_a_pause_is_a_gap_and_ends_what_was_on_the_air(tmp_path):
     levels = np.full((40, BINS), -80.0) + 20 * (np.arange(BINS) == 7)
     band = band_of(save(tmp_path / "a.csv", levels, np.arange(40) + 5000 * (np.arange(40) >= 25)))
-    assert (band["gaps"], band["gaps_s"]) == ([(25, 5000)], 5000)
+    assert (np.diff(band["row_times_s"])[24], band["gaps_s"]) == (5001, 5000)
     assert [emission["duration_s"] for emission in band["emissions"]] == [25, 15]
 
 

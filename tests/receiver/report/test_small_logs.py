@@ -55,7 +55,7 @@ def test_a_recording_reports_alike_from_its_small_log(tmp_path, rng, suffix):
     _, *logs = both_logs(tmp_path, suffix, **options)
     full, small = (only_band(log, interval_s=1.0) for log in logs)
     same = ("span", "statuses", "unknown", "emissions", "sources", "stretches", "occupancy")
-    for name in (*same, "interval_starts_s", "intervals", "hours", "gaps"):
+    for name in (*same, "interval_starts_s", "intervals", "hours", "gaps_s", "granted"):
         assert small[name] == full[name], name
     assert (len(full["emissions"]), len(full["interval_starts_s"])) == (40, 4)
     assert small["spans"] == [pytest.approx(span, abs=0.011) for span in full["spans"]]
