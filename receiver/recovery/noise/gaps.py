@@ -122,5 +122,6 @@ class Gaps:
         means = self.means(spectrum, cells)
         if len(power) == 1:
             return means, 0.0
-        state = self._region, self._saved, floor, np.empty(len(power))
-        return means, _use_gaps(power, means, *self._place, cells, *state, *self._spread[:3])
+        (first, size), room = self._place, np.empty(len(power))
+        rest = self._region, self._saved, floor, room, *self._spread[:3]
+        return means, _use_gaps(power, means, first, size, cells, *rest)
