@@ -76,9 +76,7 @@ def _by_front_end(settings: Settings, front_end: FrontEnd, rng: np.random.Genera
     from receiver.recovery.covariance import CovarianceDecoder
     from receiver.recovery.fixed_patterns import FixedPatternDecoder
 
-    decoder = CovarianceDecoder(
-        band, can, settings.linear_min_snr, settings.max_false_idle, unmixed, rng, classic
-    )
+    decoder = CovarianceDecoder(settings, band, can, unmixed, rng, classic)
     return Decoding(
         FixedPatternDecoder(decoder) if can.patterns else decoder, unmixed, decoder.levels
     )

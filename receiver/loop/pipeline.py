@@ -121,7 +121,9 @@ class Pipeline:
         unseen = _ALL_SEEN
         if band.dwells > 1 and not self._slotted:
             unseen = (1 - found.decoded / band.dwells) * (1 - self.tracker.chain.p00[channels])
-        return self._judge.calls(channels, self.tracker.belief, found.log_ratio, unseen)
+        return self._judge.calls(
+            channels, self.tracker.belief, found.log_ratio, found.proven, unseen
+        )
 
     def decide(self, number: int, start_time_ns: int) -> Decision:
         found, truth = self._found, self._first_dwell.truth

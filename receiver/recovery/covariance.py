@@ -5,16 +5,23 @@ import numpy as np
 from policy.belief import posterior_busy
 from policy.interfaces import Complexes, Evidence, Floats, Plan
 from receiver.frontends.interfaces import Band, BranchSamples, Capabilities, Measurement
+from receiver.recovery.bursts import block_products, bursting, covariance_of
 from receiver.recovery.classic import Classic
+from receiver.recovery.decision import LEAST_EVIDENCE
+from receiver.recovery.gibbs import BUSY_FROM
 from receiver.recovery.interfaces import Decoder, Recovery
-from receiver.recovery.levels import FAINT, LevelPrior
-from receiver.recovery.mixed import MixedSolver, spare_s
-from receiver.recovery.unmixed import UnmixedDecoder
-from receiver.recovery.yield_model import YieldModel
+from receiver.recovery.levels import LevelPrior
+from receiver.recovery.linear_model import whitener
+from receiver.recovery.mixed import MixedSolver
+from receiver.recovery.unmixed import Noise, UnmixedDecoder
+from receiver.recovery.yield_model import Limits, YieldModel
+from receiver.settings import Settings
 from receiver.status import Status
 
-# When only strong signals count as busy, idle includes those half as loud.
-_BUSY_FROM = 0.7
+# The level of the test for the weakest signal. The guarantee is 10%, and the test approximate.
+_MOST_MISSED = 0.08
+# The Gibbs sampler errs towards weak signals; learning from its least likely would feed on itself.
+_LEAST_BUSY_TO_LEARN = 0.15
 
 
 class CovarianceDecoder(Decoder):
@@ -22,23 +29,28 @@ class CovarianceDecoder(Decoder):
 
     def __init__(
         self,
+        settings: Settings,
         band: Band,
         capabilities: Capabilities,
-        min_snr: float,
-        max_false_idle: float,
         unmixed: UnmixedDecoder,
         rng: np.random.Generator,
         classic: Classic | None = None,
     ) -> None:
         self._unmixed, self._rng = unmixed, rng
-        weakest = min_snr * capabilities.worst_gain
-        # Signals too weak to count as busy are still there, and must be modelled.
-        self.levels = LevelPrior(band.channels, min(weakest, 1))
-        self._solver = MixedSolver(
-            self.levels.snrs, _BUSY_FROM * weakest, spare_s(band), rng, classic
+        self._limits = limits = Limits(
+            settings.linear_min_snr * capabilities.worst_gain,
+            # Where any one of a slot's dwells can clear a channel, they share the risk.
+            _MOST_MISSED / (band.dwells if capabilities.slotted else 1),
+            settings.max_false_idle,
+            settings.max_mixed,
         )
-        self._yield = YieldModel(band, capabilities.branches, self.levels, max_false_idle)
+        # Signals too weak to count as busy are still there, and must be modelled.
+        self.levels = LevelPrior(band.channels, min(limits.weakest, 1))
+        self._solver = MixedSolver(self.levels.snrs, limits.weakest, settings.sweeps, rng, classic)
+        self._yield = YieldModel(band, capabilities.branches, self.levels, limits)
         self._clips_unmixed, self._is_partial = False, capabilities.branches < band.channels
+        self._least_sure = BUSY_FROM * settings.linear_min_snr
+        self._planned: tuple[object, Noise | None] = None, None
 
     @property
     def yield_table(self) -> Floats:
@@ -54,53 +66,79 @@ class CovarianceDecoder(Decoder):
     def column_gains(self, plan: Plan) -> Floats | None:
         """Levelled, a channel with a low floor is not buried in the noise of the others."""
         noise = self._unmixed.noise(plan.channels)
+        self._planned = plan.channels, noise
         return noise and np.sqrt(noise.floor.level.min() / noise.floor.level)
 
     def decode(
         self, plan: Plan, measurement: Measurement, belief: Floats, time_s: float
     ) -> Recovery:
-        if plan.mixture is not None and isinstance(measurement.data, BranchSamples):
-            return self._fit(plan, plan.mixture, measurement.data, measurement.status, belief)
-        recovery = self._unmixed.decode(plan, measurement, belief, time_s)
+        (planned, noise), self._planned = self._planned, (None, None)
+        if plan.mixture is not None and isinstance(seen := measurement.data, BranchSamples):
+            if planned is not plan.channels:
+                noise = self._unmixed.noise(plan.channels)
+            if noise is None:
+                return Recovery.nothing(plan, Status.CALIBRATING)
+            return self._fit(plan, plan.mixture, seen, measurement.status, noise, belief)
+        return self._review(plan, self._unmixed.decode(plan, measurement, belief, time_s), belief)
+
+    def _review(self, plan: Plan, recovery: Recovery, belief: Floats) -> Recovery:
+        """Learn from an unmixed dwell."""
         self._clips_unmixed = recovery.status is Status.CLIPPED
-        if recovery.power is not None and recovery.noise is not None:
-            self._yield.learn_unmixed()
-            if recovery.status is Status.OK:
-                self._learn_levels(plan, recovery, recovery.power / recovery.noise - 1, belief)
+        if recovery.power is None or recovery.noise is None:
+            return recovery
+        self._yield.learn_unmixed()
+        log_ratio, snr = recovery.evidence.log_ratio, recovery.power / recovery.noise - 1
+        if recovery.status is Status.OK:
+            drawn = self._rng.random(len(snr)) < posterior_busy(belief, log_ratio)
+            drawn &= snr > self.levels.snrs[0] / 2
+            self.levels.record(plan.channels, snr * drawn, belief)
+        elif recovery.status is Status.CALIBRATING and self._is_partial:
+            # A floor that is pieced together from dwells at different loads is not yet good
+            # enough to show signals that mixing would not.
+            log_ratio[(snr < self._least_sure) & (log_ratio > 0)] = 0
         return recovery
 
-    def _learn_levels(self, plan: Plan, recovery: Recovery, snr: Floats, belief: Floats) -> None:
-        levels, chance = self.levels, posterior_busy(belief, recovery.evidence.log_ratio)
-        drawn = (self._rng.random(len(snr)) < chance) & (snr > levels.snrs[0] / 2)
-        levels.check(
-            drawn.astype(np.float64), snr < FAINT * levels.snrs[0], levels.of(plan.channels)
-        )
-        levels.record(plan.channels, snr * drawn)
-
     def _fit(
-        self, plan: Plan, mixture: Complexes, seen: BranchSamples, status: Status, belief: Floats
+        self,
+        plan: Plan,
+        mixture: Complexes,
+        seen: BranchSamples,
+        status: Status,
+        noise: Noise,
+        belief: Floats,
     ) -> Recovery:
-        channels, clipped = plan.channels, status is Status.CLIPPED
-        if (noise := self._unmixed.noise(channels)) is None:
-            return Recovery.nothing(plan, Status.CALIBRATING)
-        floor, priors = noise.floor, self.levels.of(channels)
-        fit = self._solver.fit(seen.samples, seen.snapshots, mixture, floor, belief, priors)
+        if seen.snapshots <= len(mixture):
+            return Recovery.nothing(plan, Status.OVERLOADED)
+        channels, clipped, floor = plan.channels, status is Status.CLIPPED, noise.floor
+        columns, products = mixture * np.sqrt(floor.level), block_products(seen.samples)
+        measured = covariance_of(products, seen.snapshots)
+        try:
+            fit = self._solver.fit(
+                measured, seen.snapshots, columns, floor, belief, self.levels.prior()
+            )
+        except np.linalg.LinAlgError:
+            fit = Status.MODEL_MISMATCH
         if fit is Status.MODEL_MISMATCH or clipped:
             # Mixing tells little while this lasts, and the floor may have moved when it is over.
             self._unmixed.recalibrate_soon()
         # Clipping is the mixture's fault only if single channels do not clip as well.
-        if not (clipped and self._clips_unmixed):
-            self._yield.learn(belief, None if clipped or isinstance(fit, Status) else fit)
+        if not self._clips_unmixed if clipped else isinstance(fit, Status):
+            self._yield.learn_failure()
         if isinstance(fit, Status):
             exceeded = self._yield.most_busy(len(channels)) if fit is Status.OVERLOADED else None
             return Recovery.nothing(plan, fit, exceeded)
-        log_ratio = fit.log_ratio
+        proven = fit.tail <= self._limits.most_missed
+        if len(seen.samples) == seen.snapshots:
+            busy = fit.snr > self.levels.snrs[0] / 2
+            proven &= ~bursting(products, seen.snapshots, columns, whitener(measured), busy)
         if not clipped:
-            log_ratio = log_ratio + self.levels.check(fit.busy, fit.faint, priors)
-            self.levels.record(channels, fit.drawn_snr)
+            likely = (fit.busy <= self._limits.max_false_idle) & (fit.log_ratio < -LEAST_EVIDENCE)
+            self._yield.learn(len(channels), fit.busy.sum(), int((proven & likely).sum()))
+            drawn = fit.drawn_snr * (fit.snr > _LEAST_BUSY_TO_LEARN * self.levels.snrs[0])
+            self.levels.record(channels, drawn, belief)
             tuning = self._unmixed.tunings.only
             if self._is_partial:
                 tuning.model.follow(fit.floor_rise, channels, fit.busy < 0.5)
             status = tuning.status if noise.status is Status.OK else noise.status
         power = floor.level * (1 + fit.snr)
-        return Recovery(Evidence(log_ratio), power, floor.level, status, noise.heard)
+        return Recovery(Evidence(fit.log_ratio), power, floor.level, status, noise.heard, proven)

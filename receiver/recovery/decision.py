@@ -53,6 +53,8 @@ class Findings(NamedTuple):
     noise: Floats
     #: How many dwells could have shown a signal in the channel.
     decoded: Floats
+    #: Positive where the weakest signal that is guaranteed has been ruled out.
+    proven: Floats
     status: Status
 
     @classmethod
@@ -71,7 +73,8 @@ class Findings(NamedTuple):
             np.full(size, np.nan) if level is None else level
             for level in (recovery.power, recovery.noise)
         )
-        return cls(channels, log_ratio, learned, power, noise, decoded, recovery.status)
+        proven = decoded if recovery.proven is None else decoded * recovery.proven
+        return cls(channels, log_ratio, learned, power, noise, decoded, proven, recovery.status)
 
     def joined(self, later: Self, slotted: bool) -> Self:
         channels = np.union1d(self.channels, later.channels)
@@ -84,7 +87,10 @@ class Findings(NamedTuple):
 
         status = min(self.status, later.status, key=_PRECEDENCE.index)
         log_ratio = _pool(*spread(self.log_ratio, later.log_ratio, 0))
+        proven = np.maximum(*spread(self.proven, later.proven, 0))
         if not slotted:
+            proven[places[1]] = later.proven
+            proven[places[0][(self.decoded > 0) & (self.proven == 0)]] = 0
             # What spoiled the dwell may be a new signal, in a channel that was clear before.
             spoiled = places[1][later.decoded == 0]
             log_ratio[spoiled] = log_ratio[spoiled].clip(0)
@@ -95,12 +101,12 @@ class Findings(NamedTuple):
         power = np.fmax(*spread(self.power, later.power, np.nan))
         noise = np.fmin(*spread(self.noise, later.noise, np.nan))
         decoded = np.add(*spread(self.decoded, later.decoded, 0))
-        return type(self)(channels, log_ratio, learned, power, noise, decoded, status)
+        return type(self)(channels, log_ratio, learned, power, noise, decoded, proven, status)
 
 
 @njit(
-    "UniTuple(i8, 2)(i8[::1], f8[::1], f8[::1], f8[::1], f8, f8, f8[::1], f8[::1], f8[::1], "
-    "i8[::1])",
+    "UniTuple(i8, 2)(i8[::1], f8[::1], f8[::1], f8[::1], f8[::1], f8, f8, f8[::1], f8[::1], "
+    "f8[::1], i8[::1])",
     cache=True,
     error_model="numpy",
 )
@@ -108,6 +114,7 @@ def _judge(
     channels: Indices,
     belief: Floats,
     log_ratio: Floats,
+    proven: Floats,
     unseen: Floats,
     max_false_idle: float,
     change: float,
@@ -140,7 +147,7 @@ def _judge(
         for r in range(len(weights)):
             chance += weights[r] * busy_under[i, r]
         p_busy[i] = min(chance + (1 - chance) * (unseen[i] if len(unseen) else 0), 1.0)
-        if p_busy[i] <= max_false_idle and log_ratio[i] <= -LEAST_EVIDENCE:
+        if p_busy[i] <= max_false_idle and log_ratio[i] <= -LEAST_EVIDENCE and proven[i]:
             calls[idles] = c
             idles += 1
     end = idles
@@ -162,7 +169,7 @@ class Judge:
         self._change = _CHANGE_AFTER_OVERLOAD
 
     def calls(
-        self, channels: Indices, belief: Floats, log_ratio: Floats, unseen: Floats
+        self, channels: Indices, belief: Floats, log_ratio: Floats, proven: Floats, unseen: Floats
     ) -> tuple[Floats, Indices, Indices]:
         """Each channel's probability of being busy, then the idle channels and the busy ones.
 
@@ -174,6 +181,7 @@ class Judge:
             channels,
             belief,
             log_ratio,
+            proven,
             unseen,
             self._max_false_idle,
             self._change,

@@ -28,12 +28,15 @@ _FREEDOM = 0.7
 _LEAST_FITTING_GAIN = 2.0
 # Terms this many nats below the best are left out of sums.
 _NEGLIGIBLE = 11.0
-_BURN_IN, _LEAST_SWEEPS = 2, 5
-# Each channel in doubt, summed as min(p, 1 - p), earns this many more sweeps.
-_SWEEPS_A_DOUBT = 40
+# The chain starts from the least-squares fit, so two sweeps settle it.
+_BURN_IN = 2
 # More signals than expected raise the odds of yet more, as if this many had been seen before.
 _COUNT_STRENGTH = 4.0
 
+#: When only strong signals count as busy, those down to this share of the weakest do too.
+BUSY_FROM = 0.7
+
+_LARGEST_EXPONENT = 600.0
 _FAST = {"contract", "reassoc", "arcp"}
 
 
@@ -48,14 +51,7 @@ def variance_log_ratio(scale: float, reading: float, snapshots: float) -> float:
 
 @njit(cache=True, error_model="numpy", fastmath=_FAST)
 def _weigh_levels(
-    gain: float,
-    reading: float,
-    snapshots: float,
-    levels: Floats,
-    prior: Floats,
-    row: int,
-    cut: float,
-    draw: float,
+    gain: float, reading: float, snapshots: float, levels: Floats, prior: Floats, cut: float
 ) -> tuple[float, float, float]:
     """The log Bayes factor of a signal, the share of it from SNRs above `cut`, and a drawn SNR."""
     best = min(max((reading - 1) / gain, levels[0]), levels[-1])
@@ -67,17 +63,16 @@ def _weigh_levels(
             best = (reading - 1) / gain
         span = min(1.0, 2.5 * width / (best * LEVEL_STEP)) if nearest else 1.0
         peak = variance_log_ratio(1 + best * gain, reading, snapshots)
-        share = 0.5 * math.erfc((cut - best) / width / 2**0.5) if cut > levels[0] else 1.0
-        return peak + math.log(prior[row, nearest] * span), share, best
+        return peak + math.log(prior[nearest] * span), 1.0 * (best >= cut), best
     peak = variance_log_ratio(1 + levels[nearest] * gain, reading, snapshots)
-    total = prior[row, nearest]
+    total, draw = prior[nearest], np.random.random()
     counted, drawn = total * (levels[nearest] >= cut), levels[nearest]
     for direction, end in ((1, len(levels)), (-1, -1)):
         for j in range(nearest + direction, end, direction):
             fall = variance_log_ratio(1 + levels[j] * gain, reading, snapshots) - peak
             if fall < -_NEGLIGIBLE:
                 break
-            weight = prior[row, j] * math.exp(fall)
+            weight = prior[j] * math.exp(fall)
             # One uniform serves every step of the draw, stretched back to [0, 1) each time.
             draw *= total + weight
             if draw < weight:
@@ -124,12 +119,13 @@ def _without(model: Floats, sites: Floats, i: int, gone: int) -> tuple[float, fl
 def fit_snrs(model: Floats, snapshots: float, gain_variance: float, allowed: Floats) -> Floats:
     """Least squares over SNRs that are not negative. It is convex, so no start can mislead it.
 
-    Only channels with a positive `allowed` take part. `model` is used up.
+    `model` is that of all the snapshots, and is used up. Only `allowed` channels take part.
     """
     size = model.shape[1] - 1
-    model *= snapshots
-    loose = 16 * snapshots / np.diag(model[:-1])
-    sites, score = np.zeros((3, size + 1)), model[size + 1]
+    sites, score, snr = np.zeros((3, size + 1)), model[size + 1], np.empty(size)
+    for i in range(size):
+        # A site as wide as four times the channel's whole reading leaves its SNR free.
+        snr[i] = 16 * snapshots / model[i, i]
     _set_site(model, sites, size, 0.0, gain_variance)
     for _ in range(4 * size):
         best, most, negative = -1, 2 * _LEAST_FITTING_GAIN, False
@@ -145,36 +141,59 @@ def fit_snrs(model: Floats, snapshots: float, gain_variance: float, allowed: Flo
                 best, most = i, score[i] ** 2 / model[i, i]
         if best < 0:
             break
-        _set_site(model, sites, best, 0.0, 0.0 if negative else loose[best])
-    snr: Floats = np.maximum(sites[1, :size] * score[:size], 0)
+        _set_site(model, sites, best, 0.0, 0.0 if negative else snr[best])
+    for i in range(size):
+        snr[i] = max(sites[1, i] * score[i], 0.0)
     return snr
 
 
 @njit(cache=True, error_model="numpy", fastmath=_FAST)
-def _weigh_channel(
-    information: float,
-    score: float,
-    whitened_at: float,
+def _detector(
+    information: float, score: float, whitened_at: float, snapshots: float
+) -> tuple[float, float]:
+    """The gain and the reading of the energy detector that has this information and score."""
+    gain = math.sqrt(information / snapshots)
+    gain /= max(1 - whitened_at * gain, 1e-13)
+    return gain, max(1 + score / information * gain, 0.01)
+
+
+@njit(cache=True, error_model="numpy", fastmath=_FAST)
+def _move(
+    model: Floats,
+    sites: Floats,
+    gone: int,
     snapshots: float,
+    start: Floats,
+    log_odds: Floats,
     levels: Floats,
     prior: Floats,
-    row: int,
-    cut: float,
-) -> tuple[float, float, float, float]:
-    """As `_weigh_levels`, then how far the factor is below the best fit's likelihood."""
-    gain = math.sqrt(information / snapshots)
-    rest = max(1 - whitened_at * gain, 1e-13)
-    reading = max(1 + score / information * gain / rest, 0.01)
-    draw = np.random.random()
-    factor, share, drawn = _weigh_levels(
-        gain / rest, reading, snapshots, levels, prior, row, cut, draw
-    )
-    return factor, share, drawn, factor - snapshots * (reading - 1 - math.log(reading))
+    chances: Floats,
+) -> tuple[int, float]:
+    """Draws a channel and an SNR for the signal in `gone`, and fills in each channel's chance."""
+    information, alone = _without(model, sites, gone, gone)
+    to_beat = alone**2 / information / 2
+    chosen, level, total = gone, 0.0, 0.0
+    for i in range(len(start)):
+        chances[i] = 0.0
+        if i == gone or not sites[1, i]:
+            information, alone = _without(model, sites, i, gone)
+            if alone > 0 and alone**2 > 2 * information * (to_beat - _NEGLIGIBLE):
+                gain, reading = _detector(information, alone, start[i], snapshots)
+                factor, _, drawn = _weigh_levels(gain, reading, snapshots, levels, prior, 0.0)
+                factor -= variance_log_ratio(reading, reading, snapshots)
+                lead = alone**2 / information / 2 - to_beat + factor + log_odds[i]
+                chances[i] = math.exp(min(lead, _LARGEST_EXPONENT))
+                total += chances[i]
+                if np.random.random() * total < chances[i]:
+                    chosen, level = i, drawn
+    for i in range(len(start)):
+        chances[i] /= max(total, 1e-300)
+    return chosen, level
 
 
 @njit(
     "Tuple((f8[:, ::1], f8, f8))"
-    "(f8[:, ::1], f8, f8, f8[::1], f8[::1], f8[::1], f8[:, ::1], f8, i8, i8)",
+    "(f8[:, ::1], f8, f8, f8[::1], f8[::1], f8[::1], f8[::1], f8, i8, i8)",
     cache=True,
     error_model="numpy",
     fastmath=_FAST,
@@ -187,107 +206,85 @@ def sample_posterior(
     log_odds: Floats,
     levels: Floats,
     prior: Floats,
-    cut: float,
-    most_sweeps: int,
+    weakest: float,
+    sweeps: int,
     seed: int,
 ) -> tuple[Floats, float, float]:
     """Gibbs sampling from the SNRs `start`, at which `model` was whitened. `model` is used up.
 
-    Returns three rows (each channel's probability of being busy, its mean SNR, and its SNR in the
-    last sample), the log evidence against x = 0, and the common rise of the noise. With no sweeps
-    allowed, the signals stay where `start` has them and are only weighed.
+    Returns four rows, the log evidence against x = 0, and the common rise of the noise. The rows
+    are each channel's probability of being busy, its mean SNR, its SNR in the last sample, and the
+    chance that a signal of the `weakest` SNR would have read as low. With no sweeps allowed, the
+    signals stay where `start` has them and are only weighed.
     """
     np.random.seed(seed)
-    size = len(start)
-    model *= snapshots
+    size, cut = len(start), BUSY_FROM * weakest
     sites, score = np.zeros((3, size + 1)), model[size + 1]
     fit = _set_site(model, sites, size, 0.0, gain_variance)
-    count = 0
+    count = expected = evidence = rise = 0.0
     for i in range(size):
+        expected += 1 / (1 + math.exp(-log_odds[i]))
         if start[i]:
             fit += _set_site(model, sites, i, start[i], (_FREEDOM * max(start[i], levels[0])) ** 2)
             count += 1
-    expected = (1 / (1 + np.exp(-log_odds))).sum()
-    result, moved_to = np.zeros((3, size)), np.zeros(size)
-    candidates, draws = np.empty(size), np.empty(size)
-    evidence = doubt = rise = 0.0
-    sweep = kept = 0
-    while sweep < _LEAST_SWEEPS or sweep < min(most_sweeps, _SWEEPS_A_DOUBT * doubt / kept):
-        sweep += 1
-        keep = sweep > _BURN_IN
-        kept += keep
-        costs = 0.0
+    result = np.zeros((7, size))
+    busy, mean, last, tail = result[0], result[1], result[2], result[3]
+    weights, moved_to, chances = result[4], result[5], result[6]
+    kept = max(sweeps, 1)
+    for sweep in range(_BURN_IN + kept):
+        keep, costs = sweep >= _BURN_IN, 0.0
         for i in range(size):
             was = sites[1, i] > 0
             information, alone = _without(model, sites, i, i)
-            factor, share, drawn, below = _weigh_channel(
-                information, alone, start[i], snapshots, levels, prior, i, cut
-            )
+            gain, reading = _detector(information, alone, start[i], snapshots)
+            factor, share, drawn = _weigh_levels(gain, reading, snapshots, levels, prior, cut)
             count_factor = max(1.0, (_COUNT_STRENGTH + count - was) / (_COUNT_STRENGTH + expected))
-            against = math.exp(min(-factor - log_odds[i], 700.0)) / count_factor
+            against = math.exp(min(-factor - log_odds[i], _LARGEST_EXPONENT)) / count_factor
             present = 1 / (1 + against)
-            now = np.random.random() < present if most_sweeps else was
+            now = np.random.random() < present if sweeps else was
             if now and abs(drawn - sites[0, i]) > drawn * _FREEDOM / 4:
                 fit += _set_site(model, sites, i, drawn, (_FREEDOM * drawn) ** 2)
             elif was and not now:
                 fit += _set_site(model, sites, i, 0.0, 0.0)
             count += now - was
-            result[2, i] = drawn * now
-            if keep:
-                result[0, i] += present * share
-                result[1, i] += present * drawn
-                doubt += min(present, 1 - present)
+            last[i] = drawn * now
+            if not keep:
+                continue
+            busy[i] += present * share
+            mean[i] += present * drawn
+            # The weight turns this sample of the others into one given the weakest signal here.
+            scale = 1 + weakest * gain
+            lead = variance_log_ratio(scale, reading, snapshots) - factor
+            weight = present * math.exp(lead) + 1e-290
+            weights[i] += weight
+            # The square root of a Gamma variable is nearly Gaussian.
+            tail[i] += weight * math.erfc((1 - math.sqrt(reading / scale)) * (2 * snapshots) ** 0.5)
+            costs -= math.log(present if now else max(1 - present, 1e-15))
             if now:
                 # Swap the site's Occam factor for the true prior's.
                 stretch = 1 + sites[1, i] * information
                 miss = (alone - sites[0, i] * information) ** 2 / information / stretch
-                costs += log_odds[i] + below + (miss + math.log(stretch)) / 2
-            costs += math.log1p(against) if now else math.log1p(1 / against)
+                costs += log_odds[i] + factor - variance_log_ratio(reading, reading, snapshots)
+                costs += (miss + math.log(stretch)) / 2
         if keep:
             evidence += fit + costs
             rise += gain_variance * score[size]
 
         # Each signal may also move to another channel in one step, which no single flip can do.
         for gone in range(size):
-            if not sites[1, gone]:
-                continue
-            information, alone = _without(model, sites, gone, gone)
-            to_beat = alone**2 / information / 2
-            top, contested = -np.inf, False
-            for i in range(size):
-                candidates[i] = -np.inf
-                if i == gone or not sites[1, i]:
-                    information, alone = _without(model, sites, i, gone)
-                    if alone > 0 and alone**2 > 2 * information * (to_beat - _NEGLIGIBLE):
-                        candidates[i] = alone**2 / information / 2
-                        contested = contested or i != gone
-            if not contested or candidates[gone] < 0:
-                continue
-            for i in range(size):
-                if candidates[i] < 0:
-                    continue
-                information, alone = _without(model, sites, i, gone)
-                _, _, draws[i], below = _weigh_channel(
-                    information, alone, start[i], snapshots, levels, prior, i, cut
+            if sites[1, gone]:
+                to, drawn = _move(
+                    model, sites, gone, snapshots, start, log_odds, levels, prior, chances
                 )
-                candidates[i] += below + log_odds[i]
-                top = max(top, candidates[i])
-            total = 0.0
-            for i in range(size):
-                candidates[i] = math.exp(candidates[i] - top) if candidates[i] > top - 30 else 0.0
-                total += candidates[i]
-            draw, chosen = np.random.random() * total, gone
-            for i in range(size):
-                if candidates[i]:
-                    moved_to[i] += keep * (draws[i] >= cut) * candidates[i] / total
-                    chosen = i if draw >= 0 else chosen
-                    draw -= candidates[i]
-            if chosen != gone and most_sweeps:
-                drawn = draws[chosen]
-                fit += _set_site(model, sites, chosen, drawn, (_FREEDOM * drawn) ** 2)
-                fit += _set_site(model, sites, gone, 0.0, 0.0)
-                doubt += keep
+                if keep and sites[0, gone] >= cut:
+                    for i in range(size):
+                        moved_to[i] += chances[i]
+                if to != gone and sweeps:
+                    fit += _set_site(model, sites, to, drawn, (_FREEDOM * drawn) ** 2)
+                    fit += _set_site(model, sites, gone, 0.0, 0.0)
     for i in range(size):
-        result[0, i] = max(result[0, i], min(moved_to[i], 0.5 * kept)) / kept
-        result[1, i] /= kept
-    return result, evidence / kept - np.log1p(np.exp(log_odds)).sum(), rise / kept
+        busy[i] = max(busy[i], min(moved_to[i], 0.5 * kept)) / kept
+        mean[i] /= kept
+        tail[i] /= 2 * weights[i]
+        evidence -= kept * math.log1p(math.exp(log_odds[i]))
+    return result[:4], evidence / kept, rise / kept

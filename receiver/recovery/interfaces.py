@@ -22,6 +22,8 @@ class Recovery(Struct, frozen=True):
     status: Status = Status.OK
     #: The channels in which a signal would have shown, if not all.
     observed: Mask | None = None
+    #: The channels in which the weakest signal that mixing guarantees is ruled out, if it mixed.
+    proven: Mask | None = None
 
     @classmethod
     def nothing(cls, plan: Plan, status: Status, exceeded: int | None = None) -> Self:
@@ -35,7 +37,7 @@ class Recovery(Struct, frozen=True):
         )
         evidence = Evidence(self.evidence.log_ratio * ~missing, self.evidence.exceeded)
         observed = ~missing if self.observed is None else self.observed & ~missing
-        return type(self)(evidence, power, noise, self.status, observed)
+        return type(self)(evidence, power, noise, self.status, observed, self.proven)
 
 
 class Decoder(DecoderYield, Protocol):

@@ -64,4 +64,6 @@ class LevelDecoder(Decoder):
             evidence = Evidence(CERTAIN * sides)
             if status in _FLOOR_IN_DOUBT and (found.observed is None or found.observed.any()):
                 status = Status.OK
-        return Recovery(evidence, power, found.noise * self._gain, status, found.observed)
+        return Recovery(
+            evidence, power, found.noise * self._gain, status, found.observed, found.proven
+        )

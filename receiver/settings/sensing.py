@@ -61,6 +61,15 @@ class SensingSettings:
         "NAME",
         "covariance, exact, omp or music. Default: exact with --noiseless, else covariance.",
     )
+    sweeps: int = option(
+        8, parsing.integer(2, 1000), "S", "Sweeps that the Gibbs sampler averages in a mixed dwell."
+    )
+    max_mixed: int = option(
+        192,
+        parsing.integer(2, 1024),
+        "L",
+        "The most channels that a learning policy mixes. Decoding takes time as their cube.",
+    )
     dwells: int | None = option(
         None,
         parsing.integer(1, 1024),

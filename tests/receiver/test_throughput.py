@@ -6,6 +6,7 @@ import shutil
 import numpy as np
 import pytest
 
+from benchmarks.faint import misses
 from benchmarks.safety import play
 from channel_emulator import IMPAIRMENTS
 from channel_emulator.occupancy import MarkovOccupancy, Scene
@@ -23,10 +24,12 @@ def second_half(decisions):
 @pytest.mark.parametrize(
     ("options", "paper", "times"),
     [
-        ({"channels": 128}, 16.80, 3),
-        ({"channels": 128} | CASE_1, 9.12, 2.5),
-        ({"branches": 4}, 8.37, 2.5),
-        ({"branches": 4} | CASE_1, 4.59, 2.5),
+        ({"channels": 128, "min_snr": 5}, 16.80, 3.8),
+        ({"branches": 4, "min_snr": 5}, 8.37, 2.9),
+        ({"channels": 128}, 16.80, 2.1),
+        ({"channels": 128} | CASE_1, 9.12, 2.1),
+        ({"branches": 4}, 8.37, 1.9),
+        ({"branches": 4} | CASE_1, 4.59, 1.9),
         ({"channels": 128, "snr": "0:40"}, 16.80, 1.5),
         ({"branches": 4, "snr": "0:40"}, 8.37, 1.5),
     ],
@@ -91,13 +94,21 @@ def test_it_retreats_soon_after_a_jump():
     assert np.mean([len(d.sensed) for d in decisions[230:]]) < 7
 
 
-def test_a_short_slot_gets_less_effort_and_a_seed_repeats():
-    def calls(slot_time):
-        return [(d.sensed, d.idle) for d in receive(channels=128, slot_time=slot_time, slots=80)[0]]
+def test_the_budget_alone_sets_the_effort_and_a_seed_repeats():
+    def calls(**options):
+        return [(d.sensed, d.idle) for d in receive(channels=128, slots=120, **options)[0]]
 
-    hurried = calls("100us")
-    assert hurried == calls("100us")
-    assert len(hurried[-1][0]) < 0.6 * max(len(sensed) for sensed, _ in calls("10ms"))
+    assert calls() == calls() != calls(sweeps=2)
+    assert max(len(sensed) for sensed, _ in calls(max_mixed=20)) == 20
+    assert max(len(sensed) for sensed, _ in calls(slot_time="100us")) > 40
+
+
+@pytest.mark.parametrize(("channels", "branches", "count"), [(128, 8, 26), (64, 4, 64)])
+@pytest.mark.parametrize("options", [{}, {"min_snr": 5}, {"dwells": 2}])
+def test_channels_that_turn_faint_keep_the_guarantee(channels, branches, count, options):
+    missed, sensed = misses(channels, branches, count, 1, **options)
+    assert sensed > 100
+    assert missed <= 0.1 * sensed
 
 
 def test_min_snr_sets_what_counts_as_busy():

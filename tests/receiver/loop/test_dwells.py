@@ -59,7 +59,9 @@ def test_bursts_that_ignore_the_slots_are_not_called_idle(tmp_path, rng, policy)
 def test_a_failed_dwell_withdraws_what_was_clear_before_it():
     def found(channels, log_ratio, status):
         values, decoded = np.full(2, log_ratio), np.full(2, float(status is Status.OK))
-        return Findings(np.array(channels), values, values, values, values, decoded, status)
+        return Findings(
+            np.array(channels), values, values, values, values, decoded, decoded, status
+        )
 
     joined = found([0, 1], -9.0, Status.OK).joined(
         found([1, 2], 0.0, Status.OVERLOADED), slotted=False
