@@ -138,7 +138,7 @@ class CovarianceDecoder(Decoder):
             self.levels.record(channels, drawn, belief)
             tuning = self._unmixed.tunings.only
             if self._is_partial:
-                tuning.model.follow(fit.floor_rise, channels, fit.busy < 0.5)
+                tuning.model.follow(fit.floor_rise)
             status = tuning.status if noise.status is Status.OK else noise.status
         power = floor.level * (1 + fit.snr)
         return Recovery(Evidence(fit.log_ratio), power, floor.level, status, noise.heard, proven)

@@ -90,9 +90,8 @@ class NoiseModel:
         agree = np.abs(rises - rise)[witnesses] < np.minimum(slack, (rise - added) / 2)[witnesses]
         return bool(witnesses.any() and agree.mean() > 0.5)
 
-    def follow(self, rise: float, cells: Indices, idle: NDArray[np.bool_]) -> None:
-        """A mixed dwell found all its floors higher by about `rise`, and some of `cells` idle."""
-        self._floor.trust.watch(cells, idle)
+    def follow(self, rise: float) -> None:
+        """A mixed dwell found all its floors higher by about `rise`."""
         self._mixed_rise += (rise - self._mixed_rise) / _MIXED_DWELLS
         # Signals that may or may not be there bias that reading a little, so only the rest counts.
         if (beyond := abs(self._mixed_rise) - LEAST_ERROR) > 0:
