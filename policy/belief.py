@@ -49,7 +49,7 @@ def _next_belief(
 
 
 class KnownChainBelief:
-    """Eq. 7, widened to uncertain looks: exact evidence gives p00 or p10, none gives tau."""
+    """Eq. 7, for uncertain observations too: exact evidence gives p00 or p10, none gives tau."""
 
     def __init__(self, chain: Chain) -> None:
         self.chain = chain

@@ -26,18 +26,18 @@ def plan_for(windows: Windows, chosen: Sequence[int], held: Sequence[int] = ()) 
 
 
 def best_windows(
-    windows: Windows, worth: Floats, chosen: Sequence[int] = (), held: Sequence[int] = ()
+    windows: Windows, reward: Floats, chosen: Sequence[int] = (), held: Sequence[int] = ()
 ) -> list[int]:
     """Adds to `chosen` until each tuner has a window. Those in `held` need no retuning."""
-    chosen, worth = list(chosen), worth.copy()
+    chosen, reward = list(chosen), reward.copy()
     for window in chosen:
-        worth[windows.channels(window)] = 0
+        reward[windows.channels(window)] = 0
     while len(chosen) < windows.tuners:
-        totals = windows.totals(worth)
+        totals = windows.totals(reward)
         totals[list(held)] *= 1 + _INERTIA + windows.retune_slots / _PAYBACK_SLOTS
         totals[chosen] = -1
         chosen.append(int(totals.argmax()))
-        worth[windows.channels(chosen[-1])] = 0
+        reward[windows.channels(chosen[-1])] = 0
     return chosen
 
 
@@ -45,7 +45,7 @@ class Deadlines:
     """Sees that no channel goes more than `bound` slots from one visit to the next.
 
     The windows of the cover are served earliest deadline first, and as late as is safe. The run
-    starts with one sweep, as the noise floor needs a look at the whole band.
+    starts with one sweep, as the noise floor needs an observation of the whole band.
     """
 
     def __init__(self, windows: Windows, channels: int, bound: int) -> None:
@@ -80,7 +80,7 @@ class _Hopper:
 
 
 class _Seeker(_Hopper):
-    """Dwells on the windows that are worth most, when no other is due."""
+    """Dwells on the windows with the highest reward, when no other is due."""
 
     _sweeps: int
 
@@ -91,7 +91,7 @@ class _Seeker(_Hopper):
         self._last = Plan(np.empty(0, np.int64))
         self._has_data = np.ones(problem.channels)
 
-    def _worth(self, belief: Floats) -> Floats:
+    def _reward(self, belief: Floats) -> Floats:
         raise NotImplementedError
 
     def plan(self, outlook: Outlook) -> Plan:
@@ -110,8 +110,8 @@ class _Seeker(_Hopper):
             # A tuner that moves arrives only after it has retuned.
             belief, held = self.tracker.ahead(windows.retune_slots), self._last.channels
             belief[held] = outlook.belief[held]
-        worth = self._worth(belief) * self._has_data
-        chosen = best_windows(windows, worth, self._deadlines.due(), self._last.windows)
+        reward = self._reward(belief) * self._has_data
+        chosen = best_windows(windows, reward, self._deadlines.due(), self._last.windows)
         self._last = plan_for(windows, chosen, self._last.windows)
         return self._last
 
@@ -121,8 +121,8 @@ class Myopic(_Seeker):
 
     _sweeps = MYOPIC_SWEEPS
 
-    def _worth(self, belief: Floats) -> Floats:
-        return self.tracker.promise(belief)
+    def _reward(self, belief: Floats) -> Floats:
+        return self.tracker.upper_index(belief)
 
 
 class Watch(_Seeker):
@@ -130,7 +130,7 @@ class Watch(_Seeker):
 
     _sweeps = WATCH_SWEEPS
 
-    def _worth(self, belief: Floats) -> Floats:
+    def _reward(self, belief: Floats) -> Floats:
         return 1 - belief
 
 

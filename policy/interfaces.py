@@ -47,7 +47,7 @@ class Evidence:
 
 
 class DecoderYield(Protocol):
-    """What a decoder promises the planner."""
+    """What a decoder tells the planner."""
 
     @property
     def yield_table(self) -> Floats:

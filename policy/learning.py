@@ -1,8 +1,8 @@
 """Beliefs about channels whose Markov chains are unknown.
 
 Each channel runs one exact filter for every (p00, p10) on a grid and weighs them by how well
-they predicted its looks. The prior over the grid is the average posterior of all channels, so
-a channel that is seldom sensed borrows from the rest.
+they predicted its observations. The prior over the grid is the average posterior of all channels,
+so a channel that is seldom sensed borrows from the rest.
 """
 
 import math
@@ -23,15 +23,17 @@ _P00 = np.repeat(1 - _SWITCH_PROBABILITIES, len(_SWITCH_PROBABILITIES))
 _P10 = np.tile(_SWITCH_PROBABILITIES, len(_SWITCH_PROBABILITIES))
 # The chance, each slot, that a channel's statistics are drawn afresh.
 _CHANGE_RATE = 2e-4
-# Enough for any look to be decisive, and no weight underflows.
+# Enough for any observation to be decisive, and no weight underflows.
 _STRONGEST_EVIDENCE = 30.0
 _STRONGEST_RATIO = math.exp(_STRONGEST_EVIDENCE)
-# About how many slots a channel is left alone before a look is worth more than its reward.
+# About how many slots a channel is left alone before observing it teaches more than it earns.
 _STALE_SLOTS = 4
+# The slots over which a channel's long-run share of idle time is averaged.
 _RECORD_SLOTS = 500
-# One channel a slot is given this many standard deviations of hope. They grow as it waits, or a
-# run of bad luck would shut a good channel out.
-_OPTIMISM, _HOPE_SLOTS = 1.5, 100
+# Width of the upper confidence bound that one channel a slot is given, in standard deviations. It
+# grows over this many slots of waiting, or a few busy observations would shut a good channel out.
+_BOUND_SIGMAS, _WIDENING_SLOTS = 1.5, 100
+# The prior chance that the whole band fills up in a slot, and the evidence for busy if it has.
 _FILLING_CHANCE, _FILLED_EVIDENCE = 1e-4, 4.0
 # No channel waits longer than this many slots for each channel of the band.
 _PATIENCE = 64
@@ -127,25 +129,25 @@ def _advance(
 
 
 @kernel
-def _promise(belief: Floats, notes: Floats, promise: Floats) -> None:
+def _upper_index(belief: Floats, notes: Floats, index: Floats) -> None:
     best = 0.0
     for idle in belief:
         best = max(best, idle)
-    explorer, most_hope = 0, 0.0
+    explorer, highest = 0, 0.0
     for i, idle in enumerate(belief):
         age, doubt = notes[_AGE, i], math.sqrt(max(notes[_VARIANCE, i], 0.0))
         lasting = max(idle / (1 + 1e-12 - notes[_STAYS_IDLE, i] + idle), notes[_RECORD, i])
         stale = idle + (lasting - idle) * age / (age + _STALE_SLOTS)
-        promise[i] = max(min(idle + doubt, best), stale)
-        hope = idle + _OPTIMISM * doubt * math.sqrt(1 + age / _HOPE_SLOTS)
-        hope = max(hope, age / (_PATIENCE * len(belief)))
-        if age >= _STALE_SLOTS and hope > most_hope:
-            explorer, most_hope = i, hope
-    promise[explorer] = max(promise[explorer], min(most_hope, best if most_hope < 1 else 1.0))
+        index[i] = max(min(idle + doubt, best), stale)
+        bound = idle + _BOUND_SIGMAS * doubt * math.sqrt(1 + age / _WIDENING_SLOTS)
+        bound = max(bound, age / (_PATIENCE * len(belief)))
+        if age >= _STALE_SLOTS and bound > highest:
+            explorer, highest = i, bound
+    index[explorer] = max(index[explorer], min(highest, best if highest < 1 else 1.0))
 
 
 class LearnedBelief:
-    """Learns each channel's chain online from partial and uncertain looks."""
+    """Learns each channel's chain online from partial and uncertain observations."""
 
     def __init__(self, channels: int) -> None:
         #: The likelihood of each chain for each channel, and the prior over chains.
@@ -156,7 +158,7 @@ class LearnedBelief:
         self._notes = np.zeros((_RATIO + 1, channels))
         #: Each channel's likelihood ratio for busy in the last slot: 1 if it was not sensed.
         self.ratios: Floats = self._notes[_RATIO]
-        self._bad_luck, self._rested, self._all_wake = 1.0, 0, True
+        self._failure_chance, self._rested, self._all_wake = 1.0, 0, True
         self.resume(self.fit, self.shared)
 
     def resume(self, fit: Floats, shared: Floats) -> None:
@@ -173,25 +175,25 @@ class LearnedBelief:
         weights /= weights.sum(axis=1, keepdims=True)
         return Chain(weights @ _P00, weights @ _P10)
 
-    def promise(self, belief: Floats) -> Floats:
-        """The beliefs, raised where a look would also teach something.
+    def upper_index(self, belief: Floats) -> Floats:
+        """An upper confidence index: the beliefs, raised where observing would also teach.
 
         An uncertain chain adds a standard deviation. A channel left alone rises towards
         belief / (1 - p00 + belief): if found idle, it is likely to pay again in later slots. So is
         one with a good record, whatever a short run of busy slots suggests. And one that has
         waited too long goes first.
         """
-        _promise(belief, self._notes, promise := np.empty(len(belief)))
-        return promise
+        _upper_index(belief, self._notes, index := np.empty(len(belief)))
+        return index
 
     def weigh(self, belief: Floats, evidence: Evidence) -> Floats:
         """A failure is evidence too: eq. 7 ignores it, and so can repeat it for ever."""
         if evidence.exceeded is None:
-            self._bad_luck = 1.0
+            self._failure_chance = 1.0
             return evidence.log_ratio
         # Failures in a row that chance cannot explain mean that the whole band has filled up.
-        self._bad_luck *= 1 - min(busy_counts(belief, evidence.exceeded)[-1].sum(), 0.99)
-        filled = _FILLING_CHANCE / (_FILLING_CHANCE + self._bad_luck)
+        self._failure_chance *= 1 - min(busy_counts(belief, evidence.exceeded)[-1].sum(), 0.99)
+        filled = _FILLING_CHANCE / (_FILLING_CHANCE + self._failure_chance)
         return np.maximum(overload_log_ratio(belief, evidence.exceeded), _FILLED_EVIDENCE * filled)
 
     def skip(self, slots: int) -> None:

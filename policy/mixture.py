@@ -66,7 +66,7 @@ def design_frames(branches: int, largest: int) -> None:
 
 
 @njit("void(c16[:, :], f8[::1], f8[::1], c16[:, ::1])", cache=True)
-def _deal(frame: Complexes, load: Floats, uniforms: Floats, mixture: Complexes) -> None:
+def _assign(frame: Complexes, load: Floats, uniforms: Floats, mixture: Complexes) -> None:
     for place, i in enumerate(np.argsort(-load * (1 + uniforms), kind="mergesort")):
         for branch in range(len(frame)):
             mixture[branch, i] = frame[branch, place]
@@ -75,8 +75,8 @@ def _deal(frame: Complexes, load: Floats, uniforms: Floats, mixture: Complexes) 
 def spread_mixture(branches: int, load: Floats, rng: np.random.Generator) -> Complexes:
     """The channels with the most `load` are kept furthest apart.
 
-    The deal is partly random, so that no two channels stay hard to tell apart.
+    The assignment is partly random, so that no two channels stay hard to tell apart.
     """
     mixture = np.empty((branches, len(load)), np.complex128)
-    _deal(spread_frame(branches, len(load)), load, rng.random(len(load)), mixture)
+    _assign(spread_frame(branches, len(load)), load, rng.random(len(load)), mixture)
     return mixture

@@ -25,13 +25,13 @@ class PatternChooser(Learner):
         self._waited = np.zeros(len(library))
 
     def plan(self, outlook: Outlook) -> Plan:
-        matrices, worth = self._matrices, outlook.belief.copy()
-        worth[outlook.settled] = 0
+        matrices, reward = self._matrices, outlook.belief.copy()
+        reward[outlook.settled] = 0
         power = 1 + _USUAL_SNR * (1 - outlook.belief)
         covariances = (matrices * power) @ matrices.conj().transpose(0, 2, 1)
         # The share of its SNR that each channel keeps, a^H Sigma^-1 a, as in Capon's beamformer.
         kept = (matrices.conj() * (np.linalg.pinv(covariances) @ matrices)).real.sum(axis=1)
-        best = int((np.sqrt(kept.clip(0)) @ worth * (1 + _AGEING * self._waited)).argmax())
+        best = int((np.sqrt(kept.clip(0)) @ reward * (1 + _AGEING * self._waited)).argmax())
         self._waited += 1
         self._waited[best] = 0
         return self._library[best]

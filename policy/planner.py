@@ -12,8 +12,9 @@ from policy.interfaces import Floats, Indices
 TIE = 1e-9
 # The chance that a slot fails for a reason other than too many busy channels.
 _STRAY_FAILURE = 0.01
-# The share of a slot's reward that may go on sensing one channel more, beyond what that promises.
-_CURIOSITY = 0.04
+# The share of a slot's reward that may go on sensing one channel more, beyond its expected gain.
+_EXPLORATION_SHARE = 0.04
+# The most channels that exploration adds: more would overload the slot.
 _EXPLORERS = 3
 
 
@@ -106,26 +107,26 @@ def choose_channels(
 
 
 @njit("i8[::1](f8[::1], f8[::1], f8[::1], i8, f8[:, ::1])", cache=True, error_model="numpy")
-def choose_curiously(
-    belief: Floats, promise: Floats, load: Floats, branches: int, yield_table: Floats
+def choose_by_index(
+    belief: Floats, index: Floats, load: Floats, branches: int, yield_table: Floats
 ) -> Indices:
-    """As `choose_channels`, but ranked by `promise`, and with each channel's `load` counted.
+    """As `choose_channels`, but ranked by `index`, and with each channel's `load` counted.
 
-    A loud channel weighs on a mixture as one that is busy more often would. Curiosity may reorder
+    A loud channel weighs on a mixture as one that is busy more often would. The index may reorder
     the channels, but adds only a few: more would overload the slot.
     """
     weighted = belief / (belief + (1 - belief) * load)
     falling = weighted[likeliest(weighted, len(yield_table) - 1)]
     most = best_size(falling, branches, yield_table)
     rewards = expected_rewards(falling[: most + _EXPLORERS], branches, yield_table)
-    least, gain = rewards[most], (promise - belief).max() / 2
+    least, gain = rewards[most], (index - belief).max() / 2
     for extra, reward in enumerate(rewards[most + 1 :], 1):
-        if reward + extra * gain <= least * (1 - _CURIOSITY * (extra == 1)):
+        if reward + extra * gain <= least * (1 - _EXPLORATION_SHARE * (extra == 1)):
             break
         most += 1
-    weighted = promise / (promise + (1 - promise) * load)
+    weighted = index / (index + (1 - index) * load)
     chosen = choose_channels(weighted, branches, yield_table[: most + 1], False)
-    return chosen if len(chosen) > branches else np.sort(likeliest(promise, branches))
+    return chosen if len(chosen) > branches else np.sort(likeliest(index, branches))
 
 
 @njit("f8[::1](f8[::1], i8)", cache=True)

@@ -12,8 +12,8 @@ from policy.mixture import DESIGN_S, design_frames, random_mixture, spread_mixtu
 from policy.optimal import DynamicProgram
 from policy.planner import (
     best_size,
+    choose_by_index,
     choose_channels,
-    choose_curiously,
     sparsity_limit_table,
 )
 
@@ -113,9 +113,9 @@ class Myopic(Learner):
         if branches == self.problem.channels:
             return self._everything
         belief = _unsettled(outlook.belief, outlook)
-        promise = _unsettled(self.tracker.promise(outlook.belief), outlook)
+        index = _unsettled(self.tracker.upper_index(outlook.belief), outlook)
         return self.sense(
-            choose_curiously(belief, promise, self.problem.decoder.load, branches, table)
+            choose_by_index(belief, index, self.problem.decoder.load, branches, table)
         )
 
 

@@ -40,8 +40,8 @@ class Forecaster:
         """Of time 0. It matters only to a daily cycle that is carried from run to run."""
         self._first_day_part = round(utc_s / _DAY_PART_S)
 
-    def promise(self, belief: Floats) -> Floats:
-        return self.chains.promise(belief)
+    def upper_index(self, belief: Floats) -> Floats:
+        return self.chains.upper_index(belief)
 
     def weigh(self, belief: Floats, evidence: Evidence) -> Floats:
         return self.chains.weigh(belief, evidence)
@@ -114,7 +114,7 @@ def _compile() -> None:
     # With one channel, numba would take the strided arrays for another type.
     forecaster = Forecaster(2, 1.0)
     forecaster.update(np.zeros(1, np.int64), np.array([CERTAIN]))
-    forecaster.promise(forecaster.belief)
+    forecaster.upper_index(forecaster.belief)
 
 
 _compile()

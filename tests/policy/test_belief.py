@@ -54,7 +54,7 @@ def test_learning_follows_a_change(rng):
 def test_no_channel_is_ignored_for_ever():
     tracker, waits = LearnedBelief(4), np.zeros(4)
     for _ in range(3000):
-        chosen = tracker.promise(tracker.belief).argmax()
+        chosen = tracker.upper_index(tracker.belief).argmax()
         tracker.update(np.array([chosen]), np.array([CERTAIN if chosen else -CERTAIN]))
         waits += 1
         waits[chosen] = 0

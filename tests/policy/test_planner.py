@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from policy.adaptive import expected_information, greedy_ranking
 from policy.mixture import random_mixture, spread_mixture
 from policy.planner import (
+    choose_by_index,
     choose_channels,
-    choose_curiously,
     expected_rewards,
     likeliest,
     overload_log_ratio,
@@ -130,9 +130,9 @@ def test_the_heaviest_channels_are_kept_furthest_apart(rng):
 
 def test_a_loud_channel_is_left_out_of_a_mixture():
     belief, load, table = np.full(12, 0.8), np.ones(12), sparsity_limit_table(12, 4, 2)
-    assert 0 in choose_curiously(belief, belief, load, 4, table)
+    assert 0 in choose_by_index(belief, belief, load, 4, table)
     load[0] = 1.5
-    assert 0 not in choose_curiously(belief, belief, load, 4, table)
+    assert 0 not in choose_by_index(belief, belief, load, 4, table)
 
 
 @given(st.lists(st.sampled_from([0.1, 0.5, 0.9]), min_size=1, max_size=40), st.integers(1, 12))
