@@ -23,6 +23,7 @@ figures: $(READY)-dev
 	$(BIN)/python -m benchmarks.decisions
 	$(BIN)/python -m benchmarks.faint
 	$(BIN)/python -m benchmarks.forecast
+	$(BIN)/python -m benchmarks.month
 	$(BIN)/python -m benchmarks.safety --out build/safety
 
 $(READY): pyproject.toml

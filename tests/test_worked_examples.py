@@ -5,12 +5,13 @@ import json
 import os
 import re
 import shlex
+import shutil
 import sqlite3
 import subprocess
 import sys
 from contextlib import ExitStack, closing
 
-from tests.support import MABCSS, ROOT, free_endpoint, read_csv
+from tests.support import MABCSS, ROOT, free_endpoint, read_csv, require
 
 DEFAULT_ENDPOINT = "tcp://127.0.0.1:5557"
 
@@ -72,10 +73,37 @@ def test_transmit_in_the_gaps(tmp_path):
 
 def test_run_a_site(tmp_path):
     follow("monitoring.md", tmp_path)
-    with closing(sqlite3.connect(tmp_path / "site.sqlite")) as log:
-        slots = [slot for (slot,) in log.execute("SELECT slot FROM decisions ORDER BY slot")]
-    assert slots == list(range(500))
+    slots, parts = [], sorted(tmp_path.glob("site.*.sqlite"))
+    for part in parts:
+        with closing(sqlite3.connect(part)) as log:
+            assert log.execute("SELECT count(*) FROM decisions").fetchone() == (0,)
+            for first, count in log.execute("SELECT first_slot, slots FROM occupancy"):
+                slots += range(first, first + count)
+    assert slots == list(range(1000))
+    assert len(parts) in (2, 3)
     assert "<html" in (tmp_path / "site.html").read_text("utf-8")
+
+
+def test_systemd_accepts_the_unit_and_its_command_runs(tmp_path):
+    require(shutil.which("systemd-analyze"), "systemd")
+    section = (ROOT / "docs" / "monitoring.md").read_text("utf-8").split("## As a service")[1]
+    blocks = dict(re.findall(r"```(\w+)\n(.*?)```", section.split("\n## ")[0], re.DOTALL))
+    (config := tmp_path / "mabcss.toml").write_text(blocks["toml"])
+    unit = blocks["ini"].replace("/opt/mabcss/bin/mabcss", MABCSS)
+
+    def complaints(text):
+        (path := tmp_path / "mabcss.service").write_text(text)
+        done = subprocess.run(["systemd-analyze", "verify", path], capture_output=True, text=True)
+        # It only warns of a key that it does not know.
+        return done.returncode, [line for line in done.stderr.splitlines() if "mabcss" in line]
+
+    assert complaints(unit) == (0, [])
+    assert complaints(unit.replace("StateDirectory", "StateFolder")) != (0, [])
+
+    command = re.search("ExecStart=(.*)", unit)[1].replace("/etc/mabcss.toml", str(config))
+    no_radio = ["--source", "emulator", "--slots", "20", "--bind", "none"]
+    subprocess.run([*command.split(), *no_radio], cwd=tmp_path, check=True, timeout=600)
+    assert len(list(tmp_path.glob("site.*.sqlite"))) == 1
 
 
 def test_compare_policies(tmp_path):
