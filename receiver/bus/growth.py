@@ -29,7 +29,7 @@ class GrowthNotice:
         run, kept = self._run, self._retention.keeps
         if self._first_slot is None:
             self._first_slot = decision.slot
-            interval_s = max(run.settings.get("occupancy_interval") or 60, run.slot_s)
+            interval_s = max(run.settings.get("occupancy_interval") or math.inf, run.slot_s)
             rate = kept("decision") * size / run.slot_s
             self._judge(rate + kept("occupancy") * _OCCUPANCY_BYTES * run.channels / interval_s)
         elif (slots := decision.slot - self._first_slot) >= self._least_slots:

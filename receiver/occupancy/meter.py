@@ -3,9 +3,10 @@
 import math
 from collections import Counter
 from collections.abc import Callable
-from typing import NamedTuple
+from itertools import pairwise
 
 import numpy as np
+from msgspec import Struct
 
 from receiver.bus.messages import SCHEMA_VERSION, Decision, Occupancy, Run
 from receiver.occupancy.calls import IDLE, UNSENSED, Calls, Floats, Integers
@@ -18,7 +19,7 @@ from receiver.status import Status
 _CELLS_AT_ONCE = 8192
 
 
-class _Copy(NamedTuple):
+class _Copy(Struct, gc=False):
     """Whoever gets a decision may change its lists."""
 
     slot: int
@@ -44,7 +45,7 @@ class OccupancyMeter:
     """Takes the decisions of `run`, in order. `number` gives a message its place in the sequence.
 
     Intervals begin at whole multiples of their length: on the clock if the run is dated, and else
-    in the stream. A slot belongs to the one in which it starts.
+    in the stream. A slot belongs to the one in which it starts. With a length of 0 there are none.
     """
 
     def __init__(self, run: Run, interval_s: float, number: Callable[[], int]) -> None:
@@ -58,6 +59,8 @@ class OccupancyMeter:
 
     def follow(self, decision: Decision) -> list[Occupancy]:
         """The messages that come after a decision: most often none."""
+        if not self._interval_ns:
+            return []
         start_ns = decision.time_ns if self._dated else round(decision.offset_s * 1e9)
         number, messages = start_ns // self._interval_ns, []
         if self._interval and self._interval.number != number:
@@ -146,10 +149,12 @@ class OccupancyMeter:
 
 
 def _decibels(levels: Floats) -> list[float | None]:
-    return [level if level == level else None for level in levels.round(2).tolist()]
+    known: list[float | None] = np.where(np.isnan(levels), np.array(None), levels.round(2)).tolist()
+    return known
 
 
 def _without_last_zeros(counts: Integers) -> list[list[int]]:
     used = counts[:, : np.flatnonzero(counts.any(axis=0)).max(initial=0) + 1]
-    lengths = ((used > 0) * np.arange(1, used.shape[1] + 1)).max(axis=1)
-    return [row[:length] for row, length in zip(used.tolist(), lengths.tolist(), strict=True)]
+    kept = np.logical_or.accumulate(used[:, ::-1] > 0, axis=1)[:, ::-1]
+    flat, ends = used[kept].tolist(), kept.sum(axis=1).cumsum().tolist()
+    return [flat[start:end] for start, end in pairwise([0, *ends])]

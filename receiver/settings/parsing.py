@@ -40,7 +40,7 @@ def duration(value: object, least_s: float = 1e-6) -> float:
     return _within(_scaled(value, _TIME_PREFIXES, "", "10ms, 500us or 0.01"), least_s, 3600, " s")
 
 
-def period(value: object) -> float:
+def period(value: object, least_s: float = 1e-6) -> float:
     """A duration that may also be in minutes, hours or days."""
     long = re.fullmatch(rf"({_NUMBER})\s*(min|h|d)", str(value).strip().lower())
     try:
@@ -50,7 +50,7 @@ def period(value: object) -> float:
             seconds = _scaled(value, _TIME_PREFIXES, "", "")
     except ValueError:
         raise ValueError("must be like 100ms, 30s, 15min, 1h or 1d") from None
-    return _within(seconds, 1e-6, 1e9, " s")
+    return _within(seconds, least_s, 1e9, " s")
 
 
 def delay(value: object) -> float:

@@ -1,6 +1,7 @@
 """Settings of a run's length, pace and outputs."""
 
 from dataclasses import dataclass
+from functools import partial
 
 from receiver.settings import parsing, retention
 from receiver.settings.option import option
@@ -66,7 +67,10 @@ class RunningSettings:
         "Idle calls in a row before an event says that a busy channel became idle.",
     )
     occupancy_interval: float = option(
-        60.0, parsing.period, "TIME", "What each occupancy message sums, such as 15min."
+        60.0,
+        partial(parsing.period, least_s=0),
+        "TIME",
+        "What each occupancy message sums, such as 15min; 0 for no such messages.",
     )
     log: str | None = option(
         None, parsing.text, "FILE", "Append every message to this .jsonl, .csv or .sqlite file."
@@ -112,4 +116,5 @@ class RunningSettings:
 
 
 #: For the commands that have no business with the outputs that a file of settings may name.
-NO_OUTPUTS = {name: getattr(RunningSettings, name) for name in OUTPUT_SETTINGS} | {"bind": "none"}
+NO_OUTPUTS = {name: getattr(RunningSettings, name) for name in OUTPUT_SETTINGS}
+NO_OUTPUTS |= {"bind": "none", "occupancy_interval": 0}

@@ -85,6 +85,10 @@ def test_the_sums_are_those_of_a_plain_count(rng, run, sensed_share):
         assert max(each.longest_idle_s[channel] for each in messages) == max(lengths) * SLOT_S
 
 
+def test_an_interval_of_0_gives_no_messages(rng, run):
+    assert summed(run, random_decisions(rng, run, range(300), 1), interval_s=0) == []
+
+
 def test_a_slot_that_tells_nothing_is_not_observed(rng, run):
     decisions = [
         replace(decision, status=Status.LOST_SAMPLES, idle=[], busy=[])
