@@ -202,8 +202,8 @@ def promise():
             if path in recordings and more:
                 # Mixing answers only for signals of at least 0 dB.
                 full, _ = run(*options, "--min-snr", 0)
-            # No grant comes before 0.5 / limit spans have been observed.
-            cases = [(s, p) for s in (1, 10) for p in (0.01, 0.05) if len(full) > 0.5 * s / p]
+            # No grant comes before 1 / limit spans have been observed.
+            cases = [(s, p) for s in (1, 10) for p in (0.01, 0.05) if len(full) > s / p - s]
             found = {case: audited(options + more, full, *case) for case in cases}
             texts = (f"{s}, {p:.0%}: {c} of {g} ({z})" for (s, p), (g, c, z) in found.items())
             row(path.name, mode, len(full), "; ".join(texts))

@@ -76,8 +76,8 @@ def _state(
         risks[_FORECAST, i], risks[_PLACE, i], risks[_HAZARD, i] = risk, place, h.hazard
         risk = calibration.corrected(errors, c, risk, place, limit)
         # One burst can cover the band, so many quiet channels do not make up for a short watch.
-        # This is Krichevsky and Trofimov's estimate after so many spans without a collision.
-        risk = max(risk, 0.5 * span / (h.slots_seen + span)) * book.tightening
+        # Of m + 1 spans that are alike, the last is the first to collide at most once in m + 1.
+        risk = max(risk, span / (h.slots_seen + span)) * book.tightening
         millionths = math.ceil(min(risk, 1.0) * 1e6)
         risks[_STATED, i] = risk = millionths / 1e6
         least, ranks[count] = min(least, risk), millionths << _CHANNEL_BITS | c

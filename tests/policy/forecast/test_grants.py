@@ -64,5 +64,5 @@ def test_bursts_that_fill_the_band_tighten_every_grant_until_they_stop(rng):
 
 def test_a_short_watch_earns_no_grant_however_many_channels_are_quiet():
     granted = follow(np.zeros((200, 512), bool))[1]
-    assert not granted[:48].any()
-    assert granted[-1].all()
+    assert not granted[:98].any()
+    assert granted[100:].all()

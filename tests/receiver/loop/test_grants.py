@@ -100,6 +100,18 @@ def test_a_real_trace_with_little_memory_loses_nothing_to_the_chain():
     assert log_loss_bits(belief, busy) < 1.02 * log_loss_bits(chain_beliefs(busy), busy)
 
 
+@real
+@pytest.mark.parametrize(("span", "limit"), [(5, 0.05), (10, 0.05)])
+def test_the_promise_holds_when_hopping_beside_a_signal_that_widens(span, limit):
+    full, receiver = receive(source=(source := SURVEYS / "rfe_cumulative.csv"))
+    slot_s, hit = receiver.run.slot_s, spoiled(cells(full, "busy"), span)
+    options = {"window": 28, "retune": 0.99 * slot_s, "grant_time": (span - 0.5) * slot_s}
+    decisions, _ = receive(source=source, max_collision=limit, **options)
+    slots = np.searchsorted([d.offset_s for d in full], [d.offset_s - 1e-4 for d in decisions])
+    granted, slots = cells(decisions, "granted")[slots < len(hit)], slots[slots < len(hit)]
+    assert (granted & hit[slots]).sum() <= 1.25 * limit * granted.sum()
+
+
 @pytest.mark.parametrize("grant_time", [None, "50ms"])
 def test_a_model_brings_grants_sooner(tmp_path, grant_time):
     options = BEACONS | {"grant_time": grant_time}
