@@ -82,7 +82,7 @@ def _advance(
         if abs(evidence) < _STRONGEST_EVIDENCE:
             notes[_RATIO, c] = math.exp(evidence)
         else:
-            notes[_RATIO, c] = _STRONGEST_RATIO if evidence > 0 else 1 / _STRONGEST_RATIO
+            notes[_RATIO, c] = 1 / _STRONGEST_RATIO if evidence < 0 else _STRONGEST_RATIO
     for g in range(_CHAINS):
         band[_VOTES, g] = 0
         band[_RESTING, g] *= not all_wake

@@ -98,7 +98,8 @@ def _measure_rows(
         by_row[r] = -1
     for group in range(low, high, _WIDTH):
         first = min(group, power.shape[1] - _WIDTH)
-        lanes.store(by_column, (_WEIGHT, 0), lanes.load(by_column, (_WEIGHT, 0), _WIDTH) * 0)
+        for j in range(_WIDTH):
+            by_column[_WEIGHT, j] = 0
         for j in range(group, min(group + _WIDTH, high)):
             weight = max(by_column[_EXCESS, j], 1e-9) / total
             by_column[_WEIGHT, j - first] = weight / by_column[_FLOOR, j]

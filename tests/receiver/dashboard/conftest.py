@@ -92,7 +92,7 @@ def recording(tmp_path_factory):
         )
     STORED["cu8"](iq.view(float).clip(-1, 127 / 128)).tofile(source := folder / "a.cu8")
     options = {"rate": "1.6M", "center": "434M", "channels": 16, "snapshots": 128}
-    return Logged(folder / "a.jsonl", source=source, **options)
+    return Logged(folder / "a.jsonl", source=source, max_collision=0.02, **options)
 
 
 @pytest.fixture(scope="session")
