@@ -37,7 +37,11 @@ def advice(statuses: Mapping[Status, int], emulated: bool) -> list[str]:
         ),
         (Status.STRUCTURED_FLOOR, 0.5, "a signal such as OFDM fills the band; give --noise-floor"),
         (Status.MODEL_MISMATCH, 0.5, "the model does not fit; check the floor and any calibration"),
-        (Status.MISSING_RECEIVER, 0.5, "a receiver was missing; check it, or give --missing"),
+        (
+            Status.MISSING_RECEIVER,
+            0.5,
+            "a receiver was missing; check its clock, or give --missing",
+        ),
     )
     slots = sum(statuses.values())
     return [text for status, share, text in remedies if statuses.get(status, 0) > share * slots]

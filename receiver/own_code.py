@@ -20,10 +20,10 @@ class OwnCode:
         self.label = f"{option} {policy_name(kind)}"
 
     @contextmanager
-    def starting(self, argument: object) -> Iterator[Any]:
+    def starting(self, *arguments: object) -> Iterator[Any]:
         """Gives an instance. A failure, within the block too, is bad input."""
         with _blamed(InputError, f"cannot start {self.label}"):
-            yield (_load(self._kind) if isinstance(self._kind, str) else self._kind)(argument)
+            yield (_load(self._kind) if isinstance(self._kind, str) else self._kind)(*arguments)
 
     def running(self) -> AbstractContextManager[None]:
         """A failure within the block ends the run."""

@@ -32,7 +32,11 @@ def check_reach(endpoint: str, protected: bool, option: str = "--bind") -> None:
 
 def _is_local(endpoint: str) -> bool:
     host = endpoint.removeprefix("tcp://").rpartition(":")[0].strip("[]")
-    if endpoint.startswith("ipc://") or host in ("localhost", "lo", "lo0"):
+    return endpoint.startswith("ipc://") or host in ("lo", "lo0") or is_loopback(host)
+
+
+def is_loopback(host: str) -> bool:
+    if host == "localhost":
         return True
     try:
         return ipaddress.ip_address(host).is_loopback

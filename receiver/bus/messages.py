@@ -54,6 +54,7 @@ class Run(_Message, frozen=True):
     grant_s: float | None = None
     widths_hz: list[float] | None = None
     inputs: list[str] | None = None
+    metrics: str | None = None
 
     @property
     def title(self) -> str:
@@ -68,6 +69,7 @@ class Addresses(TypedDict):
     history: NotRequired[str | None]
     dashboard: NotRequired[str]
     gnuradio: NotRequired[str]
+    metrics: NotRequired[str]
 
 
 class Decision(_Message, frozen=True):
@@ -184,6 +186,7 @@ class Health(_Message, frozen=True):
     device: str
     grants: GrantRecord | None = None
     receivers: list[ReceiverHealth] | None = None
+    dropped: dict[str, int] | None = None
 
 
 class Score(msgspec.Struct, frozen=True):

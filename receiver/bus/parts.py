@@ -7,16 +7,22 @@ from pathlib import Path
 
 # SQLite keeps these beside a database.
 _COMPANIONS = ("-wal", "-shm", "-journal")
+_MARK = r"\.(\d{6,})\.\d{4}-\d\d-\d\dT\d{6}Z"
 
 
 def _numbered(log: Path) -> list[tuple[int, Path]]:
     stem, suffix = re.escape(log.stem), re.escape(log.suffix)
-    pattern = re.compile(rf"{stem}\.(\d{{6,}})\.\d{{4}}-\d\d-\d\dT\d{{6}}Z{suffix}")
+    pattern = re.compile(stem + _MARK + suffix)
     try:
         found = ((pattern.fullmatch(path.name), path) for path in log.parent.iterdir())
         return sorted((int(match[1]), path) for match, path in found if match)
     except OSError:
         return []
+
+
+def log_of(part: Path) -> Path:
+    """The name that was given as --log, whether or not this is one of its parts."""
+    return part.with_name(re.sub(rf"{_MARK}(?=\.)", "", part.name))
 
 
 def parts_of(log: Path) -> list[Path]:

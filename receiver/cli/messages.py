@@ -1,6 +1,7 @@
 """The commands for those who read a receiver's messages."""
 
 from contextlib import ExitStack, closing
+from typing import Any
 
 import click
 import msgspec
@@ -9,15 +10,19 @@ from receiver.bus.messages import Sink, json_schema
 from receiver.bus.position import Position
 from receiver.cli import wording
 from receiver.cli.logs import log_options, open_log
+from receiver.cli.options import click_option, given
 from receiver.cli.signals import stop_on_signals
 from receiver.cli.views import open_view, quiet_option
-from receiver.settings import OPTIONS
+from receiver.settings import OPTIONS, Settings
+from receiver.settings.monitoring import MONITOR_SETTINGS
 from receiver.settings.parsing import expand_home
 from receiver.settings.running import DEFAULT_ENDPOINT
 
 
 @log_options
-@click.command()
+@click.command(
+    params=[click_option(name, OPTIONS[name], None) for name in (*MONITOR_SETTINGS, "insecure")]
+)
 @click.argument("endpoint", default=DEFAULT_ENDPOINT)
 @click.option("--keys", metavar="FOLDER", help="Holds server.key and client.key_secret.")
 @click.option("--dashboard", is_flag=True, help=OPTIONS["dashboard"].help)
@@ -34,7 +39,7 @@ def listen(
     dashboard: bool,
     dashboard_port: int | None,
     quiet: bool,
-    **log_flags: str | None,
+    **flags: Any,
 ) -> None:
     """Show and log what a receiver publishes, until its run ends.
 
@@ -42,7 +47,9 @@ def listen(
     it carries on where that ends.
     """
     from receiver.bus.subscriber import Subscriber
+    from receiver.monitoring.relay import open_relays
 
+    named = given({name: flags[name] for name in (*MONITOR_SETTINGS, "insecure")})
     with ExitStack() as resources:
         subscriber = resources.enter_context(Subscriber(endpoint, keys))
         stop_on_signals(subscriber.stop)
@@ -53,7 +60,11 @@ def listen(
             page = resources.enter_context(closing(Dashboard(dashboard_port, private=bool(keys))))
             sinks.insert(0, page)
             click.echo(wording.dashboard_line(page.url), err=True)
-        logged = resources.enter_context(open_log(log_flags))
+        for relay in open_relays(vars(Settings(**named)), resources):
+            sinks.append(relay)
+            if relay.output == "metrics":
+                click.echo(f"metrics at {relay.address}", err=True)
+        logged = resources.enter_context(open_log(flags))
         if logged:
             sinks.insert(0, logged)
         if not quiet:

@@ -40,6 +40,8 @@ def run_lines(run: Run) -> list[str]:
         ]
     if run.dashboard:
         lines.append(dashboard_line(run.dashboard))
+    if run.metrics:
+        lines.append(f"metrics at {run.metrics}")
     if run.gnuradio:
         lines.append(f"GNU Radio messages at {run.gnuradio}")
     if run.settings.get("wait"):
@@ -91,6 +93,11 @@ def health_line(health: Health) -> str:
         f"{health.late_slots:,} late slots, {health.lost_samples:,} lost samples"
         + ("" if health.device in ("none", "streaming") else f", radio {_printable(health.device)}")
         + "".join(f"; {receiver_line(r)}" for r in health.receivers or () if r.state != "ok")
+        + "".join(
+            _printable(f"; {output} dropped {count:,}")
+            for output, count in (health.dropped or {}).items()
+            if count
+        )
         + (f"; grants: {grants_line(health.grants)}" if health.grants else "")
     )
 

@@ -31,7 +31,7 @@ from receiver.settings.published import printable
 _CLOCKS = {"utc": "UTC", "local": "a clock in no known zone", "offset": "no date"}
 _TROUBLES = {
     "ok": "is heard again",
-    "late": "is late by {lag_s:.3g} s; check its load and its link, or raise --max-delay",
+    "late": "is late by {lag_s:.3g} s; check the link and the load at both ends, or raise --max-delay",
     "wrong-clock": "has a wrong clock",
     "silent": "is silent",
     "refused": "refuses the connection; check the address and the keys",
@@ -73,6 +73,8 @@ class Fuser:
         self._clock: Clock = "utc"
         self._patience_ns = round(settings.max_delay * 1e9)
         self._skew_ns = round(settings.max_skew * 1e9)
+        self._behind: list[tuple[Member, int]] = []
+        self._behind_since_ns = 0
         self._said = dict.fromkeys(names, "ok")
         self._garbled: set[str] = set()
 
@@ -198,6 +200,13 @@ class Fuser:
         assert self.current
         timeline, overdue_ns = self._timeline, now_ns - self._patience_ns
         if self._live:
+            # Spares going through them all at each message, while one is still to be heard from.
+            while self._behind:
+                member, horizon_ns = self._behind[-1]
+                is_due = member.state == "ok" and overdue_ns <= member.due_ns
+                if is_due and member.horizon_ns == horizon_ns and now_ns >= self._behind_since_ns:
+                    return [member]
+                self._behind.pop()
             for member in self._met:
                 if member.due_ns < overdue_ns and member.state not in ("ended", "refused"):
                     member.state = "silent"
@@ -208,6 +217,8 @@ class Fuser:
             awaited = [member for member in self._met if not member.exhausted]
         slot, behind = timeline.next_slot(awaited)
         if slot is None or (self._live and slot[1] > now_ns + self._skew_ns):
+            self._behind = [(member, member.horizon_ns) for member in behind]
+            self._behind_since_ns = now_ns
             return behind or self.members
         start_ns, timeline.fused_ns = slot
         for member in self._met:

@@ -11,9 +11,11 @@ import msgspec
 
 from receiver.bus.log import read_records
 from receiver.bus.messages import Decision, Run, decode
+from receiver.bus.parts import log_of
 from receiver.errors import InputError
 from receiver.fusion.fuser import Fuser
 from receiver.fusion.member import Member
+from receiver.report.finding import files_of, in_logged_order, is_log
 from receiver.settings.fusing import FuseSettings
 from receiver.settings.parsing import expand_home
 
@@ -23,42 +25,53 @@ _MOST_LEADING_RECORDS = 10_000
 _REPORT_S = 1.0
 
 
-def _opening(path: Path) -> tuple[Run, Decision]:
-    """A log's first decision, and its run."""
+def _records(files: list[Path]) -> Iterator[bytes]:
+    return itertools.chain.from_iterable(map(read_records, files))
+
+
+def _first_run(files: list[Path]) -> Run:
+    """The first that has decisions."""
     runs: dict[str, Run] = {}
-    for record in itertools.islice(read_records(path), _MOST_LEADING_RECORDS):
+    for record in itertools.islice(_records(files), _MOST_LEADING_RECORDS):
         with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
             if isinstance(message := decode(record), Run):
                 runs[message.run] = message
             elif isinstance(message, Decision) and message.run in runs:
-                return runs[message.run], message
+                return runs[message.run]
     raise InputError(
-        f"{path} holds no decisions; give logs that `mabcss run --log` wrote, without --log-only"
+        f"{files[0]} holds no decisions; give logs that `mabcss run --log` wrote, "
+        "without --log-only"
     )
 
 
 class LogInputs:
-    """A log is a receiver. The files that one log was rotated into are one, in order of time."""
+    """A log is a receiver. So are all the files that it was rotated into."""
 
     def __init__(self, settings: FuseSettings) -> None:
         own_log = settings.shared.log and os.path.realpath(expand_home(settings.shared.log))
-        groups: dict[str, list[tuple[int, Path, Run]]] = {}
-        for path in map(expand_home, settings.inputs):
-            if os.path.realpath(path) == own_log:
+        logs: dict[Path, list[Path]] = {}
+        for path in files_of(list(map(expand_home, settings.inputs))):
+            if own_log in (os.path.realpath(path), os.path.realpath(log_of(path))):
                 raise InputError(f"{path} is both a receiver's log and --log; name another")
-            run, first = _opening(path)
-            groups.setdefault(str(path), []).append((first.time_ns, path, run))
-        self.names = list(groups)
-        self._files = [sorted(files, key=lambda file: file[0]) for files in groups.values()]
+            if not is_log(path) and path.exists():
+                raise InputError(f"{path} is no log; make one with `mabcss run --source --log`")
+            logs.setdefault(log_of(path), []).append(path)
+        # Files that were renamed in mid-run are told by their run.
+        names: dict[str, str] = {}
+        self._files: dict[str, list[Path]] = {}
+        for log, files in logs.items():
+            name = names.setdefault(_first_run(files).run, str(log))
+            self._files[name] = in_logged_order(self._files.get(name, []) + files)
+        self.names = list(self._files)
 
     def feed(self, fuser: Fuser, stopping: Callable[[], bool]) -> None:
         """Until every log has ended."""
         records: dict[Member, Iterator[bytes]] = {}
-        for member, files in zip(fuser.members, self._files, strict=True):
-            fuser.take(member, files[0][2], 0)
+        for member, files in zip(fuser.members, self._files.values(), strict=True):
+            fuser.take(member, _first_run(files), 0)
             if not member.run:
                 raise InputError(f"{member.name} is damaged: its channels or slots make no sense")
-            records[member] = itertools.chain.from_iterable(read_records(f[1]) for f in files)
+            records[member] = _records(files)
         fuser.start()
         next_report_s = time.monotonic() + _REPORT_S
         while not (stopping() or fuser.is_done):

@@ -3,7 +3,9 @@
 from collections.abc import Iterable
 from contextlib import ExitStack, closing
 
-from receiver.bus.messages import Message, Run, Sink
+from msgspec.structs import replace
+
+from receiver.bus.messages import Health, Message, Sink
 from receiver.fusion.fuser import Fuser
 from receiver.fusion.live import LiveInputs
 from receiver.fusion.logs import LogInputs
@@ -34,7 +36,9 @@ class Session:
         return self._stop_requested
 
     def _emit(self, *messages: Message) -> None:
-        if self._begun or not isinstance(messages[0], Run):
+        if self._begun:
+            if messages and isinstance(health := messages[-1], Health):
+                messages = (*messages[:-1], replace(health, dropped=self._outputs.dropped))
             self._outputs.emit(*messages)
             return
         # Only now, so that receivers that cannot be fused leave no log.

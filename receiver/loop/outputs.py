@@ -13,6 +13,7 @@ from receiver.bus.messages import Addresses, Message, Sink, encode
 from receiver.bus.publisher import Publisher
 from receiver.errors import InputError, RunError
 from receiver.frontends.interfaces import FrontEnd
+from receiver.monitoring.relay import open_relays
 from receiver.settings import Settings
 from receiver.settings.parsing import expand_home
 from receiver.settings.retention import Retention
@@ -58,7 +59,17 @@ class Outputs:
                 self._sinks = (resources.enter_context(closing(native)), *self._sinks)
                 self._audiences.append(native.has_audience)
                 self.addresses["gnuradio"] = native.endpoint
+            self._relays = open_relays(vars(settings), resources)
+            self._sinks = (*self._sinks, *self._relays)
+            for relay in self._relays:
+                if relay.output == "metrics" and relay.address:
+                    self.addresses["metrics"] = relay.address
             self._resources = resources.pop_all()
+
+    @property
+    def dropped(self) -> dict[str, int] | None:
+        """How many messages each output that may drop them has dropped."""
+        return {relay.output: relay.dropped for relay in self._relays} or None
 
     @property
     def has_readers(self) -> bool:

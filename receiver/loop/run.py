@@ -266,6 +266,7 @@ class Receiver:
             late_slots=clock.late_slots,
             device="none" if self.settings.radio_arguments is None else state,
             grants=self._grant_record(),
+            dropped=self._outputs.dropped,
         )
 
     def _grant_record(self) -> GrantRecord:

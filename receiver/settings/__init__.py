@@ -12,6 +12,7 @@ from receiver.errors import InputError, suggestion
 from receiver.settings.band import UnstatedChannels, names_a_survey
 from receiver.settings.config import read_table, to_toml
 from receiver.settings.consistency import check_consistency
+from receiver.settings.monitoring import SECRET_SETTINGS
 from receiver.settings.option import Option, flag
 from receiver.settings.options import EMULATOR_OPTIONS, Options
 from receiver.settings.recorded import with_recorded
@@ -86,7 +87,8 @@ def parse_setting(name: str, value: object, label: str) -> object:
     try:
         return OPTIONS[name].parse(value)
     except ValueError as error:
-        raise InputError(f"{label} {value!r:.60} {error}") from None
+        shown = "" if name in SECRET_SETTINGS else f" {value!r:.60}"
+        raise InputError(f"{label}{shown} {error}") from None
 
 
 def _check_names(values: Mapping[str, object], where: str) -> None:

@@ -46,6 +46,9 @@ def _mend(content: str, error: Exception) -> str:
     key, value = typed[1], typed[3].rstrip(",;").strip("\"'\u201c\u201d\u2018\u2019")
     if "overwrite" in str(error):
         return f"; {key} is given twice, keep one"
+    if key.lower().startswith("mqtt") or "pass" in key.lower():
+        # The value may hold a password.
+        return f"; give {key} a value in quotes"
     if not value:
         return f"; give {key} a value, or remove it"
     if parsing.meant_switch(value):

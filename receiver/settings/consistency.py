@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from receiver.errors import InputError
 from receiver.iq_files.formats import RECORDING_SUFFIXES
+from receiver.settings.monitoring import check_monitoring
 from receiver.settings.option import flag
 from receiver.settings.options import Options
 from receiver.settings.sensing import HOPPING_POLICIES, POLICIES
@@ -22,6 +23,7 @@ def check_consistency(settings: Options) -> None:
     _check_source(settings)
     _check_policy(settings)
     _check_radio(settings)
+    check_monitoring(vars(settings))
     if settings.model and settings.model.endswith(RECORDING_SUFFIXES):
         raise InputError(
             f"--model is overwritten, and {settings.model} belongs to a recording; "

@@ -11,6 +11,7 @@ from receiver.errors import suggestion
 
 # A sign cannot follow a digit, so "1e-3" stays whole and "5-20" is refused.
 _NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?"
+CLASS_NAME = r"\w+(\.\w+)*(?<!\.py):\w+"
 _TIME_PREFIXES = {"ms": "m", "us": "u", "\N{MICRO SIGN}s": "u", "s": "", "": ""}
 
 
@@ -152,7 +153,7 @@ def name_or_class(names: Collection[str]) -> Callable[[object], str | Callable[.
             return value
         if ":" not in (name := str(value).strip()):
             return one_of(names)(name)
-        if not re.fullmatch(r"\w+(\.\w+)*(?<!\.py):\w+", name):
+        if not re.fullmatch(CLASS_NAME, name):
             raise ValueError("must be module:Class, such as my_policy:Mine for my_policy.py")
         return name
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from receiver.settings import parsing, retention
+from receiver.settings.monitoring import MONITOR_SETTINGS, MonitorSettings
 from receiver.settings.option import option
 
 DEFAULT_ENDPOINT = "tcp://127.0.0.1:5557"
@@ -26,11 +27,12 @@ OUTPUT_SETTINGS = (
     "gnuradio",
     "dashboard",
     "dashboard_port",
+    *MONITOR_SETTINGS,
 )
 
 
 @dataclass(frozen=True, kw_only=True)
-class RunningSettings:
+class RunningSettings(MonitorSettings):
     slots: int | None = option(None, parsing.integer(1, 10**15), "T", "Stop after this many slots.")
     seed: int | None = option(None, parsing.integer(0, 2**63 - 1), "S", "Repeat a run exactly.")
     fast: bool = option(False, parsing.switch, None, "Do not pace the emulator to the clock.")
@@ -49,7 +51,10 @@ class RunningSettings:
         None, parsing.text, "FOLDER", "Encrypt the bus with the keys from `mabcss keys`."
     )
     insecure: bool = option(
-        False, parsing.switch, None, "Publish beyond this machine without keys."
+        False,
+        parsing.switch,
+        None,
+        "Publish beyond this machine without keys, or send a password without TLS.",
     )
     wait: bool = option(
         False, parsing.switch, None, "Start only once a subscriber or a browser has joined."

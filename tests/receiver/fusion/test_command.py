@@ -54,6 +54,16 @@ def test_a_fused_log_can_be_fused_again_and_reported_on(fuse, deaf, tmp_path):
     assert occupancy == pytest.approx(truth.mean(axis=0), abs=0.02)
 
 
+def test_the_files_of_a_rotated_log_are_one_receiver(fuse, deaf, tmp_path):
+    _, logs, _ = deaf
+    fuse(logs[0], log=tmp_path / "a.jsonl", log_rotate="2s")
+    parts = sorted(tmp_path.glob("a.*.jsonl"), reverse=True)
+    assert len(parts) > 2
+    whole = idle_of(fuse(*logs), 48)
+    assert np.array_equal(idle_of(fuse(*parts, *logs[1:]), 48), whole)
+    assert np.array_equal(idle_of(fuse(tmp_path / "a.jsonl", *logs[1:]), 48), whole)
+
+
 def test_two_antennas_fuse_although_their_sweeps_differ_in_timing(fuse, tmp_path):
     names = ("rf0XX_2019-10-10-0230.rtl_power.csv.gz", "S06XX_2019-10-10-0230.csv.gz")
     surveys = [RECORDINGS.parent / "surveys" / name for name in names]
