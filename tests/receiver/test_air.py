@@ -134,6 +134,17 @@ def test_nor_is_a_single_carrier(air, rng, listen, options, phases):
     assert decisions[-1].status is Status.STRUCTURED_FLOOR
 
 
+@pytest.mark.parametrize("options", [{}, {"as_live": True}, {"rate": "200k"}])
+def test_time_without_samples_does_not_count_as_listening(air, rng, tmp_path, options):
+    air.add(0, 1, 10, waveform=ofdm(LENGTH, 512, 128, rng))
+    iq = Tuner().record(air.iq)
+    iq[: LENGTH // 2] = 0
+    iq.tofile(tmp_path / "late.cf32")
+    decisions, _ = receive(**{"source": tmp_path / "late.cf32", "rate": RATE_HZ} | options)
+    assert not any(d.idle for d in decisions)
+    assert decisions[-1].status is Status.STRUCTURED_FLOOR
+
+
 @also_mixed
 def test_nor_one_whose_gaps_are_too_short_to_learn_the_floor_from(air, listen, options):
     air.add(0, 1, 10, [(start, start + 107_000) for start in range(0, LENGTH, 110_000)])

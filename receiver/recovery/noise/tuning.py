@@ -18,6 +18,9 @@ from receiver.status import Status
 
 # Gaps take long to add up to a floor. Until then, a deep one discredits the old for this long.
 _DISTRUST_S = 2.0
+# The share of the time of listening that must have had usable samples; and of a file read ahead,
+# which has been given longer.
+_HEARD_SHARE, _READ_SHARE = 0.9, 0.25
 
 
 class Tuning:
@@ -39,6 +42,7 @@ class Tuning:
         self._gaps = Gaps(grid.cells, grid.first_cell_column, grid.cell_bins, 1 / grid.error)
         self._structure = StructureWatch(frame, grid.cells, grid.bins) if frame else None
         self._listening, self._listen_until_s = given is None, listen_s
+        self._heard_s = 0.0
         self._skirts = np.where(cells.passband, 0, np.inf)
         self._gap_level, self._gap_s, self._time_s = 0.0, -np.inf, 0.0
         self._provisional = False
@@ -84,9 +88,13 @@ class Tuning:
         if self._structure and seen.samples is not None:
             if self._structure.outgrown(model.lowest):
                 self._listening, self._listen_until_s = not model.given, time_s + self._listen_s
+                self._heard_s = 0.0
             self._structure.add(seen.samples, follows, cells, model.learned)
-        if self._listening and time_s >= self._listen_until_s:
-            self._stop_listening()
+        if self._listening:
+            self._heard_s += len(seen.power) * self._grid.bins / self._grid.rate_hz
+            wanted_s = _HEARD_SHARE * (self._listen_s - self._warm_up_s)
+            if time_s >= self._listen_until_s and self._heard_s >= wanted_s:
+                self._stop_listening()
 
     def _offset_of(self, cells: Indices, power: Floats) -> float:
         """The gain of a dwell that is not learned from, over the model's."""
@@ -109,7 +117,7 @@ class Tuning:
     def rewind(self, time_s: float) -> None:
         """The stream up to `time_s` has been learned from, and now comes again to be judged."""
         self._learned_until_s = time_s
-        if self._listening:
+        if self._listening and self._heard_s >= _READ_SHARE * min(time_s, self._listen_s):
             self._stop_listening()
 
     @property
