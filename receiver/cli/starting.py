@@ -2,6 +2,7 @@
 
 import gc
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 
@@ -12,12 +13,20 @@ _SLOW_S = 3
 
 @contextmanager
 def _if_slow(action: Callable[[], None]) -> Iterator[None]:
-    timer = threading.Timer(_SLOW_S, action)
-    timer.start()
+    """By the time spent computing: waiting for a radio or a busy machine is not compiling."""
+    ended, due_s = threading.Event(), time.process_time() + _SLOW_S
+
+    def watch() -> None:
+        while (left_s := due_s - time.process_time()) > 0:
+            if ended.wait(left_s):
+                return
+        action()
+
+    threading.Thread(target=watch, daemon=True).start()
     try:
         yield
     finally:
-        timer.cancel()
+        ended.set()
 
 
 def announce_slow_start() -> AbstractContextManager[None]:

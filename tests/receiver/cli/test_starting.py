@@ -59,5 +59,12 @@ def test_a_slow_start_collects_its_garbage(monkeypatch):
         for _ in range(500):
             if collecting := gc.isenabled():
                 break
-            time.sleep(0.01)
+            sum(range(500_000))
     assert collecting
+
+
+def test_a_start_that_only_waits_is_not_said_to_compile(monkeypatch, capsys):
+    monkeypatch.setattr(starting, "_SLOW_S", 0.2)
+    with starting.announce_slow_start():
+        time.sleep(0.4)
+    assert not capsys.readouterr().err
