@@ -1,6 +1,6 @@
 """The default receiver over a grid of worlds: its errors, its calibration, and K-arm selection.
 
-    python -m benchmarks.safety --out FOLDER [--seeds 20] [--first-seed 0] [--jobs 1]
+    python -m benchmarks.safety --out FOLDER [--seeds 20] [--slots 4000] [--first-seed 0] [--jobs 1]
 
 Each cell is written to FOLDER/safety.jsonl as it ends, and a second run carries on from there.
 """
@@ -39,7 +39,7 @@ def grid():
     for places in itertools.product(*(range(len(axis)) for axis in axes)):
         values = [axis[place] for axis, place in zip(axes, places, strict=True)]
         cells.append((*values, (1, 2, 4, 8, 16)[sum(places) % 5], None))
-    # The weakest signals, in looks that only just tell them from noise.
+    # The weakest signals, in observations that only just tell them from noise.
     cells += [(occupancy, "0:0", m, 8, None) for occupancy in (0.8, 0.95, "jump") for m in (32, 64)]
     for row, name in enumerate((*IMPAIRMENTS, "all")):
         for column, occupancy in enumerate((0.2, 0.8, "jump")):
@@ -112,12 +112,13 @@ def play(cell, policy, slots, seed):
     return float(np.mean(counts[slots // 2 :] @ [-1, 1, 0])), windows, calibration
 
 
-def measure(cell, seeds):
+def measure(cell, seeds, longest):
     """A cell that clearly beats K-arm selection in short runs stops there, unless it is crowded.
 
     Rendered IQ is detected directly, so no policy is compared on it.
     """
-    lengths = (SLOTS,) if cell[0] in ("jump", 0.95) else (SCREENING_SLOTS, SLOTS)
+    screened = cell[0] not in ("jump", 0.95) and longest > SCREENING_SLOTS
+    lengths = (SCREENING_SLOTS, longest) if screened else (longest,)
     for slots in (IQ_SLOTS,) if cell[3] in IQ_PATHS else lengths:
         runs = [play(cell, "myopic", slots, seed) for seed in seeds]
         ours = k_arm = np.array([run[0] for run in runs])
@@ -187,6 +188,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--seeds", type=int, default=20)
+    parser.add_argument("--slots", type=int, default=SLOTS)
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--jobs", type=int, default=-1)
     arguments = parser.parse_args()
@@ -196,7 +198,9 @@ def main():
         results = [json.loads(line) for line in file]
         done = {tuple(result["cell"]) for result in results}
         seeds = range(arguments.first_seed, arguments.first_seed + arguments.seeds)
-        tasks = [delayed(measure)(cell, seeds) for cell in grid() if cell not in done]
+        tasks = [
+            delayed(measure)(cell, seeds, arguments.slots) for cell in grid() if cell not in done
+        ]
         for result in Parallel(arguments.jobs, return_as="generator_unordered")(tasks):
             results.append(result)
             print(json.dumps(result), file=file, flush=True)
