@@ -25,6 +25,8 @@ _LEAST_GAIN_BINS = 32
 _FIRST_SWEEPS = 64
 # The floor may drift up this far in all, in rises of under a margin that last this many sweeps.
 _DRIFT_DB, _DRIFT_SWEEPS = 3.0, 32
+# A sudden fall of up to this many sweeps is a dropout. A longer one may be a signal's end.
+_DROPOUT_SWEEPS = 32
 
 
 def quiet_levels(levels: Floats, margin_db: float) -> Floats:
@@ -79,8 +81,8 @@ def _spread_below(levels: Floats, margin_db: float) -> float:
 class Floor:
     """It is fitted to the first sweeps, and then told of every sweep in turn, from the first.
 
-    A fall of the whole band is followed at once. A rise is followed only up to the level that the
-    band began with, and by slow drift beyond; any other rise is a signal.
+    A fall of the whole band is followed at once. A gradual rise, or the end of a dropout, is followed
+    up to the level that the band began with, and by slow drift beyond; any other rise is a signal.
     """
 
     def __init__(self, head: Floats, centers_hz: Floats | None, hop_bins: int | None) -> None:
@@ -105,7 +107,9 @@ class Floor:
         start = np.nan_to_num(quiet_levels(first_gains[None], self.margin_db))
         self._shape, self._quiet = self._shape + start, self._quiet + start
         self._highest_shape = self._shape + _DRIFT_DB
-        self._gain = self._trusted = 0.0
+        # The gain in force, the most that it may be, and where it was before any sudden change.
+        self._gain = self._trusted = self._settled = 0.0
+        self._sweeps_under = 0
         #: Whether the whole band has at some time stood over the floor.
         self.was_exceeded = False
         self._recent, self._kept, self._to_pass = np.empty_like(head), 0, len(head)
@@ -131,9 +135,14 @@ class Floor:
     def _accept(self, gain: float) -> float:
         if 0 < gain - self._trusted < self.margin_db:
             self._trusted = min(self._trusted + (gain - self._trusted) / _DRIFT_SWEEPS, _DRIFT_DB)
-        self.was_exceeded |= gain > self._trusted + self.margin_db
+        is_under = gain < self._settled - self.margin_db
+        self._sweeps_under = self._sweeps_under + 1 if is_under else 0
+        if abs(gain - self._settled) <= self.margin_db or self._sweeps_under > _DROPOUT_SWEEPS:
+            self._settled = gain
+        highest = min(self._trusted, self._settled)
+        self.was_exceeded |= gain > highest + self.margin_db
         # Held through small changes, so that the error of each sweep's gain adds no false calls.
-        if abs((allowed := min(gain, self._trusted)) - self._gain) > self.margin_db / 4:
+        if abs((allowed := min(gain, highest)) - self._gain) > self.margin_db / 4:
             self._gain = allowed
         return self._gain
 

@@ -39,7 +39,8 @@ FLOORS = {
     "arched": -20 * PLACE**2,
     "with skirts": -8 * ((abs(PLACE) - 0.42) / 0.08).clip(0),
     "falling early": -10.0 * (TIME > 90),
-    "dipping": -12.0 * (abs(TIME - 200) < 25),
+    "dropping out": -12.0 * (abs(TIME - 200) < 12),
+    "sagging": -12.0 * np.sin(np.pi * (TIME - 80).clip(0) / 220),
     "warming up": 2.5 * TIME / SWEEPS,
 }
 
@@ -64,6 +65,12 @@ def test_a_steady_block_is_no_floor_wherever_it_lies(seed):
 def test_a_rise_of_the_whole_band_stays_a_signal(rng, head, snr_db):
     jammer = np.where(TIME >= 20, snr_db, np.nan)
     assert_right(calls(rng, 0, jammer, head=head), jammer)
+
+
+@pytest.mark.parametrize("head", [SWEEPS, 40])
+def test_a_signal_that_filled_the_band_at_the_start_is_busy_when_it_returns(rng, head):
+    jammer = np.where((TIME < 100) | (TIME >= 200), 15, np.nan)
+    assert_right(calls(rng, 0, jammer, head=head)[100:], jammer[100:])
 
 
 def test_a_wide_signal_that_pauses_is_no_fall_in_gain(rng):
