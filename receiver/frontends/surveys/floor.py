@@ -7,8 +7,9 @@ spread is measured too. An unknown level is NaN.
 """
 
 import numpy as np
+from numpy.typing import NDArray
 
-from policy.interfaces import Floats
+from policy.interfaces import Floats, Indices
 from receiver.frontends.surveys.shape import hop_response, lower_envelope
 
 # A signal as strong as the noise adds 3 dB, and must clear the margin.
@@ -29,19 +30,26 @@ _DRIFT_DB, _DRIFT_SWEEPS = 3.0, 32
 _DROPOUT_SWEEPS = 32
 
 
+def _count(marked: NDArray[np.bool_]) -> Indices:
+    """In each row. Summing the booleans themselves takes several times as long."""
+    return np.asarray(np.bitwise_count(np.packbits(marked, axis=1)).sum(axis=1, dtype=np.int64))
+
+
 def quiet_levels(levels: Floats, margin_db: float) -> Floats:
     """For each row, the median of the noise, which is whatever lies under that plus the margin.
 
     Starting from the lowest tenth finds the noise even where most of a row is busy.
     """
-    ordered, rows = np.sort(levels), np.arange(len(levels))
-    places = np.isfinite(ordered).sum(axis=1) // 10
+    # Single precision and adjoining values make sorting and counting several times as fast.
+    ordered, rows = levels.astype(np.float32, order="C"), np.arange(len(levels))
+    ordered.sort()
+    places = _count(np.isfinite(ordered)) // 10
     for _ in range(8):
-        under = (ordered <= ordered[rows, places, None] + margin_db).sum(axis=1)
+        under = _count(ordered <= ordered[rows, places, None] + np.float32(margin_db))
         before, places = places, np.maximum(under - 1, 0) // 2
         if (places == before).all():
             break
-    return np.asarray(ordered[rows, places])
+    return ordered[rows, places].astype(np.float64)
 
 
 def margin_for(spread_db: float) -> float:
@@ -81,8 +89,9 @@ def _spread_below(levels: Floats, margin_db: float) -> float:
 class Floor:
     """It is fitted to the first sweeps, and then told of every sweep in turn, from the first.
 
-    A fall of the whole band is followed at once. A gradual rise, or the end of a dropout, is followed
-    up to the level that the band began with, and by slow drift beyond; any other rise is a signal.
+    A fall of the whole band is followed at once. A gradual rise, or the end of a dropout, is
+    followed up to the level that the band began with, and by slow drift beyond. Any other rise is
+    a signal.
     """
 
     def __init__(self, head: Floats, centers_hz: Floats | None, hop_bins: int | None) -> None:
@@ -129,7 +138,7 @@ class Floor:
     def _measure_gains(self, levels: Floats, quiet: Floats) -> Floats:
         """NaN for a sweep with too few levels."""
         above = levels - quiet
-        enough = np.isfinite(above).sum(axis=1) >= _LEAST_GAIN_BINS
+        enough = _count(np.isfinite(above)) >= _LEAST_GAIN_BINS
         return np.where(enough, quiet_levels(above, self.margin_db), np.nan)
 
     def _accept(self, gain: float) -> float:
