@@ -257,12 +257,16 @@ def review(
 
 
 @kernel
-def forget(books: Records, tracks: Records) -> int:
-    """Drop the emissions that have ended, before a slot. Returns how many go on."""
+def forget(books: Records, tracks: Records, unwatched_s: float) -> int:
+    """Drop the emissions that have ended, before a slot. Returns how many go on.
+
+    The time that was `unwatched_s` since the last slot is no gap in any of them.
+    """
     kept = 0
     for t in range(books[0].tracks):
         tracks[kept] = tracks[t]
         tracks[kept].sighted = False
+        tracks[kept].covered_s += unwatched_s
         kept += not tracks[t].ended
     books[0].tracks = kept
     return kept
@@ -270,7 +274,7 @@ def forget(books: Records, tracks: Records) -> int:
 
 def _compile() -> None:
     books, tracks, near = np.zeros(1, BOOK), np.zeros(0, TRACK), np.zeros((0, 0), np.int64)
-    forget(books, tracks)
+    forget(books, tracks, 0.0)
     assign(books, tracks, near, np.zeros(0, SIGHTING), 0, False, near.ravel())
     review(books, tracks, np.zeros(0, CHANNEL), 0, 0, 0.0, 0.0, False, np.zeros(0, REPORT))
 

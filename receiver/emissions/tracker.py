@@ -52,7 +52,7 @@ class Tracker:
         self._tracks = np.zeros(0, following.TRACK)
         self._make_room(1)
         self._last: Decision | None = None
-        self._has_tracks = False
+        self._has_tracks, self._end_s = False, 0.0
         if self._grid:
             # Compiled only for a source that has samples.
             from receiver.emissions import extent
@@ -75,15 +75,19 @@ class Tracker:
     def follow(self, decision: Decision, calls: Calls, dwell: Dwell | None) -> list[Emission]:
         """The messages that come after a decision, given its slot's last dwell."""
         last, self._last = self._last or decision, decision
-        going_on = following.forget(self._book, self._tracks) if self._has_tracks else 0
+        # A survey's coarse clock gives several sweeps one time.
+        is_coarse = last is not decision and decision.offset_s == last.offset_s
+        start_s = self._end_s if is_coarse else decision.offset_s
+        between_s, end_s = max(start_s - self._end_s, 0.0), start_s + decision.duration_s
+        self._end_s = end_s
+        going_on = following.forget(self._book, self._tracks, between_s) if self._has_tracks else 0
         self._has_tracks = bool(going_on or decision.busy)
         if not self._has_tracks:
             return []
-        start_s, clipped = decision.offset_s, decision.status is Status.CLIPPED
+        clipped = decision.status is Status.CLIPPED
         # A survey that was paused, or whose clock was set back, starts afresh.
-        follows = 0 <= start_s - last.offset_s <= self._unwatched_s + last.duration_s
+        follows = 0 <= decision.offset_s - last.offset_s <= self._unwatched_s + last.duration_s
         messages = [] if follows and decision.status is not Status.LOST_SAMPLES else self.finish()
-        end_s = start_s + decision.duration_s
         count = signals = find_signals(
             self._channels, *calls, clipped, self._adds, start_s, end_s, self._sightings
         )

@@ -157,6 +157,17 @@ def test_a_survey_logs_them_in_sequence_and_without_made_up_frequencies(tmp_path
     assert all(map(position.has, heard.emissions))
 
 
+@pytest.mark.parametrize("sweeps", [[20] * 6, [20, 14, 24, 22, 17, 23]])
+def test_a_clock_of_whole_seconds_neither_splits_a_carrier_nor_joins_bursts(tmp_path, sweeps):
+    with (source := tmp_path / "sweep.csv").open("w") as file:
+        for sweep, second in enumerate(np.arange(6).repeat(sweeps)):
+            levels = -90, -50, -90, -90, -50 if sweep % 5 == 0 else -90
+            when = f"2024-01-01, 12:00:0{second}"
+            print(when, 100_000_000, 105_000_000, "1000000.00", 20, *levels, sep=", ", file=file)
+    receive(source=source, threshold=-70, sinks=[heard := Collected()])
+    assert sorted(e.first_channel for e in heard.emissions if e.final) == [1] + [4] * 24
+
+
 @pytest.mark.skipif(not (RECORDINGS / "f007th.cu8").exists(), reason="needs the shared recordings")
 def test_five_sensors_make_five_transmissions():
     receive(source=RECORDINGS / "f007th.cu8", rate="250k", sinks=[heard := Collected()])
