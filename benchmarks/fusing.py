@@ -79,7 +79,7 @@ def measure(run, decisions, receivers, levels, in_step):
                 if not (in_step and number):
                     listen_until(start_ns + SLOT_NS)
                 decision = decisions[slot % len(decisions)]
-                sent_ns[origin_ns + (slot - (not in_step)) * SLOT_NS] = time.time_ns()
+                sent_ns[origin_ns + slot * SLOT_NS] = time.time_ns()
                 send(socket, replace(decision, run=f"r{number}", time_ns=start_ns))
         listen_until(time.time_ns() + 10**9)
         used_s = cpu_s(processes[0]) - used_s if levels else 0

@@ -31,7 +31,7 @@ from receiver.settings.published import printable
 _CLOCKS = {"utc": "UTC", "local": "a clock in no known zone", "offset": "no date"}
 _TROUBLES = {
     "ok": "is heard again",
-    "late": "is late by {lag_s:.3g} s; check the link and the load at both ends, or raise --max-delay",
+    "late": "is late by {lag_s:.3g} s; check both ends and the link, or raise --max-delay",
     "wrong-clock": "has a wrong clock",
     "silent": "is silent",
     "refused": "refuses the connection; check the address and the keys",

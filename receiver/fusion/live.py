@@ -1,8 +1,10 @@
 """Feeds a fuser from the receivers' buses."""
 
+import selectors
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
+from typing import cast
 
 import zmq
 
@@ -16,9 +18,9 @@ from receiver.settings import parse_setting
 from receiver.settings.fusing import FuseSettings
 
 _TOPICS = {TOPIC_FRAMES[kind] for kind in (Run, Decision, Emission, Health, Summary)}
-_POLL_MS = 10
+_POLL_S = 0.01
 # So that one receiver's flood cannot starve the others.
-_FRAMES_AT_ONCE = 400
+_MESSAGES_AT_ONCE = 200
 _REPORT_S = 1.0
 # How long the first to answer waits for the others, so that the run begins with the whole band.
 _GATHER_S = 1.0
@@ -35,6 +37,8 @@ class LiveInputs:
         self._sockets: list[access.Socket] = []
         self._handshakes: list[Handshakes] = []
         with ExitStack() as resources:
+            # zmq.Poller would visit every socket for each message.
+            self._selector = resources.enter_context(selectors.DefaultSelector())
             contexts: dict[str | None, access.Context] = {}
             for place, name in enumerate(self.names):
                 parse_setting("bind", name, "the endpoint")
@@ -51,16 +55,17 @@ class LiveInputs:
 
     def feed(self, fuser: Fuser, stopping: Callable[[], bool]) -> None:
         """Until every receiver has ended."""
-        members, poller = dict(zip(self._sockets, fuser.members, strict=True)), zmq.Poller()
+        members = dict(zip(self._sockets, fuser.members, strict=True))
         for socket, member in members.items():
             for topic in _TOPICS:
                 socket.subscribe(topic)
             access.connect(socket, member.name.strip())
-            poller.register(socket, zmq.POLLIN)
+            self._selector.register(socket.fileno(), selectors.EVENT_READ, socket)
+        unread = set(members)
         first_met_s, next_report_s = None, time.monotonic() + _REPORT_S
         while not (stopping() or fuser.is_done):
-            for socket, _ in poller.poll(_POLL_MS):
-                _drain(socket, members[socket], fuser)
+            unread.update(key.data for key, _ in self._selector.select(0 if unread else _POLL_S))
+            unread = {socket for socket in unread if not _drain(socket, members[socket], fuser)}
             now_s = time.monotonic()
             if fuser.current:
                 while not (fuser.is_done or fuser.advance(time.time_ns())):
@@ -88,9 +93,11 @@ class LiveInputs:
         self._resources.close()
 
 
-def _drain(socket: access.Socket, member: Member, fuser: Fuser) -> None:
-    for _ in range(_FRAMES_AT_ONCE):
+def _drain(socket: access.Socket, member: Member, fuser: Fuser) -> bool:
+    """Returns whether it is empty. Only then will its descriptor signal the next message."""
+    for _ in range(2 * _MESSAGES_AT_ONCE):
+        if not cast(int, socket.get(_EVENTS)) & _READABLE:
+            return True
         if (frame := socket.recv()) not in _TOPICS:
             fuser.read(member, frame, time.time_ns())
-            if not socket.get(_EVENTS) & _READABLE:  # type: ignore[operator]
-                return
+    return False

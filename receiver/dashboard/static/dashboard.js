@@ -100,6 +100,8 @@ function stateText() {
   if (!watch) return "waiting for a run";
   const state = isStale() ? `silent for ${Math.round(silentMs() / 1000)} s`
     : !watch.decision ? "waiting for a slot" : explorer.paused ? "paused" : "live";
+  const missing = (health?.receivers ?? []).filter((receiver) => receiver.state !== "ok");
+  if (missing.length) return [state, ...missing.map((receiver) => `${receiver.name} ${receiver.state}`)].join(", ");
   return health && health.device !== "none" ? `${state}, device ${health.device}` : state;
 }
 
