@@ -20,6 +20,10 @@ class ClockCheck:
         self._agreed_at: int | None = None
         self._ahead_at = -_REPORTS
 
+    @property
+    def has_agreed(self) -> bool:
+        return self._agreed_at is not None
+
     def note(self, health: Health) -> None:
         self._latency_s = health.latency_ms / 1e3
         self._reports += 1

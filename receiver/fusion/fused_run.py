@@ -43,7 +43,8 @@ def describe(
 ) -> Run:
     centers_hz, widths_hz = layout.frequencies_hz, layout.widths_hz
     direct = all(run.branches == run.channels for run in runs)
-    in_force = published(settings.in_force() | {"policy": "fuse", "seed": None})
+    # Readers look for these in any run. With an offset, they do not take the levels for dBFS.
+    in_force = published(settings.in_force() | {"policy": "fuse", "seed": None, "level_offset": 0})
     return Run(
         version=SCHEMA_VERSION,
         run=secrets.token_hex(8),

@@ -33,15 +33,15 @@ class Member:
         #: Whether its log has been read to the end.
         self.exhausted = False
         self.links: Links | None = None
-        self._trouble: ReceiverState | None = None
+        self._trouble: tuple[ReceiverState, float | None] | None = None
         self._sweeps = False
         self._end_offset_s = 0.0
 
     def report(self) -> ReceiverHealth:
         """With any trouble that it has had since the last report, even if that is over."""
-        state, self._trouble = self._trouble if self.state == "ok" else None, None
-        lag_s = None if self.lag_s is None else round(self.lag_s, 4)
-        return ReceiverHealth(self.name, state or self.state, lag_s, self.missed_slots)
+        trouble, self._trouble = self._trouble if self.state == "ok" else None, None
+        state, lag_s = trouble or (self.state, self.lag_s)
+        return ReceiverHealth(self.name, state, lag_s and round(lag_s, 4), self.missed_slots)
 
     def begin(self, run: Run) -> None:
         self.run = run
@@ -84,7 +84,7 @@ class Member:
         else:
             self.state = "wrong-clock" if set_back else "ok"
             self.horizon_ns = max(self.horizon_ns, call.end_ns)
-            self._trouble = "wrong-clock" if set_back else self._trouble
+            self._trouble = (self.state, None) if set_back else self._trouble
         in_order = not self.calls or call.end_ns > self.calls[-1].end_ns
         if self.state == "ok" and call.end_ns > fused_ns and in_order:
             self.calls.append(call)
@@ -112,8 +112,9 @@ class Member:
         complete = reached_ns >= end_ns
         if not complete:
             self.missed_slots += 1
-            if self.state != "ok":
-                self._trouble = self.state
+            # Joining takes a moment, which is no trouble.
+            if self.state != "ok" and (self.clock is None or self.clock.has_agreed):
+                self._trouble = (self.state, self.lag_s)
             elif self.calls and self.calls[0].start_ns > end_ns + _LONGEST_RETUNE_NS:
-                self._trouble = "silent"
+                self._trouble = ("silent", self.lag_s)
         return Testimony(found, complete)

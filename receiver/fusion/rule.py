@@ -24,7 +24,6 @@ from receiver.status import Status
 
 # What is published for a channel on which too few receivers have made a call.
 _NO_KNOWLEDGE = 0.5
-_BUSY_FIRST_DB = 1e4
 
 
 @dataclass(slots=True)
@@ -76,6 +75,9 @@ class Rule:
         self._receiver = np.repeat(np.arange(len(links)), sizes)
         firsts = np.cumsum(sizes) - sizes
         self._pairs = [first + link.place for first, link in zip(firsts, links, strict=True)]
+        #: For each channel, the first pair that has ever had a floor, and its latest.
+        self._floor_pair = np.full(channels, len(self._channel))
+        self._floor_db = np.full(channels, np.nan)
 
     def apply(self, testimonies: Sequence[Testimony]) -> Verdict:
         """At least one of them has a call."""
@@ -109,7 +111,7 @@ class Rule:
         np.minimum.at(belief, channel[last], cells[calls.BELIEF][last])
 
         sensed = np.flatnonzero(self._sum(channel, cells[calls.SENSED]))
-        clearest = self._clearest(cells, channel)[sensed]
+        power_db, noise_db = self._levels(cells, pair)
         truth = None
         if not self._unmet and complete.all() and all(call.knows_truth for call, _, _ in heard):
             truth = np.flatnonzero(self._sum(channel, cells[calls.TRUTH]))
@@ -120,8 +122,8 @@ class Rule:
             idle=np.flatnonzero(idle),
             busy=np.flatnonzero(worst == BUSY),
             p_busy=p_busy[sensed],
-            power_db=cells[calls.POWER][clearest],
-            noise_db=cells[calls.NOISE][clearest],
+            power_db=power_db[sensed],
+            noise_db=noise_db[sensed],
             belief=belief,
             granted=granted,
             p_collision=risk[granted].round(6),
@@ -132,14 +134,18 @@ class Rule:
     def _sum(self, channel: Indices, values: NDArray[Any]) -> NDArray[Any]:
         return np.bincount(channel, values, self._channels)
 
-    def _clearest(self, cells: Floats, channel: Indices) -> Indices:
-        """For each channel, the cell with the best SNR: receivers' levels have no common unit."""
-        power_db = cells[calls.POWER]
-        merit = np.fmax(power_db - cells[calls.NOISE], -_BUSY_FIRST_DB / 2) + (power_db == power_db)
-        merit += _BUSY_FIRST_DB * (cells[calls.STATE] == BUSY)
-        best = np.full(self._channels, -np.inf)
-        np.maximum.at(best, channel, merit)
-        winners = np.flatnonzero(merit == best[channel])
-        clearest = np.zeros(self._channels, np.int64)
-        clearest[channel[winners]] = winners
-        return clearest
+    def _levels(self, cells: Floats, pair: Indices) -> tuple[Floats, Floats]:
+        """Receivers' levels have no common unit. The floor is the first receiver's, and the power
+        stands as far above it as for the receiver that hears best.
+        """
+        channel, power_db, noise_db = self._channel[pair], cells[calls.POWER], cells[calls.NOISE]
+        known = np.flatnonzero(noise_db == noise_db)
+        np.minimum.at(self._floor_pair, channel[known], pair[known])
+        first = known[pair[known] == self._floor_pair[channel[known]]]
+        self._floor_db[channel[first]] = noise_db[first]
+        # Without a floor there is nothing to convert by.
+        level_db = power_db.copy()
+        level_db[known] += self._floor_db[channel[known]] - noise_db[known]
+        loudest_db = np.full(self._channels, np.nan)
+        np.fmax.at(loudest_db, channel, level_db)
+        return loudest_db.round(2), self._floor_db

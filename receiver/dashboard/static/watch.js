@@ -9,7 +9,7 @@ class Watch {
     const channels = run.frequencies_hz.length;
     Object.assign(this, { run, kind, decision: null, health: null, summary: null, skipped: 0 });
     this.axis = new Axis(run.axis === "channels" ? null : run.frequencies_hz, channels, run.rate_hz);
-    this.unit = kind === "survey" || run.emulated || run.inputs || run.settings.level_offset != null ? "dB" : "dBFS";
+    this.unit = kind === "survey" || run.emulated || run.settings.level_offset != null ? "dB" : "dBFS";
     // A recording is shown by its offsets, whatever its date.
     const clock = kind === "recording" ? new Clock("offset", run.slot_s, 0) : new Clock(run.clock ?? "offset", run.slot_s);
     this.timeline = new Slots(clock, kind === "survey", channels);

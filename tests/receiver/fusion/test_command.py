@@ -10,7 +10,15 @@ from receiver import Decision, Emission, Receiver, Run, Subscriber, Summary
 from receiver.bus.access import make_keys
 from receiver.errors import InputError
 from receiver.settings.fusing import FuseSettings
-from tests.fusion_support import deaf_logs, deaf_worlds, decide, describe, table, write_log
+from tests.fusion_support import (
+    EPOCH_NS,
+    deaf_logs,
+    deaf_worlds,
+    decide,
+    describe,
+    table,
+    write_log,
+)
 from tests.support import MABCSS, RECORDINGS, free_endpoint, mabcss, read_log, receive
 
 
@@ -132,6 +140,20 @@ def test_live_with_keys_through_a_second_fuse_killing_one_gives_no_idle(tmp_path
             for fused in decisions:
                 if abs(fused.time_ns - own["time_ns"]) < 49e6:
                     assert not set(fused.idle) & set(own["truth"])
+
+
+def test_a_listener_follows_into_the_run_that_a_new_band_begins(tmp_path):
+    runs, endpoint = [describe("a"), describe("b", 6)], free_endpoint()
+    slots = [
+        [decide(run, slot, start_ns=EPOCH_NS + run.channels * 10**10) for slot in range(50)]
+        for run in runs
+    ]
+    log = write_log(tmp_path / "a.jsonl", runs[0], *slots[0], runs[1], *slots[1])
+    with ExitStack() as stack:
+        start(stack, "fuse", log, "--bind", endpoint, "--wait")
+        messages = list(stack.enter_context(Subscriber(endpoint)))
+    heard = [(len(m.idle), m.slot) for m in messages if isinstance(m, Decision)]
+    assert heard == [(channels, slot) for channels in (4, 6) for slot in range(50)]
 
 
 def test_a_receiver_that_refuses_the_keys_is_named(tmp_path):

@@ -118,11 +118,11 @@ def test_only_a_receiver_without_data_may_be_passed_over(fuse, status, idle):
     assert (pair(fuse, (), troubled).idle, pair(fuse, (), troubled).status) == ([], status)
 
 
-def test_levels_come_from_the_receiver_that_hears_best(fuse):
+def test_levels_are_the_best_snr_over_the_first_receivers_floor(fuse):
     loud = {"busy": [1], "power_db": [-9.0, -4.0, None, -10.0], "noise_db": [-10.0] * 4}
     decision = pair(fuse, {"busy": [1]}, loud)
-    assert decision.power_db == [-9.0, -30.12, -50.34, -50.34]
-    assert decision.noise_db == [-10.0, -50.56, -50.56, -50.56]
+    assert decision.power_db == [-49.56, -30.12, -50.34, -50.34]
+    assert decision.noise_db == [-50.56] * 4
 
 
 def test_the_space_between_narrow_channels_is_not_covered(fuse):

@@ -63,7 +63,7 @@ def test_a_slot_goes_out_as_its_last_call_comes_in():
     timed = [(ms, d) for ms, d in published if isinstance(d, Decision) and ms > 100]
     assert {ms - (d.time_ns - EPOCH_NS) // MS for ms, d in timed} == {14}
     assert {(*d.idle, *d.granted) for _, d in timed} == {(0, 2, 3, 0, 2, 3)}
-    assert states(published)[1:] == ["ok"] * 3
+    assert states(published) == ["ok"] * 4
 
 
 @pytest.mark.parametrize(
