@@ -133,7 +133,7 @@ class CovarianceDecoder(Decoder):
             proven &= ~bursting(products, seen.snapshots, columns, whitener(measured), busy)
         if not clipped:
             likely = (fit.busy <= self._limits.max_false_idle) & (fit.log_ratio < -LEAST_EVIDENCE)
-            self._yield.learn(len(channels), fit.busy.sum(), int((proven & likely).sum()))
+            self._yield.learn(belief, int((proven & likely).sum()))
             drawn = fit.drawn_snr * (fit.snr > _LEAST_BUSY_TO_LEARN * self.levels.snrs[0])
             self.levels.record(channels, drawn, belief)
             tuning = self._unmixed.tunings.only

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import expit, ndtr, ndtri
 
 from policy.interfaces import Floats
+from policy.planner import busy_counts
 from receiver.frontends.interfaces import Band
 from receiver.recovery.decision import LEAST_EVIDENCE
 from receiver.recovery.gibbs import BUSY_FROM
@@ -21,7 +22,7 @@ _MOST_FOLDING = 16
 # The mixed dwells that each measurement rests on.
 _MEMORY = 32
 # While nothing is mixed, the measurements fade over this many dwells, so that it is tried again.
-_FADING_DWELLS = 400
+_FADING_DWELLS = 1000
 # Mixing must be expected to find a little more than K unmixed channels, which also teach more.
 _MIXING_DISCOUNT = 0.96
 
@@ -75,14 +76,16 @@ class YieldModel:
         self._next_refresh -= _MEMORY // 2
         self._tick()
 
-    def learn(self, size: int, busy: float, cleared: int) -> None:
-        """A mixed dwell of `size` channels found about `busy` signals, and `cleared` idle ones."""
+    def learn(self, belief: Floats, cleared: int) -> None:
+        """A mixed dwell over channels with `belief` was decoded, and `cleared` so many."""
+        size = len(belief)
         self._failures -= self._failures / _MEMORY
-        self._exposure += 1 + busy - self._exposure / _MEMORY
-        if size < len(self._cleared):
-            expected = self._cleared.item(size, min(round(busy), len(self._counts) - 1))
-            surplus = (cleared - expected * (size - busy)) / size
-            self._efficiency = min(self._efficiency * math.exp(surplus / _MEMORY), 2.0)
+        self._exposure += 1 + size - belief.sum() - self._exposure / _MEMORY
+        if size < len(self._clearances):
+            # Not the decoder's own count of signals, which is highest where it clears least.
+            chances = busy_counts(belief, len(self._counts) - 1)[size] * self._within_capacity[size]
+            expected = chances @ self._clearances[size] / (chances.sum() + 1e-9)
+            self._efficiency += (cleared - self._efficiency * expected) / (expected + 1) / _MEMORY
         self._tick()
 
     def _tick(self) -> None:
@@ -100,13 +103,15 @@ class YieldModel:
             [np.interp(sizes[:, 0], k + (branches - k * taken) / _GAINS, _GAINS) for k in counts]
         )
         # Each signal also uses up one of the K^2 covariances.
-        gains *= self._efficiency * np.sqrt((1 - counts / branches**2).clip(1e-3))
+        gains *= np.sqrt((1 - counts / branches**2).clip(1e-3))
         faint = prior[(snrs >= BUSY_FROM * weakest) & (snrs < 2 * weakest)].sum()
         odds = (counts + 0.5) / (sizes - counts + 0.5).clip(0.5)
         needed = np.log(odds / self._limits.max_false_idle).clip(LEAST_EVIDENCE)
-        self._cleared = self._share(gains.clip(1e-9, 1), needed + math.log(faint + 1e-9))
+        share = self._share(gains.clip(1e-9, 1), needed + math.log(faint + 1e-9))
+        self._clearances = share * (sizes - counts).clip(0)
         decodes = self._exposure / (self._exposure + self._failures * (1 + counts))
-        self.table: Floats = self._cleared * self._within_capacity * decodes * _MIXING_DISCOUNT
+        self.table: Floats = share * self._within_capacity * decodes
+        self.table *= min(self._efficiency, _MIXING_DISCOUNT)
         self.table[branches] = self._share(np.ones(1), needed[branches, :1])
         # A signal of any level takes up capacity, and a loud one a whole dimension as well.
         self.load = self._levels.relative(1 + snrs / (snrs + 2 * len(sizes) / branches))
