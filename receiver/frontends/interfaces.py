@@ -156,6 +156,8 @@ class BranchSamples(Struct, frozen=True):
 
     samples: Complexes
     snapshots: int
+    #: The snapshots as they came, at any scale, where `samples` only stands for them.
+    series: Complexes | None = None
 
 
 class Levels(Struct, frozen=True):

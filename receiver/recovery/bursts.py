@@ -4,11 +4,12 @@ A channel's beam is b^H S^-1 y, for its column b and the dwell's covariance S. A
 beam has the same power in every window of time, but for what leaks in from the busy channels.
 """
 
-import functools
+import math
 
 import numpy as np
 from scipy.linalg import lapack
 
+from policy.compiling import inner, kernel
 from policy.interfaces import Complexes, Floats
 from receiver.recovery.interfaces import Mask
 
@@ -18,9 +19,9 @@ _MOST_BLOCKS = 32
 _BURST_NATS = 8.0
 
 
-def block_products(series: Complexes) -> Floats:
+def block_products(samples: Complexes) -> Floats:
     """For each block of time, the sums of the products of all the branches' I and Q."""
-    values = np.ascontiguousarray(series, np.complex128).view(np.float64)
+    values = np.ascontiguousarray(samples, np.complex128).view(np.float64)
     length = -(-len(values) // _MOST_BLOCKS)
     if rest := -len(values) % length:
         values = np.vstack([values, np.zeros((rest, values.shape[1]))])
@@ -28,49 +29,95 @@ def block_products(series: Complexes) -> Floats:
     return np.asarray(blocks.transpose(0, 2, 1) @ blocks)
 
 
-def covariance_of(products: Floats, snapshots: int) -> Complexes:
-    rows = products.sum(axis=0).view(np.complex128).conj()
-    return np.asarray((rows[::2] + 1j * rows[1::2]) / snapshots)
+def covariance_root(products: Floats, snapshots: int) -> Complexes | None:
+    """The lower Cholesky root of the branches' covariance, unless that is singular."""
+    rows = np.add.reduce(products).view(np.complex128).conj()
+    root, failed = lapack.zpotrf((rows[::2] + 1j * rows[1::2]) / snapshots, lower=True)
+    return None if failed or not root[-1, -1].real < math.inf else np.asarray(root)
 
 
-@functools.lru_cache(8)
-def _windows(blocks: int, snapshots: int) -> tuple[Floats, Floats]:
-    """Runs of 1, 2, 4, ... blocks that overlap by half: their weights in a mean, and snapshots."""
-    place, length = np.arange(blocks), -(-snapshots // _MOST_BLOCKS)
-    inside = np.array(
-        [
-            (place >= first) & (place < first + width)
-            for width in (1 << power for power in range(blocks.bit_length() - 1))
-            for first in range(0, blocks - width // 2, -(-width // 2))
-        ]
+@inner
+def _rises(power: float, expected: float, samples: float) -> bool:
+    # The first test is a bound on the second, and spares most logarithms.
+    excess = power / expected - 1
+    return (
+        excess > 0
+        and samples * excess**2 > 2 * _BURST_NATS
+        and samples * (excess - math.log1p(excess)) > _BURST_NATS
     )
-    sizes = inside @ np.minimum(length, snapshots - place * length)[:, None].astype(np.float64)
-    return inside / sizes, sizes
+
+
+@kernel
+def _scan(
+    products: Floats,
+    snapshots: int,
+    real: Floats,
+    imag: Floats,
+    leaks: Floats,
+    busy: Mask,
+    sums: Floats,
+    found: Mask,
+) -> None:
+    """`real` and `imag` are of the beams' weights. `leaks` and `sums`, all zero, are used up."""
+    blocks, (branches, size), length = len(products), real.shape, -(-snapshots // _MOST_BLOCKS)
+    power, excess, terms = sums[0], sums[1], sums[2]
+    for j in range(branches):
+        for k in range(j + 1):
+            for i in range(size):
+                terms[0, i] = real[j, i] * real[k, i] + imag[j, i] * imag[k, i]
+                terms[1, i] = imag[j, i] * real[k, i] - real[j, i] * imag[k, i]
+            for t in range(blocks):
+                a = products[t, 2 * j, 2 * k] + products[t, 2 * j + 1, 2 * k + 1]
+                b = products[t, 2 * j + 1, 2 * k] - products[t, 2 * j, 2 * k + 1]
+                a, b = (a, 0.0) if j == k else (2 * a, 2 * b)
+                for i in range(size):
+                    power[t + 1, i] += a * terms[0, i] + b * terms[1, i]
+
+    # From here on, rows are sums from the dwell's start. The excess is over a steady beam.
+    for t in range(blocks):
+        for i in range(size):
+            power[t + 1, i] += power[t, i]
+    for t in range(blocks + 1):
+        for i in range(size):
+            excess[t, i] = power[t, i] - power[blocks, i] * min(t * length / snapshots, 1.0)
+    # Gaussian elimination takes out whatever the busy channels' changes explain.
+    for c in range(size):
+        if busy[c] and leaks[c, c] > 0:
+            for i in range(size):
+                terms[0, i] = leaks[c, i] / leaks[c, c] * (1 - 1e-9)
+            for rows, count in ((excess, blocks + 1), (leaks, size)):
+                for t in range(count):
+                    pivot = rows[t, c]
+                    for i in range(size):
+                        rows[t, i] -= pivot * terms[0, i]
+
+    width, wide = 1, False
+    while 2 * width <= blocks:
+        step = (width + 1) // 2
+        for first in range(0, blocks - width // 2, step):
+            last = min(first + width, blocks)
+            samples, mean = min(last * length, snapshots) - first * length, 0.0
+            for i in range(size):
+                seen = power[last, i] - power[first, i]
+                steady = power[blocks, i] * samples / snapshots
+                expected = max(seen - excess[last, i] + excess[first, i], steady)
+                found[i] |= _rises(seen, expected, samples)
+                mean += seen / expected / size
+            # A pulse across the band is too short to show in every beam, but shows in their mean.
+            wide |= _rises(mean, 1.0, branches * samples)
+        width *= 2
+    for i in range(size):
+        found[i] |= wide
 
 
 def bursting(
-    products: Floats, snapshots: int, columns: Complexes, whiten: Complexes, busy: Mask
+    products: Floats, snapshots: int, columns: Complexes, root: Complexes, leaks: Floats, busy: Mask
 ) -> Mask:
-    """The channels whose beams rise in some window by more than the `busy` channels explain."""
-    directions = whiten @ columns
-    directions /= np.sqrt(np.add.reduce(directions.real**2 + directions.imag**2))
-    beams = np.ascontiguousarray(directions.T @ whiten.conj())
-    # The real and the imaginary part of each beam, as weights of the branches' I and Q.
-    weights = np.vstack([beams, 1j * beams]).view(np.float64).T
-    power = np.einsum("bki,ki->bi", products @ weights, weights)
-    means, sizes = _windows(len(products), snapshots)
-    power = means @ (power[:, : len(busy)] + power[:, len(busy) :])
-    if busy.any():
-        overlaps = directions[:, busy].conj().T @ directions
-        leaks = overlaps.real**2 + overlaps.imag**2
-        shares = lapack.dposv(leaks[:, busy] + 1e-6 * np.eye(len(leaks)), leaks)[1]
-        power /= np.maximum(1 + (power[:, busy] - 1) @ shares, 1)
-    # A pulse across the band is too short to show in every beam, but shows in their mean.
-    wide = _rises(power.mean(axis=1, keepdims=True), len(whiten) * sizes)
-    return _rises(power, sizes) | wide
+    """The channels whose beams rise in some window by more than the `busy` channels explain.
 
-
-def _rises(power: Floats, samples: Floats) -> Mask:
-    """For each column, whether some window's mean `power` of so many `samples` is over 1."""
-    power = np.maximum(power, 1)
-    return np.asarray((samples * (power - 1 - np.log(power))).max(axis=0) > _BURST_NATS)
+    `leaks` is the linear model at the sample covariance, and is used up.
+    """
+    beams, found = lapack.zpotrs(root, columns, lower=True)[0], np.zeros(len(busy), np.bool_)
+    sums = np.zeros((3, len(products) + 1, len(busy)))
+    _scan(products, snapshots, beams.real.copy(), beams.imag.copy(), leaks, busy, sums, found)
+    return found

@@ -44,14 +44,12 @@ CLASSICS: dict[str, Classic] = {"omp": simultaneous_omp, "music": music}
 
 
 def classic_support(
-    classic: Classic, columns: Complexes, covariance: Complexes, snapshots: int
+    classic: Classic, columns: Complexes, root: Complexes, snapshots: int
 ) -> Floats:
-    """1 for each channel that the method picks from a noisy dwell. Columns have unit noise."""
+    """1 for each channel that the method picks from a covariance's `root`, at unit noise."""
     branches, size = columns.shape
     unnoise = np.linalg.inv(np.linalg.cholesky(columns @ columns.conj().T))
     noise_edge = _EDGE_MARGIN * (1 + (branches / snapshots) ** 0.5) ** 2
     picked = np.zeros(size)
-    picked[
-        classic(unnoise @ np.linalg.cholesky(covariance), unnoise @ columns, noise_edge, branches)
-    ] = 1
+    picked[classic(unnoise @ root, unnoise @ columns, noise_edge, branches)] = 1
     return picked

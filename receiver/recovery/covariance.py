@@ -5,15 +5,14 @@ import numpy as np
 from policy.belief import posterior_busy
 from policy.interfaces import Complexes, Evidence, Floats, Plan
 from receiver.frontends.interfaces import Band, BranchSamples, Capabilities, Measurement
-from receiver.recovery.bursts import block_products, bursting, covariance_of
+from receiver.recovery.bursts import block_products, bursting, covariance_root
 from receiver.recovery.classic import Classic
 from receiver.recovery.decision import LEAST_EVIDENCE
 from receiver.recovery.gibbs import BUSY_FROM
-from receiver.recovery.interfaces import Decoder, Recovery
+from receiver.recovery.interfaces import Decoder, Mask, Recovery
 from receiver.recovery.levels import LevelPrior
-from receiver.recovery.linear_model import whitener
-from receiver.recovery.mixed import MixedSolver
-from receiver.recovery.unmixed import Noise, UnmixedDecoder
+from receiver.recovery.mixed import MixedFit, MixedSolver
+from receiver.recovery.unmixed import Floor, Noise, UnmixedDecoder
 from receiver.recovery.yield_model import Limits, YieldModel
 from receiver.settings import Settings
 from receiver.status import Status
@@ -51,6 +50,7 @@ class CovarianceDecoder(Decoder):
         self._clips_unmixed, self._is_partial = False, capabilities.branches < band.channels
         self._least_sure = BUSY_FROM * settings.linear_min_snr
         self._planned: tuple[object, Noise | None] = None, None
+        self._compile()
 
     @property
     def yield_table(self) -> Floats:
@@ -107,17 +107,8 @@ class CovarianceDecoder(Decoder):
         noise: Noise,
         belief: Floats,
     ) -> Recovery:
-        if seen.snapshots <= len(mixture):
-            return Recovery.nothing(plan, Status.OVERLOADED)
         channels, clipped, floor = plan.channels, status is Status.CLIPPED, noise.floor
-        columns, products = mixture * np.sqrt(floor.level), block_products(seen.samples)
-        measured = covariance_of(products, seen.snapshots)
-        try:
-            fit = self._solver.fit(
-                measured, seen.snapshots, columns, floor, belief, self.levels.prior()
-            )
-        except np.linalg.LinAlgError:
-            fit = Status.MODEL_MISMATCH
+        fit, proven = self._solve(seen, mixture * np.sqrt(floor.level), floor, belief)
         if fit is Status.MODEL_MISMATCH or clipped:
             # Mixing tells little while this lasts, and the floor may have moved when it is over.
             self._unmixed.recalibrate_soon()
@@ -127,10 +118,6 @@ class CovarianceDecoder(Decoder):
         if isinstance(fit, Status):
             exceeded = self._yield.most_busy(len(channels)) if fit is Status.OVERLOADED else None
             return Recovery.nothing(plan, fit, exceeded)
-        proven = fit.tail <= self._limits.most_missed
-        if len(seen.samples) == seen.snapshots:
-            busy = fit.snr > self.levels.snrs[0] / 2
-            proven &= ~bursting(products, seen.snapshots, columns, whitener(measured), busy)
         if not clipped:
             likely = (fit.busy <= self._limits.max_false_idle) & (fit.log_ratio < -LEAST_EVIDENCE)
             self._yield.learn(belief, int((proven & likely).sum()))
@@ -142,3 +129,29 @@ class CovarianceDecoder(Decoder):
             status = tuning.status if noise.status is Status.OK else noise.status
         power = floor.level * (1 + fit.snr)
         return Recovery(Evidence(fit.log_ratio), power, floor.level, status, noise.heard, proven)
+
+    def _solve(
+        self, seen: BranchSamples, columns: Complexes, floor: Floor, belief: Floats
+    ) -> tuple[MixedFit | Status, Mask]:
+        """The fit, and the channels that have neither the weakest signal nor a burst."""
+        none, snapshots = np.zeros(len(belief), np.bool_), seen.snapshots
+        if snapshots <= len(columns):
+            return Status.OVERLOADED, none
+        if (root := covariance_root(products := block_products(seen.samples), snapshots)) is None:
+            return Status.MODEL_MISMATCH, none
+        fit = self._solver.fit(root, snapshots, columns, floor, belief, self.levels.prior())
+        if isinstance(fit, Status):
+            return fit, none
+        proven = fit.tail <= self._limits.most_missed
+        if seen.series is not None or len(seen.samples) == snapshots:
+            products = products if seen.series is None else block_products(seen.series)
+            busy = fit.snr > self.levels.snrs[0] / 2
+            proven &= ~bursting(products, snapshots, columns, root, fit.model, busy)
+        return fit, proven
+
+    def _compile(self) -> None:
+        """Decode two idle channels now, so that the first slot does not wait for the kernels."""
+        ones, unmixed = np.ones(2), np.eye(2, dtype=np.complex128)
+        seen = BranchSamples(np.tile(2**0.5 * unmixed, (32, 1)), 64)
+        self._solve(seen, unmixed, Floor(ones, 0 * ones), ones)
+        self.levels.record(np.zeros(2, np.int64), 0 * ones, ones)

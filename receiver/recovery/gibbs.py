@@ -6,8 +6,7 @@ the diagonal, and its score in the last row. Changing one site is a rank-one upd
 looks like an energy detector with some gain and reading, whose exact likelihood is summed over the
 prior of levels.
 
-These kernels share a file because numba's cache misses a change to a callee in another. Those
-that only other kernels call have no signature, so that start-up does not load them twice.
+These kernels share a file because numba's cache misses a change to a callee in another.
 """
 
 # numba seeds and draws only through the legacy names.
@@ -16,8 +15,8 @@ that only other kernels call have no signature, so that start-up does not load t
 import math
 
 import numpy as np
-from numba import njit
 
+from policy.compiling import inner, kernel
 from policy.interfaces import Floats
 
 #: Levels are SNRs this far apart, in nats: 1 dB.
@@ -37,11 +36,10 @@ _COUNT_STRENGTH = 4.0
 BUSY_FROM = 0.7
 
 _LARGEST_EXPONENT = 600.0
-_FAST = {"contract", "reassoc", "arcp"}
 
 
-@njit(cache=True, error_model="numpy", fastmath=_FAST)
-def variance_log_ratio(scale: float, reading: float, snapshots: float) -> float:
+@inner
+def _log_ratio(scale: float, reading: float, snapshots: float) -> float:
     """The log-likelihood that Gaussian samples have `scale` times a variance, against once.
 
     `reading` is their mean power in units of that variance.
@@ -49,7 +47,7 @@ def variance_log_ratio(scale: float, reading: float, snapshots: float) -> float:
     return snapshots * (reading * (1 - 1 / scale) - math.log(scale))
 
 
-@njit(cache=True, error_model="numpy", fastmath=_FAST)
+@inner
 def _weigh_levels(
     gain: float, reading: float, snapshots: float, levels: Floats, prior: Floats, cut: float
 ) -> tuple[float, float, float]:
@@ -62,14 +60,14 @@ def _weigh_levels(
         if nearest:
             best = (reading - 1) / gain
         span = min(1.0, 2.5 * width / (best * LEVEL_STEP)) if nearest else 1.0
-        peak = variance_log_ratio(1 + best * gain, reading, snapshots)
+        peak = _log_ratio(1 + best * gain, reading, snapshots)
         return peak + math.log(prior[nearest] * span), 1.0 * (best >= cut), best
-    peak = variance_log_ratio(1 + levels[nearest] * gain, reading, snapshots)
+    peak = _log_ratio(1 + levels[nearest] * gain, reading, snapshots)
     total, draw = prior[nearest], np.random.random()
     counted, drawn = total * (levels[nearest] >= cut), levels[nearest]
     for direction, end in ((1, len(levels)), (-1, -1)):
         for j in range(nearest + direction, end, direction):
-            fall = variance_log_ratio(1 + levels[j] * gain, reading, snapshots) - peak
+            fall = _log_ratio(1 + levels[j] * gain, reading, snapshots) - peak
             if fall < -_NEGLIGIBLE:
                 break
             weight = prior[j] * math.exp(fall)
@@ -84,7 +82,7 @@ def _weigh_levels(
     return peak + math.log(total), counted / total, drawn
 
 
-@njit(cache=True, error_model="numpy", fastmath=_FAST)
+@inner
 def _set_site(model: Floats, sites: Floats, i: int, mean: float, variance: float) -> float:
     """Returns the change in the log marginal likelihood. `sites` is rows of means and variances."""
     size = model.shape[1]
@@ -105,7 +103,7 @@ def _set_site(model: Floats, sites: Floats, i: int, mean: float, variance: float
     return float(change + (step * score**2 - math.log(stretch)) / 2)
 
 
-@njit(inline="always", cache=True, error_model="numpy", fastmath=_FAST)
+@inner
 def _without(model: Floats, sites: Floats, i: int, gone: int) -> tuple[float, float]:
     """Channel i's information and score if channel `gone` had no signal."""
     score = model[model.shape[1]]
@@ -115,17 +113,20 @@ def _without(model: Floats, sites: Floats, i: int, gone: int) -> tuple[float, fl
     return information, score[i] + model[i, gone] * pull
 
 
-@njit("f8[::1](f8[:, ::1], f8, f8, f8[::1])", cache=True, error_model="numpy", fastmath=_FAST)
-def fit_snrs(model: Floats, snapshots: float, gain_variance: float, allowed: Floats) -> Floats:
+@kernel
+def fit_snrs(
+    model: Floats, snapshots: float, gain_variance: float, sites: Floats, snr: Floats
+) -> None:
     """Least squares over SNRs that are not negative. It is convex, so no start can mislead it.
 
-    `model` is that of all the snapshots, and is used up. Only `allowed` channels take part.
+    It fills in `snr`, for the channels where that starts at 1 and not 0. `model` and the zeros in
+    `sites` are used up.
     """
     size = model.shape[1] - 1
-    sites, score, snr = np.zeros((3, size + 1)), model[size + 1], np.empty(size)
+    score = model[size + 1]
     for i in range(size):
         # A site as wide as four times the channel's whole reading leaves its SNR free.
-        snr[i] = 16 * snapshots / model[i, i]
+        snr[i] *= 16 * snapshots / model[i, i]
     _set_site(model, sites, size, 0.0, gain_variance)
     for _ in range(4 * size):
         best, most, negative = -1, 2 * _LEAST_FITTING_GAIN, False
@@ -135,19 +136,16 @@ def fit_snrs(model: Floats, snapshots: float, gain_variance: float, allowed: Flo
                     information, alone = _without(model, sites, i, i)
                     if not negative or alone**2 / information > most:
                         best, most, negative = i, alone**2 / information, True
-            elif (
-                not negative and allowed[i] and score[i] > 0 and score[i] ** 2 > most * model[i, i]
-            ):
+            elif not negative and snr[i] and score[i] > 0 and score[i] ** 2 > most * model[i, i]:
                 best, most = i, score[i] ** 2 / model[i, i]
         if best < 0:
             break
         _set_site(model, sites, best, 0.0, 0.0 if negative else snr[best])
     for i in range(size):
         snr[i] = max(sites[1, i] * score[i], 0.0)
-    return snr
 
 
-@njit(cache=True, error_model="numpy", fastmath=_FAST)
+@inner
 def _detector(
     information: float, score: float, whitened_at: float, snapshots: float
 ) -> tuple[float, float]:
@@ -157,7 +155,7 @@ def _detector(
     return gain, max(1 + score / information * gain, 0.01)
 
 
-@njit(cache=True, error_model="numpy", fastmath=_FAST)
+@inner
 def _move(
     model: Floats,
     sites: Floats,
@@ -180,7 +178,7 @@ def _move(
             if alone > 0 and alone**2 > 2 * information * (to_beat - _NEGLIGIBLE):
                 gain, reading = _detector(information, alone, start[i], snapshots)
                 factor, _, drawn = _weigh_levels(gain, reading, snapshots, levels, prior, 0.0)
-                factor -= variance_log_ratio(reading, reading, snapshots)
+                factor -= _log_ratio(reading, reading, snapshots)
                 lead = alone**2 / information / 2 - to_beat + factor + log_odds[i]
                 chances[i] = math.exp(min(lead, _LARGEST_EXPONENT))
                 total += chances[i]
@@ -191,13 +189,7 @@ def _move(
     return chosen, level
 
 
-@njit(
-    "Tuple((f8[:, ::1], f8, f8))"
-    "(f8[:, ::1], f8, f8, f8[::1], f8[::1], f8[::1], f8[::1], f8, i8, i8)",
-    cache=True,
-    error_model="numpy",
-    fastmath=_FAST,
-)
+@kernel
 def sample_posterior(
     model: Floats,
     snapshots: float,
@@ -209,17 +201,19 @@ def sample_posterior(
     weakest: float,
     sweeps: int,
     seed: int,
-) -> tuple[Floats, float, float]:
+    sites: Floats,
+    result: Floats,
+) -> tuple[float, float]:
     """Gibbs sampling from the SNRs `start`, at which `model` was whitened. `model` is used up.
 
-    Returns four rows, the log evidence against x = 0, and the common rise of the noise. The rows
-    are each channel's probability of being busy, its mean SNR, its SNR in the last sample, and the
-    chance that a signal of the `weakest` SNR would have read as low. With no sweeps allowed, the
-    signals stay where `start` has them and are only weighed.
+    Returns the log evidence against x = 0, and the common rise of the noise. `sites` and `result`
+    start at zero. The first of the seven rows of that become each channel's probability of being
+    busy, its mean SNR, its SNR in the last sample, and the chance that a signal of the `weakest`
+    SNR would have read as low. With no sweeps, the signals stay where `start` has them.
     """
     np.random.seed(seed)
     size, cut = len(start), BUSY_FROM * weakest
-    sites, score = np.zeros((3, size + 1)), model[size + 1]
+    score = model[size + 1]
     fit = _set_site(model, sites, size, 0.0, gain_variance)
     count = expected = evidence = rise = 0.0
     for i in range(size):
@@ -227,7 +221,6 @@ def sample_posterior(
         if start[i]:
             fit += _set_site(model, sites, i, start[i], (_FREEDOM * max(start[i], levels[0])) ** 2)
             count += 1
-    result = np.zeros((7, size))
     busy, mean, last, tail = result[0], result[1], result[2], result[3]
     weights, moved_to, chances = result[4], result[5], result[6]
     kept = max(sweeps, 1)
@@ -254,7 +247,7 @@ def sample_posterior(
             mean[i] += present * drawn
             # The weight turns this sample of the others into one given the weakest signal here.
             scale = 1 + weakest * gain
-            lead = variance_log_ratio(scale, reading, snapshots) - factor
+            lead = _log_ratio(scale, reading, snapshots) - factor
             weight = present * math.exp(lead) + 1e-290
             weights[i] += weight
             # The square root of a Gamma variable is nearly Gaussian.
@@ -264,7 +257,7 @@ def sample_posterior(
                 # Swap the site's Occam factor for the true prior's.
                 stretch = 1 + sites[1, i] * information
                 miss = (alone - sites[0, i] * information) ** 2 / information / stretch
-                costs += log_odds[i] + factor - variance_log_ratio(reading, reading, snapshots)
+                costs += log_odds[i] + factor - _log_ratio(reading, reading, snapshots)
                 costs += (miss + math.log(stretch)) / 2
         if keep:
             evidence += fit + costs
@@ -287,4 +280,4 @@ def sample_posterior(
         mean[i] /= kept
         tail[i] /= 2 * weights[i]
         evidence -= kept * math.log1p(math.exp(log_odds[i]))
-    return result[:4], evidence / kept, rise / kept
+    return evidence / kept, rise / kept

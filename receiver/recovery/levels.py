@@ -3,8 +3,8 @@
 import math
 
 import numpy as np
-from numba import njit
 
+from policy.compiling import kernel
 from policy.interfaces import Floats, Indices
 from receiver.recovery.gibbs import LEVEL_STEP
 
@@ -19,9 +19,7 @@ _SPREAD = 1 / (np.arange(LEVELS) + 2.0)
 _SPREAD /= _SPREAD.sum()
 
 
-@njit(
-    "void(f8[:, ::1], f8[::1], f8[::1], i8[::1], f8[::1], f8[::1], f8)", cache=True, fastmath=True
-)
+@kernel
 def _record(
     own: Floats,
     sightings: Floats,

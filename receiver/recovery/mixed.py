@@ -14,7 +14,7 @@ from policy.belief import CERTAIN
 from policy.interfaces import Complexes, Floats
 from receiver.recovery.classic import Classic, classic_support
 from receiver.recovery.gibbs import fit_snrs, sample_posterior
-from receiver.recovery.linear_model import linearise, whitener
+from receiver.recovery.linear_model import linearise
 from receiver.recovery.noise.quiet import LEAST_ERROR
 from receiver.recovery.unmixed import Floor
 from receiver.status import Status
@@ -52,6 +52,8 @@ class MixedFit(Struct, frozen=True):
     drawn_snr: Floats
     #: How far all the floors seem to have risen, as a share.
     floor_rise: float
+    #: The linear model at the sample covariance.
+    model: Floats
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,14 +69,14 @@ class MixedSolver:
 
     def fit(
         self,
-        measured: Complexes,
+        root: Complexes,
         snapshots: int,
         columns: Complexes,
         floor: Floor,
         belief: Floats,
         prior: Floats,
     ) -> MixedFit | Status:
-        """The fit to the covariance `measured`, or why there is none.
+        """The fit to the covariance with this lower Cholesky `root`, or why there is none.
 
         `columns` are the mixture's, scaled to the floor. `prior` is a distribution over `levels`.
         """
@@ -85,25 +87,24 @@ class MixedSolver:
         # All floors share an error, as the gain drifts. Many weak signals must not pass for it.
         floor_error = LEAST_ERROR * max(self.levels.item(0), _LEAST_DENSE_RISE)
 
-        model, _ = linearise(columns, measured, whitener(measured))
-        margin = self._margin(model, branches, effective_size)
+        model = at_sample = linearise(columns, root, effective_size)[0]
         allowed = np.ones(size)
         if self.classic:
-            allowed = classic_support(self.classic, columns, measured, snapshots)
+            allowed = classic_support(self.classic, columns, root, snapshots)
         # Whitening by the sample covariance makes everything look about 2 K / M too low. Where
         # that matters, the first fit only serves to whiten a second.
         bias = 2 * branches / snapshots
-        for extra in (bias, 0.0) if bias > floor_error else (bias,):
-            start = fit_snrs(
-                effective_size * model, effective_size, floor_error**2 + extra**2, allowed
-            )
-            fitted = (columns * (1 + start)) @ columns.conj().T
-            model, all_idle = linearise(columns, measured, whitener(fitted))
+        for extra in (bias, 0.0) if bias > 2 * floor_error else (bias,):
+            start, sites = allowed.copy(), np.zeros((3, size + 1))
+            fit_snrs(model.copy(), effective_size, floor_error**2 + extra**2, sites, start)
+            model, all_idle = linearise(columns, root, effective_size, start)
+        if math.isnan(all_idle):
+            return Status.MODEL_MISMATCH
 
         idle = np.minimum(np.maximum(belief, _LEAST_PRIOR), 1 - _LEAST_PRIOR)
-        log_odds = np.log(1 / idle - 1)
-        (busy, snr, drawn, tail), evidence, rise = sample_posterior(
-            effective_size * model,
+        log_odds, result = np.log(1 / idle - 1), np.zeros((7, size))
+        evidence, rise = sample_posterior(
+            model.copy(),
             effective_size,
             floor_error**2,
             start,
@@ -113,21 +114,25 @@ class MixedSolver:
             self.weakest,
             0 if self.classic else self.sweeps,
             int(self.rng.random() * 2**32),
+            np.zeros((3, size + 1)),
+            result,
         )
         if abs(rise) > _MISFIT_SIGMAS * floor_error:
             return Status.MODEL_MISMATCH
-        lead = effective_size * all_idle + evidence + branches**2 / 2 + margin
+        margin = self._margin(at_sample, branches, effective_size)
+        lead = all_idle + evidence + branches**2 / 2 + margin
         dense = 1 / (1 + math.exp(min(lead, CERTAIN)))
         if not dense < _OVERLOADED:
             best_fit = all_idle + start @ (model[-1, :size] - model[:size, :size] @ start / 2)
             # Bartlett's correction keeps the deviance near chi-squared when snapshots are few.
             correction = 1 - (2 * branches**2 - 1) / (6 * branches * snapshots)
-            deviance = -2 * effective_size * best_fit * correction
+            deviance = -2 * best_fit * correction
             fits = deviance < branches**2 + _MISFIT_SIGMAS * (2**0.5 * branches + 1)
             return Status.OVERLOADED if fits else Status.MODEL_MISMATCH
+        busy, snr, drawn, tail = result[:4]
         busy += dense * (0.5 - busy)
         log_ratio = np.log((busy + 1e-300) / (1 + 1e-12 - busy)) - log_odds
-        return MixedFit(log_ratio, tail, busy, snr, drawn, rise)
+        return MixedFit(log_ratio, tail, busy, snr, drawn, rise, at_sample)
 
     def _margin(self, model: Floats, branches: int, snapshots: float) -> float:
         """`model` is whitened by the sample covariance. Equal signals look like louder noise."""
@@ -135,6 +140,6 @@ class MixedSolver:
         margin = float(dense_margin(branches, dense_misfit(len(model) - 2, snapshots)))
         if rise < _LEAST_DENSE_RISE * self.levels.item(0):
             return margin
-        misfit = snapshots * (branches - noise * (1 + rise) ** 2) / branches**2
+        misfit = (snapshots * branches - noise * (1 + rise) ** 2) / branches**2
         # Fitting the rise and the misfit costs a nat each.
         return min(margin, float(dense_margin(branches, max(misfit, 1.0))) + 2)

@@ -24,6 +24,8 @@ class Capture(NamedTuple):
     position: int
     covariance: Complexes
     status: Status
+    #: Snapshots by branches.
+    series: Complexes
 
 
 class Branches:
@@ -103,7 +105,7 @@ class Branches:
             np.complex128
         )
         # The mean stays in: it may be a carrier at a channel's centre.
-        return Capture(position, wide @ wide.conj().T / snapshots, status)
+        return Capture(position, wide @ wide.conj().T / snapshots, status, wide.T)
 
     def alone(self, channel: int) -> Complexes:
         """The weights that send one channel to every branch."""

@@ -165,7 +165,7 @@ class MixerFrontEnd:
         else:
             weights[:, plan.channels] = plan.mixture / response
             weights /= (scale := np.abs(weights).max())
-        position, covariance, status = self._branches.capture(setting, snapshots)
+        position, covariance, status, series = self._branches.capture(setting, snapshots)
         if status in (Status.LOST_SAMPLES, Status.INVALID_SAMPLES):
             return position, Measurement(None, status)
         covariance = (covariance - self._branch_noise) * scale**2
@@ -181,7 +181,7 @@ class MixerFrontEnd:
             rows = np.linalg.cholesky(covariance * snapshots).T
         except np.linalg.LinAlgError:
             return position, self._misfit()
-        return position, Measurement(BranchSamples(rows, snapshots), status)
+        return position, Measurement(BranchSamples(rows, snapshots, series), status)
 
     def close(self) -> None:
         self._branches.close()

@@ -18,7 +18,7 @@ _HEARD_SIGMAS = 15
 
 def _covariance(branches: Branches, setting: Complexes | int) -> Complexes:
     for _ in range(_ATTEMPTS):
-        _, covariance, status = branches.capture(setting, _SNAPSHOTS)
+        _, covariance, status, _ = branches.capture(setting, _SNAPSHOTS)
         if status is Status.OK:
             return covariance
     remedy = "lower --gain or the tone" if status is Status.CLIPPED else "check the radio"

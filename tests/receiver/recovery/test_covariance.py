@@ -10,7 +10,7 @@ from receiver import Status
 from receiver.recovery import bursts
 from receiver.recovery.gibbs import fit_snrs
 from receiver.recovery.levels import LevelPrior
-from receiver.recovery.linear_model import linearise, whitener
+from receiver.recovery.linear_model import linearise
 from receiver.recovery.mixed import MixedSolver
 from receiver.recovery.unmixed import Floor
 from tests.support import noise
@@ -42,7 +42,7 @@ def fit(
     if samples is None:
         samples = branch_samples(np.array(snr, float), mixture, snapshots, True, rng) * gain**0.5
     return MixedSolver(SNRS, 1.0, sweeps, rng).fit(
-        covariance_of(samples),
+        np.linalg.cholesky(covariance_of(samples)),
         snapshots,
         mixture,
         Floor(np.ones(size), np.zeros(size)),
@@ -54,8 +54,7 @@ def fit(
 def test_the_linear_model_follows_the_exact_likelihood_nearby(rng):
     columns, snr = noise(rng, 4, 10), np.array([3, 0, 0, 1e5, 0, 0, 20, 0, 0, 0.0])
     covariance = covariance_of(branch_samples(snr, columns, 20000, True, rng))
-    whiten = whitener((columns * (1 + snr)) @ columns.conj().T)
-    model, all_idle = linearise(columns, covariance, whiten)
+    model, all_idle = linearise(columns, np.linalg.cholesky(covariance), 1.0, snr)
     for nearby in snr + 0.02 * (1 + snr) * rng.normal(size=(5, 10)):
         quadratic = all_idle + nearby @ (model[-1, :10] - model[:10, :10] @ nearby / 2)
         assert quadratic == pytest.approx(log_likelihood(columns, covariance, nearby)[0], rel=0.1)
@@ -65,8 +64,9 @@ def test_least_squares_finds_more_signals_than_branches(rng):
     columns, snr = spread_frame(8, 56), np.zeros(56)
     snr[rng.permutation(56)[:16]] = 10 ** rng.uniform(0.5, 2, 16)
     covariance = (columns * (1 + snr)) @ columns.conj().T
-    model, _ = linearise(columns, covariance, whitener(covariance))
-    assert fit_snrs(1e6 * model, 1e6, 1e-6, np.ones(56)) == pytest.approx(snr, abs=0.05)
+    model, _ = linearise(columns, np.linalg.cholesky(covariance), 1e6)
+    fit_snrs(model, 1e6, 1e-6, np.zeros((3, 57)), fitted := np.ones(56))
+    assert fitted == pytest.approx(snr, abs=0.05)
 
 
 def test_the_sampler_is_close_to_the_enumerated_posterior(rng):
@@ -164,10 +164,11 @@ def bursting(rng, snapshots, *signals):
         sources[when, channels] *= (1 + snr) ** 0.5
     samples = sources @ columns.T
     products = bursts.block_products(samples)
-    covariance = bursts.covariance_of(products, snapshots)
-    assert covariance == pytest.approx(covariance_of(samples))
+    root = bursts.covariance_root(products, snapshots)
+    assert root @ root.conj().T == pytest.approx(covariance_of(samples))
     busy = (np.abs(sources) ** 2).mean(axis=0) > 2
-    return bursts.bursting(products, snapshots, columns, whitener(covariance), busy)
+    model, _ = linearise(columns, root, 1.0)
+    return bursts.bursting(products, snapshots, columns, root, model, busy)
 
 
 @pytest.mark.parametrize("snapshots", [1000, 1024])

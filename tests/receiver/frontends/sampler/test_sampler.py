@@ -52,6 +52,17 @@ def test_phases_that_drift_in_a_run_are_noticed(tmp_path):
     assert late == {Status.MODEL_MISMATCH}
 
 
+def test_a_burst_far_shorter_than_the_slot_is_not_averaged_away(tmp_path):
+    """Channel 5 sends for 32 snapshots in every 1,184, at a mean SNR of -4 dB."""
+    scene = np.zeros((37 * 160, 32))
+    scene[::37, 5] = 13
+    name = source(tmp_path, f"{SAMPLER},slot=0.00032", scene)
+    decisions = receive(source=name, slots=150, **calibrated(tmp_path))[0]
+    mixed = [d for d in decisions if len(d.sensed) > 16 and 5 in d.sensed]
+    assert len(mixed) > 20
+    assert np.mean([5 in d.idle for d in mixed]) < 0.3 < np.mean([len(d.idle) > 12 for d in mixed])
+
+
 def test_fixed_patterns_find_a_sparse_band(tmp_path):
     library = f"{SAMPLER},patterns=6"
     options = calibrated(tmp_path, library, noise=True)
