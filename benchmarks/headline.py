@@ -21,28 +21,27 @@ WORLDS = {
     "N 128, K 8\n30% busy": {"channels": 128, "branches": 8} | CASE_1,
     "N 128, K 8\n20% busy": {"channels": 128, "branches": 8} | CASE_2,
 }
-K_ARM, PAPER, OURS = "K-arm, no noise", "Paper, no noise", "Default, 5 to 20 dB"
+K_ARM, PAPER, BEST_PAPER = "K-arm, no noise", "Paper, no noise", "Paper at Γ = K - 1, no noise"
+DEFAULT, OURS = "Default, --min-snr 0", "--min-snr 5"
 METHODS = {
     K_ARM: lambda k: {"policy": "k-arm", "noiseless": True},
     PAPER: lambda k: {"policy": "paper", "noiseless": True},
-    "Paper at Γ = K - 1, no noise": lambda k: {
-        "policy": "paper",
-        "noiseless": True,
-        "gamma": k - 1,
-    },
-    "Random selection, our decoder, 5 to 20 dB": lambda k: {"policy": "random"},
-    OURS: lambda k: {},
-    "Default, 0 to 40 dB": lambda k: {"snr": "0:40"},
-    "Default, 5 to 20 dB, 64 snapshots": lambda k: {"snapshots": 64},
+    BEST_PAPER: lambda k: {"policy": "paper", "noiseless": True, "gamma": k - 1},
+    DEFAULT: lambda k: {},
+    OURS: lambda k: {"min_snr": 5},
+    "--min-snr 5, 64 snapshots": lambda k: {"min_snr": 5, "snapshots": 64},
+    "--min-snr 5, two dwells": lambda k: {"min_snr": 5, "dwells": 2},
+    "--min-snr 5, random selection": lambda k: {"min_snr": 5, "policy": "random"},
 }
 
 
 def run(seed, options):
-    """Second-half throughput, the share of idle calls that were wrong, and ms a slot."""
+    """Second-half throughput, the share of idle calls that were wrong, and a slow slot's ms."""
     receiver = Receiver(slots=SLOTS, seed=seed, fast=True, bind="none", **options)
-    started = time.process_time()
-    found = [len(set(d.idle).difference(d.truth)) for d in receiver]
-    slot_ms = (time.process_time() - started) / SLOTS * 1e3
+    found, times_s = np.transpose(
+        [(len(set(d.idle).difference(d.truth)), time.process_time()) for d in receiver]
+    )
+    slot_ms = np.quantile(np.diff(times_s), 0.99) * 1e3
     return np.mean(found[SLOTS // 2 :]), receiver.summary.score.false_idle_rate, slot_ms
 
 
@@ -50,13 +49,12 @@ def plot(results, path):
     figure, (panel,) = new_figure()
     figure.set_size_inches(7.5, 3.8)
     places = np.arange(len(WORLDS))
-    for offset, method, colour in zip(
-        (-1, 0, 1), (K_ARM, PAPER, OURS), COLOURS[2::-1], strict=True
-    ):
+    labels = {DEFAULT: "mabcss, guaranteed at 0 dB", OURS: "mabcss, guaranteed at 5 dB"}
+    for place, method in enumerate((K_ARM, PAPER, BEST_PAPER, DEFAULT, OURS)):
         means = results[method][:, :, 0].mean(axis=1)
-        label = "mabcss, with noise and learning" if method == OURS else method
-        bars = panel.bar(places + 0.27 * offset, means, 0.26, color=colour, label=label, zorder=2)
-        panel.bar_label(bars, fmt="%.1f")
+        style = {"color": COLOURS[4 - place], "label": labels.get(method, method), "zorder": 2}
+        bars = panel.bar(places + 0.18 * (place - 2), means, 0.17, **style)
+        panel.bar_label(bars, fmt="%.1f", fontsize=8)
     panel.set_xticks(places, list(WORLDS))
     panel.set(ylabel="Idle channels found, a slot")
     panel.margins(y=0.1)
@@ -70,7 +68,7 @@ def main():
     parser.add_argument("--out", type=Path, default=Path("docs/figures"))
     parser.add_argument("--seeds", type=int, default=3)
     arguments = parser.parse_args()
-    seeds = range(100, 100 + arguments.seeds)
+    seeds = range(300, 300 + arguments.seeds)
     print("| | " + " | ".join(name.replace("\n", ", ") for name in WORLDS) + " |")
     print("|---|" + "--:|" * len(WORLDS))
     results = {}
@@ -79,13 +77,15 @@ def main():
         results[method] = np.array([[run(seed, world) for seed in seeds] for world in worlds])
         cells = [f"{runs.mean():.1f} ± {half_width(runs):.1f}" for runs in results[method][:, :, 0]]
         print(f"| {method} | " + " | ".join(cells) + " |", flush=True)
-    throughput, wrong, slot_ms = results[OURS].mean(axis=1).T
-    for name, values, spec in (
-        ("Default over the paper", throughput / results[PAPER][:, :, 0].mean(axis=1), ".2f"),
-        ("Default's false idles", wrong, ".3%"),
-        ("Default's time, ms a slot", slot_ms, ".1f"),
-    ):
-        print(f"| {name} | " + " | ".join(format(value, spec) for value in values) + " |")
+    for method in (DEFAULT, OURS):
+        throughput, wrong, slot_ms = results[method].mean(axis=1).T
+        for name, values, spec in (
+            ("over the paper", throughput / results[PAPER][:, :, 0].mean(axis=1), ".2f"),
+            ("over Γ = K - 1", throughput / results[BEST_PAPER][:, :, 0].mean(axis=1), ".2f"),
+            ("false idles", wrong, ".3%"),
+            ("99th percentile of a slot, ms", slot_ms, ".1f"),
+        ):
+            print(f"| {method}: {name} | " + " | ".join(format(v, spec) for v in values) + " |")
     plot(results, arguments.out / "headline.png")
 
 
