@@ -4,7 +4,7 @@ import argparse
 import resource
 import tempfile
 import time
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import numpy as np
@@ -13,12 +13,14 @@ from msgspec.structs import replace
 from receiver import Emission, Occupancy, Receiver
 from receiver.bus.log import Log, read_records
 from receiver.bus.messages import decode, encode
+from receiver.bus.parts import disk_bytes, parts_of
 from receiver.report.page import describe
 from receiver.settings.retention import Retention
 from tests.support import STORED, noise, tone
 
 CHANNELS, DAY_S, START_S = 64, 86400, 1_798_761_600
 SMALL = Retention(only=("occupancy", "emission"), period_s=DAY_S)
+SUFFIXES = (".jsonl", ".csv", ".sqlite")
 CARRIERS, TALKERS = [9, 41], list(range(4, 64, 4))
 
 
@@ -51,8 +53,10 @@ def write_iq(path, minutes, rng, rate_hz=800_000):
             STORED["cu8"](0.08 * iq.view(float)).tofile(file)
 
 
-def megabytes(log):
-    return sum(path.stat().st_size for path in log.parent.glob(f"{log.stem}.*{log.suffix}")) / 1e6
+def sizes(log, days):
+    parts = [parts_of(log.with_suffix(suffix)) for suffix in SUFFIXES]
+    daily = [sum(map(disk_bytes, files)) / 1e6 / days for files in parts]
+    return "MB a day: {:.1f} JSON Lines, {:.1f} CSV, {:.1f} SQLite".format(*daily)
 
 
 def timed_report(log):
@@ -64,7 +68,7 @@ def timed_report(log):
 def measure(name, folder, **options):
     """Runs the receiver once, into a full log and into a small one of each format."""
     (folder := folder / name.split()[0]).mkdir()
-    logs = [Log(folder / f"small{suffix}", SMALL) for suffix in (".jsonl", ".csv", ".sqlite")]
+    logs = [Log(folder / f"small{suffix}", SMALL) for suffix in SUFFIXES]
     peaks_mb = []
     with Receiver(
         bind="none", fast=True, seed=1, log=folder / "full.jsonl", sinks=logs, **options
@@ -75,14 +79,11 @@ def measure(name, folder, **options):
     for log in logs:
         log.close()
     days = run.summary.slots * run.run.slot_s / DAY_S
-    sizes = [
-        megabytes(folder / f"small{suffix}") / days for suffix in (".jsonl", ".csv", ".sqlite")
-    ]
     (small, small_s), (full, full_s) = map(
         timed_report, (folder / "small.jsonl", folder / "full.jsonl")
     )
     print(f"{name}: {days:.4g} days, {run.summary.slots:,} slots")
-    print("  MB a day: {:.1f} JSON Lines, {:.1f} CSV, {:.1f} SQLite".format(*sizes), end="; ")
+    print(f"  {sizes(folder / 'small', days)}", end="; ")
     print(f"full, {(folder / 'full.jsonl').stat().st_size / 1e6 / days:,.0f}")
     print(
         f"  peak memory: {peaks_mb[len(peaks_mb) // 10]:.0f} MB after a tenth, {peaks_mb[-1]:.0f}"
@@ -101,8 +102,16 @@ def repeat_for(days, log, minutes):
         decode(record) for part in log.parent.glob("small.*.jsonl") for record in read_records(part)
     )
     slots = max(each.first_slot + each.slots for each in rest if isinstance(each, Occupancy))
-    with closing(Log(month := log.with_name("month.jsonl"), SMALL)) as out:
-        out.send(run, encode(run))
+    month = log.with_name("month.jsonl")
+    with ExitStack() as stack:
+        logs = [stack.enter_context(closing(Log(month.with_suffix(s), SMALL))) for s in SUFFIXES]
+
+        def send(message):
+            encoded = encode(message)
+            for out in logs:
+                out.send(message, encoded)
+
+        send(run)
         for turn in range(days * 1440 // minutes):
             for each in rest:
                 if isinstance(each, Occupancy):
@@ -115,9 +124,9 @@ def repeat_for(days, log, minutes):
                     offset_s=each.offset_s + turn * minutes * 60,
                     sequence=each.sequence + turn * rest[-1].sequence,
                 )
-                out.send(later, encode(later))
+                send(later)
     band, report_s = timed_report(month)
-    print(f"The same for {days} days: {megabytes(month) / days:.1f} MB a day", end=", ")
+    print(f"The same for {days} days: {sizes(month, days)}", end=", ")
     print(f"{band['emissions_in_all']:,} emissions, report in {report_s:.1f} s")
 
 

@@ -140,8 +140,6 @@ class Occupancy(_Message, frozen=True, gc=False):
     observed_s: list[float]
     busy_s: list[float]
     idle_s: list[float]
-    sensed_s: list[float]
-    called_s: list[float]
     granted_s: list[float]
     min_db: list[float | None]
     mean_db: list[float | None]
@@ -151,6 +149,9 @@ class Occupancy(_Message, frozen=True, gc=False):
     idle_stretches: list[list[int]]
     transitions: list[list[int]]
     sequence: int
+    # Left out where they equal `observed_s`, as they most often do.
+    sensed_s: list[float] | None = None
+    called_s: list[float] | None = None
 
 
 class GrantRecord(msgspec.Struct, frozen=True):

@@ -115,6 +115,10 @@ class OccupancyMeter:
         first, last, levels = interval.first, interval.last, interval.levels
         busy, observed = busy_and_all(interval.kinds)
         longest = np.maximum(interval.stretches.longest, self._succession.open_stretch)
+
+        def unless_observed(slots: Integers) -> list[float] | None:
+            return None if np.array_equal(slots, observed) else self._seconds(slots)
+
         return Occupancy(
             version=SCHEMA_VERSION,
             run=first.run,
@@ -128,8 +132,8 @@ class OccupancyMeter:
             observed_s=self._seconds(observed),
             busy_s=self._seconds(busy),
             idle_s=self._seconds(interval.idle),
-            sensed_s=self._seconds(interval.sensed),
-            called_s=self._seconds(interval.idle + interval.kinds[CALLED_BUSY]),
+            sensed_s=unless_observed(interval.sensed),
+            called_s=unless_observed(interval.idle + interval.kinds[CALLED_BUSY]),
             granted_s=self._seconds(interval.granted),
             min_db=_decibels(levels.lowest),
             mean_db=_decibels(levels.mean_db),

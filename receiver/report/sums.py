@@ -30,8 +30,6 @@ class Interval(msgspec.Struct, tag_field="type", tag="occupancy", gc=False):
     observed_s: list[float]
     busy_s: list[float]
     idle_s: list[float]
-    sensed_s: list[float]
-    called_s: list[float]
     granted_s: list[float]
     min_db: list[float | None]
     mean_db: list[float | None]
@@ -40,8 +38,12 @@ class Interval(msgspec.Struct, tag_field="type", tag="occupancy", gc=False):
     longest_idle_s: list[float]
     idle_stretches: list[list[Count]]
     transitions: list[list[Count]]
+    sensed_s: list[float] | None = None
+    called_s: list[float] | None = None
 
     def __post_init__(self) -> None:
+        self.sensed_s = self.sensed_s or self.observed_s
+        self.called_s = self.called_s or self.observed_s
         if {len(getattr(self, name)) for name in _LISTS} != {self.channels or 1}:
             raise ValueError("an entry for each channel")
 

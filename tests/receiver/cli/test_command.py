@@ -163,7 +163,9 @@ def test_a_signal_ends_a_run_whose_reader_has_stalled(tmp_path):
 
 
 def test_a_script_that_abandons_its_receiver_still_logs_the_summary(tmp_path):
-    script = "import receiver\nfor _ in receiver.Receiver(bind='none', log='a.jsonl'): break"
+    script = (
+        "import receiver\nfor _ in receiver.Receiver(bind='none', slots=99, log='a.jsonl'): break"
+    )
     result = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True)
     assert (result.returncode, result.stderr) == (0, b"")
     assert read_log(tmp_path / "a.jsonl")[-1]["type"] == "summary"

@@ -57,7 +57,7 @@ def test_the_sums_are_those_of_a_plain_count(rng, run, sensed_share):
         span = range(message.first_slot, message.first_slot + message.slots)
         seen = [d for d in decisions if d.slot in span and channel in d.sensed]
         idle, busy = sum(channel in d.idle for d in seen), sum(channel in d.busy for d in seen)
-        assert message.sensed_s[channel] == message.observed_s[channel] == len(seen) * SLOT_S
+        assert (message.sensed_s, message.observed_s[channel]) == (None, len(seen) * SLOT_S)
         assert (message.idle_s[channel], message.busy_s[channel]) == (idle * SLOT_S, busy * SLOT_S)
         assert message.called_s[channel] == (idle + busy) * SLOT_S
         power_db = np.array([d.power_db[d.sensed.index(channel)] for d in seen])
