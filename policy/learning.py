@@ -38,7 +38,7 @@ _FILLING_CHANCE, _FILLED_EVIDENCE = 1e-4, 4.0
 # No channel waits longer than this many slots for each channel of the band.
 _PATIENCE = 64
 
-# A channel rests once this many observations in a row have agreed, each by this likelihood ratio.
+# A channel rests once so many observations have agreed by this likelihood ratio, and none differed.
 # While they go on agreeing, they are taken in together, every so many slots.
 _STEADY_SLOTS, _AGREEING, _RESTING_SLOTS = 64, 7.0, 16
 
@@ -90,7 +90,7 @@ def _advance(
     for c in range(len(fit)):
         ratio, run, rests = notes[_RATIO, c], notes[_RUN, c], notes[_RESTS, c]
         side = (ratio > _AGREEING) - (ratio < 1 / _AGREEING)
-        notes[_RUN, c] = run = side + run * (side * run > 0)
+        notes[_RUN, c] = run = side + run * (side * run >= 0)
         if rests * side > 0 and not all_wake:
             continue
         owed, total = rested * (rests != 0), nothing

@@ -53,7 +53,8 @@ def lapsed(history: Records, chains: Floats, now: float, start: float, channels:
             or history[min(c + 1, last)].changed >= now
             or (h.leader >= 0 and history[h.leader].changed + _EXACT > now)
         ):
-            h.stands_until = start + min((now - h.stirred) * _STANDING, _LONGEST_STANDING) - 0.5
+            calm = now - (h.steady if h.observed & 1 else h.stirred)
+            h.stands_until = start + min(calm * _STANDING, _LONGEST_STANDING) - 0.5
             h.chain, channels[count] = 1 - chains[c], c
             count += 1
     return count

@@ -39,6 +39,8 @@ CHANNEL = np.dtype(
         # When it last went unobserved, and when its state or its being observed last changed.
         ("last_unseen", "f8"),
         ("stirred", "f8"),
+        # Since when it has been observed in one state, but for single slots of weak evidence.
+        ("steady", "f8"),
         # Running means of P(busy).
         ("recent_load", "f8"),
         ("usual_load", "f8"),
@@ -121,6 +123,8 @@ def observe(
             h.run_3, h.run_2, h.run_1, h.changed = h.run_2, h.run_1, now - h.changed, now
         h.states = h.states << shift | before * ((1 << shift) - 2) | state
         h.observed = h.observed << shift | seen
+        if state != before or not h.observed & 3:
+            h.steady = now + (not seen)
         if not seen or shift > 1:
             h.last_unseen = now
         if seen:

@@ -116,12 +116,13 @@ def test_what_was_not_observed_teaches_nothing():
     assert forecaster.belief == pytest.approx(0.5, abs=0.1)
 
 
-def test_a_still_channel_is_seldom_forecast_yet_answers_a_change_at_once():
+@pytest.mark.parametrize(("weak_every", "most"), [(9999, 20), (25, 100)])
+def test_a_still_channel_is_seldom_forecast_yet_answers_a_change_at_once(weak_every, most):
     forecaster, beliefs = Forecaster(1, 0.01), []
-    for _ in range(2000):
-        forecaster.update(np.array([0]), np.array([-CERTAIN]))
+    for slot in range(2000):
+        forecaster.update(np.array([0]), np.array([-CERTAIN if slot % weak_every else -0.5]))
         beliefs.append(forecaster._forecasts.chance[0])
-    assert len(set(beliefs[1000:])) < 20
+    assert len(set(beliefs[1000:])) < most
     forecaster.update(np.array([0]), np.array([CERTAIN]))
     assert forecaster.belief[0] < 0.9
 
