@@ -14,6 +14,7 @@ from receiver.bus.stores.interfaces import Batch, Store
 from receiver.bus.stores.json_lines import JsonLinesStore
 from receiver.bus.stores.table import CsvStore
 from receiver.errors import InputError
+from receiver.settings.retention import Retention
 
 _STORES: dict[str, type[Store]] = {
     ".jsonl": JsonLinesStore,
@@ -43,13 +44,13 @@ def read_file(path: Path) -> Iterator[bytes]:
 class LogFile:
     """Failures of the disk raise OSError, and a file of another kind or writer InputError."""
 
-    def __init__(self, path: Path, most_bytes: float) -> None:
+    def __init__(self, path: Path, retention: Retention) -> None:
         self.path, store = path, store_for(path)
         with ExitStack() as resources:
             self._descriptor = resources.enter_context(path.open("ab")).fileno()
             _claim(self._descriptor, path)
             self._writer = resources.enter_context(ExitStack())
-            self.store = self._writer.enter_context(closing(store(path, most_bytes)))
+            self.store = self._writer.enter_context(closing(store(path, retention)))
             if store.can_tear:
                 _start_mender(path, self._writer)
             self._as_left = os.fstat(self._descriptor)

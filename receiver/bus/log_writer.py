@@ -32,7 +32,7 @@ class LogWriter:
         self._run: tuple[Message, bytes] | None = None
         if retention.rotates:
             path = (parts.parts_of(path) or [parts.next_part(path, None)])[-1]
-        self._file = LogFile(path, retention.file_bytes)
+        self._file = LogFile(path, retention)
         self.batch_s = self._file.store.batch_s
         try:
             # The holder of that file's lock may have given it up by rotating.
@@ -70,7 +70,7 @@ class LogWriter:
         # A run's files follow each other, though a kill may have left the newest empty.
         for part in reversed(older):
             found = False
-            with closing(LogFile(part, math.inf)) as file:
+            with closing(LogFile(part, self._retention)) as file:
                 for message in _messages_of(run, file):
                     found = True
                     yield message
@@ -142,7 +142,7 @@ class LogWriter:
     def _rotate(self) -> None:
         with closing(full := self._file):
             full.finish()
-            self._file = LogFile(parts.next_part(self._path, full.path), self._retention.file_bytes)
+            self._file = LogFile(parts.next_part(self._path, full.path), self._retention)
         self._take_stock()
 
     def _open_again(self, disturbance: str) -> None:
@@ -155,7 +155,7 @@ class LogWriter:
             self._rotate()
         else:
             self._file.close()
-            self._file = LogFile(path, math.inf)
+            self._file = LogFile(path, self._retention)
             self._take_stock()
         notice(f"{path} was {disturbance}; the log goes on in {self._file.path}")
 

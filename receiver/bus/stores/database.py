@@ -9,10 +9,12 @@ from typing import ClassVar
 from receiver.bus.messages import TOPICS
 from receiver.bus.stores.interfaces import Batch
 from receiver.errors import InputError
+from receiver.settings.retention import Retention
 
 _APPLICATION_ID = int.from_bytes(b"mabc")
 _FORMAT_VERSION = 1
-_PAGE_BYTES = 16384
+# Large pages are quicker to write, but an occupancy message would leave much of each empty.
+_PAGE_BYTES, _SMALL_LOG_PAGE_BYTES = 16384, 2048
 _VIEWS = {"summary": "summaries", "health": "health", "occupancy": "occupancy"}
 _INSERT = "INSERT INTO messages (type, run, json) VALUES (?, ?, ?)"
 
@@ -58,15 +60,16 @@ class SqliteStore:
     batch_s = 0.005
     can_tear: ClassVar[bool] = False
 
-    def __init__(self, path: Path, most_bytes: float) -> None:
+    def __init__(self, path: Path, retention: Retention) -> None:
         with _as_os_error():
             self._database = database = sqlite3.connect(path, check_same_thread=False)
             _holds_a_log(database, path)
+            page_bytes = _PAGE_BYTES if retention.keeps("decision") else _SMALL_LOG_PAGE_BYTES
             # The write-ahead log stays a small part of a file of limited size.
-            pages = round(min(max(most_bytes / 8 / _PAGE_BYTES, 1), 1000))
+            pages = round(min(max(retention.file_bytes / 8 / page_bytes, 1), 1000))
             # Readers then never block the writer, and a commit need not wait for the disk.
             database.executescript(
-                f"PRAGMA page_size = {_PAGE_BYTES}; PRAGMA journal_mode = WAL;"
+                f"PRAGMA page_size = {page_bytes}; PRAGMA journal_mode = WAL;"
                 f"PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = {pages};"
                 f"BEGIN; {';'.join(_definitions())}; COMMIT"
             )

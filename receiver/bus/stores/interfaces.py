@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import ClassVar, Protocol
 
 from receiver.bus.messages import Message
+from receiver.settings.retention import Retention
 
 Batch = list[tuple[Message, bytes]]
 
@@ -21,8 +22,7 @@ class Store(Protocol):
     #: Whether a kill can leave part of a record in the file.
     can_tear: ClassVar[bool]
 
-    def __init__(self, path: Path, most_bytes: float) -> None:
-        """`most_bytes` is the size at which the file will be given up for another."""
+    def __init__(self, path: Path, retention: Retention) -> None: ...
 
     @property
     def size(self) -> int:

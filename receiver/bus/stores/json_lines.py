@@ -12,6 +12,7 @@ from receiver.bus.messages import TOPICS
 from receiver.bus.stores.interfaces import Batch
 from receiver.bus.stores.line_file import LineFile, read_lines
 from receiver.errors import InputError
+from receiver.settings.retention import Retention
 
 _RECORD_START = b'{"type":"'
 # Notes or damage may come before the first record, but not so many lines of them.
@@ -59,7 +60,7 @@ class JsonLinesStore:
     batch_s = 0.0005
     can_tear: ClassVar[bool] = True
 
-    def __init__(self, path: Path, most_bytes: float) -> None:
+    def __init__(self, path: Path, retention: Retention) -> None:
         _check_is_log(path)
         self._file = LineFile(path)
         self._file.end_last_line(_is_torn)

@@ -16,6 +16,7 @@ from receiver.bus.stores.interfaces import Batch
 from receiver.bus.stores.line_file import LineFile, is_json, read_lines
 from receiver.errors import InputError
 from receiver.notices import notice
+from receiver.settings.retention import Retention
 
 _HEADER = (
     b"type,version,run,sequence,slot,time_ns,offset_s,duration_s,status,"
@@ -131,7 +132,7 @@ class CsvStore:
     batch_s = 0.0005
     can_tear: ClassVar[bool] = True
 
-    def __init__(self, path: Path, most_bytes: float) -> None:
+    def __init__(self, path: Path, retention: Retention) -> None:
         self._has_grants = not path.is_file() or _rows(path)[0]
         if not self._has_grants:
             notice(f"{path} has no columns for grants; name a new log to keep them")

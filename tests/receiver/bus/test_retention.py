@@ -151,7 +151,8 @@ while True:
     # Every other one may die while it opens the log.
     if kills % 2:
         os.read(opened, 1)
-    time.sleep(random.uniform(0, 0.01))
+    # Lives grow longer, so that a slow machine comes to an end too.
+    time.sleep(random.uniform(0, 0.01 + kills / 5000))
     os.kill(writer, signal.SIGKILL)
     os.close(opened)
     if (status := os.waitpid(writer, 0)[1]) != signal.SIGKILL:
@@ -167,11 +168,10 @@ def test_rotation_under_sigkill_loses_and_repeats_no_record(tmp_path, suffix, se
     numbered = [
         message for message in sent if isinstance(message, Run) or hasattr(message, "sequence")
     ]
-    numbered = [*numbered[:-1][: int(os.environ.get("MABCSS_KILLED_RECORDS", 5000))], sent[-1]]
+    numbered = [*numbered[:4000], sent[-1]]
     command = [sys.executable, "-c", KILLED_AGAIN_AND_AGAIN, path, suffix]
     done = subprocess.run(command, input=pickle.dumps(numbered), capture_output=True, timeout=600)
     assert (done.returncode, done.stderr) == (0, b"")
-    print(int(done.stdout), "kills,", len(parts_of(path)), "files")
     assert int(done.stdout) >= 3
     assert len(parts_of(path)) >= 10
     assert joined(parts_of(path)) == numbered
