@@ -151,6 +151,13 @@ def test_nor_one_whose_gaps_are_too_short_to_learn_the_floor_from(air, listen, o
     assert not any(d.idle for d in listen(air.iq, **options)[0])
 
 
+def test_a_brief_dropout_costs_little(air, listen):
+    gain = np.where(np.arange(LENGTH) // 500 == 1200, 0.1, 1.0)
+    decisions, _ = listen(air.iq, gain=gain, channels=8, snapshots=1024)
+    assert Status.CALIBRATING in {d.status for d in decisions}
+    assert {d.status for d in decisions if d.offset_s > 0.9} == {Status.OK}
+
+
 def test_only_the_channels_that_hold_the_prefix_are_withheld(air, rng, listen):
     air.add(0.2, 0.4, -4, waveform=ofdm(LENGTH, 512, 128, rng))
     idle = np.mean([np.isin(range(64), d.idle) for d in listen(air.iq)[0]], axis=0)

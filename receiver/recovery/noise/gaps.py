@@ -36,7 +36,8 @@ def _means(
 
 
 @njit(
-    "f8(f4[:, ::1], f8[::1], i8, i8, i8[::1], i8, f8[:, ::1], f8[::1], f8[::1], f8, f8, f8)",
+    "UniTuple(f8, 2)(f4[:, ::1], f8[::1], i8, i8, i8[::1], i8,"
+    " f8[:, ::1], f8[::1], f8[::1], f8, f8, f8)",
     cache=True,
     error_model="numpy",
 )
@@ -53,12 +54,12 @@ def _use_gaps(
     sigma: float,
     bias: float,
     depth: float,
-) -> float:
+) -> tuple[float, float]:
     """Cell c is the `size` columns from first + c * size. `saved` sums its gaps, and their rows.
 
-    Returns how far the deepest gap lies under the finite parts of `floor`, or 0 if none is deep.
+    Returns how far a deep gap lies under the finite parts of `floor`, and its rows; or zeros.
     """
-    rows, fall = len(power), 0.0
+    rows, fall, deep_rows = len(power), 0.0, 0.0
     for start in range(0, len(cells), region):
         end = min(start + region, len(cells))
         # Cells that were not observed hold zeros, and add nothing.
@@ -76,7 +77,7 @@ def _use_gaps(
         level = quiet_level(levels, sigma, bias, depth)[0]
         if not math.exp(level) < highest:
             continue
-        total, count = 1e-38, 0
+        total, count, gap_rows = 1e-38, 0, 0
         for i in range(start, end):
             c, gap_sum, gap_rows = cells[i], 0.0, 0
             for r in range(rows):
@@ -95,8 +96,8 @@ def _use_gaps(
         # The log-likelihood ratio of a Gamma mean, against one that is only just deep.
         excess, samples = math.log(total / max(count, 1)) + DEEP_FALL, count / region / sigma**2
         if excess < 0 and samples * (math.expm1(excess) - excess) > _DEEP_LOG_ODDS:
-            fall = max(fall, DEEP_FALL - excess)
-    return fall
+            fall, deep_rows = max(fall, DEEP_FALL - excess), max(deep_rows, gap_rows)
+    return fall, deep_rows
 
 
 class Gaps:
@@ -117,11 +118,11 @@ class Gaps:
         spectrum: NDArray[np.float32],
         cells: Indices,
         floor: Floats,
-    ) -> tuple[Floats, float]:
-        """The same, or that of a cell's gaps; and how far a gap lies deep under `floor`, or 0."""
+    ) -> tuple[Floats, tuple[float, float]]:
+        """The same, or that of a cell's gaps; and a deep gap's depth under `floor`, and rows."""
         means = self.means(spectrum, cells)
         if len(power) == 1:
-            return means, 0.0
+            return means, (0.0, 0.0)
         (first, size), room = self._place, np.empty(len(power))
         rest = self._region, self._saved, floor, room, *self._spread[:3]
         return means, _use_gaps(power, means, first, size, cells, *rest)

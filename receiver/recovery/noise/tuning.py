@@ -16,8 +16,9 @@ from receiver.recovery.noise.quiet import DEEP_FALL, SIGMAS, quiet_level, spread
 from receiver.recovery.noise.structure import StructureWatch
 from receiver.status import Status
 
-# Gaps take long to add up to a floor. Until then, a deep one discredits the old for this long.
-_DISTRUST_S = 2.0
+# Gaps take long to add up to a floor. Until then, a deep one discredits the old for this many times
+# its length, since a brief one may be a dropout; and at most for this long.
+_DISTRUST, _DISTRUST_S = 500, 2.0
 # The share of the time of listening that must have had usable samples; and of a file read ahead,
 # which has been given longer.
 _HEARD_SHARE, _READ_SHARE = 0.9, 0.25
@@ -44,7 +45,7 @@ class Tuning:
         self._listening, self._listen_until_s = given is None, listen_s
         self._heard_s = 0.0
         self._skirts = np.where(cells.passband, 0, np.inf)
-        self._gap_level, self._gap_s, self._time_s = 0.0, -np.inf, 0.0
+        self._gap_level, self._distrust_until_s, self._time_s = 0.0, -np.inf, 0.0
         self._provisional = False
         self._learned_until_s = self._offset = 0.0
 
@@ -70,9 +71,11 @@ class Tuning:
             self._cells.spread = spread_of(samples / self.dispersion.factor)
         if is_new and not doubtful:
             floor = model.learned + self._skirts
-            power, fall = self._gaps.observe(seen.power, spectrum, cells, floor)
+            power, (fall, rows) = self._gaps.observe(seen.power, spectrum, cells, floor)
             if fall and not model.given:
-                self._gap_level, self._gap_s = model.lowest - fall, time_s
+                lasts_s = min(_DISTRUST * rows * self._grid.bins / self._grid.rate_hz, _DISTRUST_S)
+                self._gap_level = model.lowest - fall
+                self._distrust_until_s = max(self._distrust_until_s, time_s + lasts_s)
         else:
             power = self._gaps.means(spectrum, cells)
         self._offset = 0.0 if is_new else self._offset_of(cells, power)
@@ -128,7 +131,7 @@ class Tuning:
     @property
     def status(self) -> Status:
         fell = self._offset < -DEEP_FALL or (
-            self._time_s < self._gap_s + _DISTRUST_S
+            self._time_s < self._distrust_until_s
             and self.model.lowest > self._gap_level + DEEP_FALL
         )
         return Status.CALIBRATING if self._listening or fell else self.model.status
