@@ -58,7 +58,7 @@ def test_watch_dwells_on_the_carriers_through_an_overflow_and_a_refusal(air, tmp
 
 def test_an_unplug_ends_the_run_cleanly(air, tmp_path):
     log = tmp_path / "log.jsonl"
-    options = ["--band", BAND, "--policy", "sweep", "--reconnect", 0, "--log", log]
+    options = ["--band", BAND, "--policy", "sweep", "--reconnect", 0, "--slots", 999, "--log", log]
     result = mabcss("run", *RADIO, *options, env=air | {"STAND_IN_UNPLUG_AFTER": "600"})
     assert (result.returncode, len(result.stderr.splitlines())) == (1, 1)
     assert "stopped sending" in result.stderr
