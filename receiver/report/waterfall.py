@@ -95,10 +95,10 @@ class Waterfall:
 
     @property
     def grants(self) -> NDArray[np.uint8]:
-        """Rows by channels: the share of slots granted, of 255."""
+        """Rows by channels: the share of slots granted, of 255. Only none and all are exact."""
         slots = self._statuses[: self._rows_used].sum(axis=1, keepdims=True)
         shares = self._counts[: self._rows_used, 3] / np.maximum(slots, 1)
-        return np.asarray(np.ceil(255 * shares.clip(max=1)), np.uint8)
+        return np.asarray((shares > 0) + 254 * shares.clip(max=1), np.uint8)
 
     @property
     def granted(self) -> Floats:

@@ -15,8 +15,8 @@ function rankChannels(watch, listed) {
     const [unknown, idle, busy, granted] = tally.subarray(4 * channel, 4 * channel + 4);
     if (call !== IDLE || !idle) return [];
     const sensed = unknown + idle + busy;
-    // Few readings count for less.
-    const score = (idle + granted) / (sensed + 2);
+    // Few readings count for less, and the belief decides among equals.
+    const score = (idle + granted) / (sensed + 2) + watch.decision.belief[channel] / 100;
     return [{ channel, idle: idle / sensed, granted: granted / sensed, score }];
   });
   const place = ({ channel }) => (listed.includes(channel) ? listed.indexOf(channel) : BEST_CHANNELS);
@@ -61,7 +61,7 @@ class BestChannels {
     if (latest !== this.renewedAt && (!isHeld || !this.channels.length || watch.summary)) {
       [this.renewedMs, this.renewedAt] = [performance.now(), latest];
       const [{ axis, timeline: { clock } }, rows] = [watch, recentRows(watch)];
-      const ranked = rankChannels(watch, this.channels);
+      const ranked = rankChannels(watch, watch.summary ? [] : this.channels);
       const over = `over ${clock.length(rows.at(-1).endS - rows[0].startS)}, to ${clock.moment(rows.at(-1).endS)}`;
       this.list(ranked.map(({ channel, idle, granted }) => [
         channel, axis.frequency(axis.centres[channel]), percent(idle, 0), percent(granted, 0),

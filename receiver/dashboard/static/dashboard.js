@@ -2,7 +2,9 @@
 
 const POLL_MS = 100;
 // `moment` is what the Power and Belief plots show. `heardMs` is when the last decision was made.
-let [watch, moment, heardMs, connected] = [null, null, 0, true];
+let [watch, moment, heardMs] = [null, null, 0];
+// Why nothing can come, or null.
+let outage = "waiting for a run";
 
 const explorer = new Explorer({
   draw, describe,
@@ -91,18 +93,17 @@ function describe(channel) {
 }
 
 const silentMs = () => performance.now() - heardMs;
-const isStale = () => !watch?.summary && (!connected || !watch || silentMs() > 2000 + 2000 * watch.run.slot_s);
+const isStale = () => !watch?.summary && (outage !== null || silentMs() > 2000 + 2000 * watch.run.slot_s);
 
 function stateText() {
   const { summary, health } = watch ?? {};
   if (summary) return `ended: ${summary.error ?? summary.ended}`;
-  if (!connected) return "disconnected";
-  if (!watch) return "waiting for a run";
+  if (outage) return outage;
   const state = isStale() ? `silent for ${Math.round(silentMs() / 1000)} s`
     : !watch.decision ? "waiting for a slot" : explorer.paused ? "paused" : "live";
-  const missing = (health?.receivers ?? []).filter((receiver) => receiver.state !== "ok");
-  if (missing.length) return [state, ...missing.map((receiver) => `${receiver.name} ${receiver.state}`)].join(", ");
-  return health && health.device !== "none" ? `${state}, device ${health.device}` : state;
+  const device = health && health.device !== "none" ? [`device ${health.device}`] : [];
+  const missing = (health?.receivers ?? []).filter((each) => each.state !== "ok").map((each) => `${each.name} ${each.state}`);
+  return [state, ...device, ...missing].join(", ");
 }
 
 // This runs on a timer, since a suspended receiver takes a request and never answers it.
@@ -121,8 +122,9 @@ async function follow() {
   for (let mark = "-0"; ;) {
     const reply = await fetch(`messages?after=${mark}`).catch(() => null);
     const text = reply?.ok ? await reply.text().catch(() => null) : null;
-    connected = text !== null;
-    if (connected) {
+    // A server that has no run yet has no id in its mark.
+    outage = text === null ? "disconnected" : reply.headers.get("Mark").startsWith("-") ? "waiting for a run" : null;
+    if (!outage) {
       mark = reply.headers.get("Mark");
       const messages = text.split("\n").filter(Boolean).map((line) => JSON.parse(line));
       for (const message of messages) {
@@ -134,7 +136,7 @@ async function follow() {
       if (messages.length) explorer.draw();
     }
     showState();
-    await new Promise((resolve) => setTimeout(resolve, connected ? POLL_MS : 5 * POLL_MS));
+    await new Promise((resolve) => setTimeout(resolve, text === null ? 5 * POLL_MS : POLL_MS));
   }
 }
 

@@ -1,6 +1,7 @@
 // The report's frequencies and doubts in words, each only as far as the source stated it.
 
-const levelUnit = () => (band.surveyed || band.emulated || band.level_offset_db !== null ? "dB" : "dBFS");
+const isFused = () => band.runs[0].source.startsWith("fusion of ");
+const levelUnit = () => (band.surveyed || band.emulated || isFused() || band.level_offset_db !== null ? "dB" : "dBFS");
 const hourName = (seconds) => utc(seconds).slice(11, 16);
 
 function hertz(value, digits = 3) {
@@ -22,7 +23,7 @@ function answer() {
   if (!best) return [`No ${width ? `span of ${width}` : "channel"} is known to be free. `, busy];
   const channels = `channel${best.first_channel === best.last_channel ? "" : "s"} ${channelRange(best)}`;
   const where = axis.inHertz ? `${onAxis((best.low_hz + best.high_hz) / 2)} (${channels})` : channels;
-  return [`Best ${width ? `centre for ${width}` : "channel"}: `, element("b", where), `, free at least ${percent(best.free)} of the time. `, busy];
+  return [`Best ${width ? `centre for ${width}` : "channel"}: `, element("b", where), `, free at least ${percent(Math.floor(1000 * best.free + 1e-6) / 1000)} of the time. `, busy];
 }
 
 function thresholdWords() {

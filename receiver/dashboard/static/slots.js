@@ -40,7 +40,7 @@ function merged(rows) {
   const slots = sum(rows.map((row) => row.slots));
   for (let channel = 0; channel < shades.length; channel++) {
     shades[channel] = shadeOf(counts[4 * channel], counts[4 * channel + 1], counts[4 * channel + 2]);
-    grants[channel] = Math.ceil((255 * counts[4 * channel + 3]) / slots);
+    grants[channel] = counts[4 * channel + 3] && 1 + Math.floor((254 * counts[4 * channel + 3]) / slots);
     for (const row of rows) if (row.levels[channel] > levels[channel]) levels[channel] = row.levels[channel];
   }
   return { ...rows[0], to, endS, slots, counts, shades, levels, grants, statuses: countStatuses(rows) };

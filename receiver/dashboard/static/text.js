@@ -33,8 +33,8 @@ const fixed = (value, digits) => (value == null ? "–" : Number(value.toFixed(d
 const percent = (share, digits = 1) => (share == null ? "–" : `${fixed(100 * share, digits)}%`);
 const rounded = (value, digits) => count(Number(value.toPrecision(digits)));
 const decibels = (value) => fixed(value, 1);
-// A share that is not zero never reads as zero.
-const someShare = (share) => (share < 0.01 ? "under 1%" : percent(share, 0));
+// A part never reads as none or as all.
+const someShare = (share) => (share < 0.01 ? "under 1%" : share > 0.99 && share < 1 ? "over 99%" : percent(share, 0));
 // The decimals that it takes to tell numbers `step` apart.
 const decimalsFor = (step) => clamp(Math.ceil(-Math.log10(step) - 1e-9), 0, 9);
 

@@ -9,13 +9,14 @@ class Watch {
     const channels = run.frequencies_hz.length;
     Object.assign(this, { run, kind, decision: null, health: null, summary: null, skipped: 0 });
     this.axis = new Axis(run.axis === "channels" ? null : run.frequencies_hz, channels, run.rate_hz);
-    this.unit = kind === "survey" || run.emulated || run.settings.level_offset != null ? "dB" : "dBFS";
+    this.unit = kind === "survey" || run.emulated || run.inputs || run.settings.level_offset != null ? "dB" : "dBFS";
     // A recording is shown by its offsets, whatever its date.
     const clock = kind === "recording" ? new Clock("offset", run.slot_s, 0) : new Clock(run.clock ?? "offset", run.slot_s);
     this.timeline = new Slots(clock, kind === "survey", channels);
     this.newestOnTop = true;
     // Slots under 10 ms share a row of pixels, so that the picture scrolls slowly enough to be read.
-    this.liveLength = Math.min(LIVE_ROWS * Math.max(run.slot_s, 0.01), (run.slots || Infinity) * run.slot_s);
+    const slots = Math.min(LIVE_ROWS * Math.max(1, 0.01 / run.slot_s), run.slots || Infinity, this.timeline.mostSingle);
+    this.liveLength = slots * run.slot_s;
     // For each channel, from the last slot that sensed it: that slot's row, and its noise floor.
     // And from the last that called it: idle or busy.
     [this.lastRows, this.noise, this.lastCalls] = [0, 1, 2].map(() => Array(channels).fill(null));

@@ -37,13 +37,13 @@ function colourOf(shade, step, granted, withCalls) {
   const hue = (name) => (step === null ? FLAT[name] : RAMPED[name][step]);
   if (shade === 1 || !withCalls) {
     const plain = withCalls ? hue("idle") : step === null ? FLAT.unsensed : RAMPED.power[step];
-    return granted ? blend(plain, hue("granted"), granted) : plain;
+    return granted && shade === 1 ? blend(plain, hue("granted"), granted) : plain;
   }
   if (shade === 2) return hue("unknown");
   if (shade === 255) return hue("busy");
   if (step === null) return blend(FLAT.someBusy, FLAT.busy, busyShare(shade));
-  // One busy call among many still shows, but does not look like a busy channel.
-  return blend(RAMPED.idle[0], hue("busy"), 0.45 + 0.55 * Math.sqrt(busyShare(shade)));
+  // One busy call among many still shows, but a weak one does not look like a busy channel.
+  return blend(RAMPED.idle[0], hue("busy"), 0.35 + 0.65 * Math.max(Math.sqrt(busyShare(shade)), (step / 255) ** 2));
 }
 
 // For each line and column: its most cautious call, its highest level, and the share granted.
@@ -66,7 +66,7 @@ function reduceCells(rows, lines, columns) {
       }
     }
   });
-  for (let cell = 0; cell < size; cell++) cells.granted[cell] = cells.shades[cell] === 1 ? cells.granted[cell] / sensed[cell] : 0;
+  for (let cell = 0; cell < size; cell++) cells.granted[cell] /= sensed[cell] || 1;
   return cells;
 }
 

@@ -52,7 +52,7 @@ def phone(chromium):
     yield from _in_chromium(chromium, PHONE)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def firefox(tmp_path_factory):
     require(program := shutil.which("firefox-esr"), "firefox-esr")
     home = tmp_path_factory.mktemp("firefox")

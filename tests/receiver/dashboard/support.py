@@ -1,6 +1,7 @@
 """Drives either page in either browser as a user would, and reads what it shows."""
 
 import base64
+import io
 import re
 import subprocess
 import time
@@ -9,6 +10,7 @@ from contextlib import closing, contextmanager
 
 import numpy as np
 from marionette_driver.keys import Keys
+from matplotlib.image import imread
 from playwright.sync_api import expect
 
 from receiver import Decision, Receiver
@@ -29,12 +31,6 @@ _PLOT_BOX = """(id) => {
   const { left, top } = canvas.getBoundingClientRect();
   const [width, height] = [canvas.clientWidth - 78, canvas.clientHeight - 30];
   return [left + 66, top + 8, width, height];
-}"""
-_PIXELS = """(id) => {
-  const canvas = document.getElementById(id);
-  const [width, height] = [canvas.clientWidth - 78, canvas.clientHeight - 30];
-  const { data } = canvas.getContext("2d").getImageData(66, 8, width, height);
-  return [width, btoa(Array.from(data, (byte) => String.fromCharCode(byte)).join(""))];
 }"""
 
 
@@ -124,8 +120,9 @@ class User:
 
     def pixels(self, plot):
         """Rows by columns by red, green, blue and opacity."""
-        width, packed = self.evaluate(_PIXELS, plot)
-        return np.frombuffer(base64.b64decode(packed), np.uint8).reshape(-1, width, 4).astype(int)
+        url = self.evaluate("(id) => document.getElementById(id).toDataURL()", plot)
+        image = imread(io.BytesIO(base64.b64decode(url.partition(",")[2])))
+        return np.rint(255 * image[8:-22, 66:-12]).astype(int)
 
     def in_view(self):
         """The lowest and highest frequency, and the first and last second."""

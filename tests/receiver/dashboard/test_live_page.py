@@ -5,6 +5,7 @@ import signal
 import subprocess
 import time
 from contextlib import closing
+from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
@@ -159,6 +160,15 @@ def test_a_restart_on_a_silent_band_leaves_nothing_of_the_old_run(user, recordin
             assert not user.pixels(plot).any()
 
 
+def test_a_server_that_starts_again_does_not_revive_the_old_run(user, tmp_path):
+    logged = Logged(tmp_path / "a.jsonl", slots=5, **UNHURRIED)
+    with user.watching(logged.run, *logged.decisions) as dashboard:
+        assert best_of(user)
+    with closing(Dashboard(urlsplit(dashboard.url).port)):
+        user.wait_for("#state", "(?i)waiting for a run")
+        assert best_of(user) == []
+
+
 def test_without_noise_an_idle_channel_has_no_power(user, tmp_path):
     world = {"noiseless": True, "policy": "paper", "channels": 16, "branches": 4, "slots": 60}
     logged = Logged(tmp_path / "a.jsonl", **world)
@@ -215,7 +225,8 @@ def test_the_best_channels_hold_still_among_equals_and_while_being_copied(user, 
         assert "Hz" in copied
         user.click("h1")
         user.wait_for("#best td:first-child", rf"^{listed[1]}\n")
-        assert best_of(user) == listed[1:]
+        assert best_of(user)[:7] == listed[1:]
+        assert listed[0] not in best_of(user)
 
 
 def test_a_pause_holds_the_picture_while_the_run_goes_on_and_can_scroll_back(anyone, tmp_path):

@@ -188,6 +188,11 @@ def test_the_printed_report_has_every_row_and_column_and_its_legend(anyone, tmp_
     assert printed_db == pytest.approx(highest_db, abs=0.051)
     assert re.search(r"idle +busy +unknown +granted +not sensed +gap", text)
     assert "A transmitter goes by grants" in text
+    sheets = [
+        sheet for sheet in text.split("\f") if re.search(r"(?m)^\s*\d+ +[\d.]+ MHz +\S+%", sheet)
+    ]
+    assert len(sheets) > 4
+    assert all("Median" in sheet for sheet in sheets)
 
     # No plot has the colour of "threshold" here, so it can only be the key's.
     subprocess.run(["pdftoppm", "-png", "-r", "96", "-l", "3", paper, tmp_path / "a"], check=True)
