@@ -99,10 +99,12 @@ class Axis {
 
   // Calls draw(x, width, channel) for each column, with the channel in it whose value is highest.
   eachColumn(plot, valueOf, draw) {
-    for (const { at, size, first, last } of this.columns(Math.round(plot.width))) {
+    const columns = this.columns(Math.round(plot.width));
+    // Where there is room, a line between channels lets the eye count them.
+    const line = plot.width >= 7 * columns.length ? 1 : 0;
+    for (const { at, size, first, last } of columns) {
       const channel = highest(first, last, valueOf);
-      // Where there is room, a line between channels lets the eye count them.
-      if (valueOf(channel) != null) draw(at, size - (size >= 8), channel);
+      if (valueOf(channel) != null) draw(at, Math.max(1, size - line), channel);
     }
   }
 

@@ -5,8 +5,8 @@ const RENEW_BEST_MS = 3000;
 // A channel on the list stays ahead of one that is better by less than this, and keeps its place.
 const BEST_MARGIN = 0.03;
 
-// Three seconds, but at least ten slots.
-const recentRows = ({ timeline }) => timeline.latest(Math.max(3, 10 * timeline.clock.slotS));
+// Three seconds, but at least ten slots; and all of a run that has ended.
+const recentRows = ({ timeline, summary }) => (summary ? timeline.rows : timeline.latest(Math.max(3, 10 * timeline.clock.slotS)));
 
 // Only channels whose last call was idle: a belief alone is no evidence.
 function rankChannels(watch, listed) {

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from playwright.sync_api import expect
 
 from receiver import Health
+from receiver.bus.messages import ReceiverHealth
 from receiver.dashboard.server import Dashboard
 from tests.receiver.dashboard.support import (
     BUSY,
@@ -142,10 +143,11 @@ def test_a_page_opened_on_a_silent_run_is_not_live_for_a_moment(user, hopping):
     with closing(Dashboard(0)) as dashboard:
         send(dashboard, hopping.run, *hopping.decisions)
         time.sleep(2.1)
-        send(dashboard, Health(1, hopping.run.run, 0, 1, 0, 0, 0, 0, "unplugged"))
+        fused = [ReceiverHealth("roof", "late", 1, 1), ReceiverHealth("yard", "ok", 0, 0)]
+        send(dashboard, Health(1, hopping.run.run, 0, 1, 0, 0, 0, 0, "lost", receivers=fused))
         user.open(dashboard.url)
         user.wait_for_slot(hopping.decisions[-1])
-        assert re.fullmatch(r"(?i)silent for \d+ s, device unplugged", user.text("#state"))
+        assert re.fullmatch(r"(?i)silent for \d+ s, device lost, roof late", user.text("#state"))
 
 
 def test_a_restart_on_a_silent_band_leaves_nothing_of_the_old_run(user, recording, hopping):
