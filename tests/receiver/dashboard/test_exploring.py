@@ -151,14 +151,16 @@ def test_a_phone_fits_the_page_and_reads_and_zooms_by_touch(phone, recording, pa
     box = phone.page.locator("#details").bounding_box()
     assert box["y"] + box["height"] == pytest.approx(844, abs=1)
 
+    phone.page.tap("#time-in")
+    first_s, last_s = phone.in_view()[2:]
+    assert first_s <= burst.offset_s < last_s < first_s + recording.length_s / 1.9
+
+    # Last, since a tap straight after a swipe only stops the swipe.
     finger = phone.page.context.new_cdp_session(phone.page)
     for kind, *places in (("Start", 0.25), ("Move", 0.5), ("Move", 0.75), ("End",)):
         points = [dict(zip("xy", phone.spot("waterfall", at), strict=True)) for at in places]
         finger.send("Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": points})
     phone.wait_for("#in-view", "433.55 to 434.35 MHz")
-    phone.page.tap("#time-in")
-    first_s, last_s = phone.in_view()[2:]
-    assert first_s <= burst.offset_s < last_s < first_s + recording.length_s / 1.9
 
 
 @both_pages
