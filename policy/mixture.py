@@ -7,6 +7,7 @@ from numba import njit
 
 from policy.interfaces import Complexes, Floats
 
+# One for each size that a run mixes by default.
 _CACHED_FRAMES = 256
 # A large frame gets fewer rounds, so that designing it never holds a slot up for long.
 _MOST_ROUNDS, _MOST_PRODUCTS = 60, 2_000_000
@@ -14,6 +15,7 @@ _MOST_ROUNDS, _MOST_PRODUCTS = 60, 2_000_000
 DESIGN_S = 0.005
 # The rows of all the frames that are designed ahead, which keeps that to half a second.
 _DESIGNED_ROWS = 1024
+# With these the descent settles within those rounds.
 _STEP, _MOMENTUM = 0.3, 0.75
 
 

@@ -37,14 +37,15 @@ def covariance_root(products: Floats, snapshots: int) -> Complexes | None:
 
 
 @inner
-def _rises(power: float, expected: float, samples: float) -> bool:
-    # The first test is a bound on the second, and spares most logarithms.
-    excess = power / expected - 1
-    return (
-        excess > 0
-        and samples * excess**2 > 2 * _BURST_NATS
-        and samples * (excess - math.log1p(excess)) > _BURST_NATS
-    )
+def _bound(samples: float) -> float:
+    """A ratio under this is no burst, which spares most logarithms."""
+    return 1 + math.sqrt(2 * _BURST_NATS / samples)
+
+
+@inner
+def _rises(ratio: float, samples: float) -> bool:
+    """The likelihood ratio test of a mean power that is `ratio` times the expected one."""
+    return ratio > _bound(samples) and samples * (ratio - 1 - math.log(ratio)) > _BURST_NATS
 
 
 @kernel
@@ -96,15 +97,20 @@ def _scan(
         step = (width + 1) // 2
         for first in range(0, blocks - width // 2, step):
             last = min(first + width, blocks)
-            samples, mean = min(last * length, snapshots) - first * length, 0.0
+            samples = min(last * length, snapshots) - first * length
+            share, bound, total, over = samples / snapshots, _bound(samples), 0.0, 0.0
             for i in range(size):
                 seen = power[last, i] - power[first, i]
-                steady = power[blocks, i] * samples / snapshots
-                expected = max(seen - excess[last, i] + excess[first, i], steady)
-                found[i] |= _rises(seen, expected, samples)
-                mean += seen / expected / size
+                expected, steady = (
+                    seen - excess[last, i] + excess[first, i],
+                    power[blocks, i] * share,
+                )
+                terms[0, i] = ratio = seen / (expected if expected > steady else steady)
+                total, over = total + ratio, over + (ratio > bound)
+            for i in range(size if over else 0):
+                found[i] |= _rises(terms[0, i], samples)
             # A pulse across the band is too short to show in every beam, but shows in their mean.
-            wide |= _rises(mean, 1.0, branches * samples)
+            wide |= _rises(total / size, branches * samples)
         width *= 2
     for i in range(size):
         found[i] |= wide

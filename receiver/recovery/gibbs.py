@@ -35,6 +35,7 @@ _COUNT_STRENGTH = 4.0
 #: When only strong signals count as busy, those down to this share of the weakest do too.
 BUSY_FROM = 0.7
 
+# Its exponential, and the reciprocal of that, are still normal floats.
 _LARGEST_EXPONENT = 600.0
 
 

@@ -24,11 +24,13 @@ from receiver.notices import notice
 from receiver.settings import Settings
 from receiver.status import Status
 
+# A check takes a dwell, so this costs 3% of the time.
 _CHECK_EVERY = 32
 # The share of a channel's power that may arrive from outside its calibrated direction.
 _LEAK = 0.002
 # Chance may add this many times its mean to that share, but never more than the second figure.
 _CHANCE, _MOST_CHANCE = 8.0, 0.05
+# With fewer, chance would hide a wrong column.
 _LEAST_CHECK_SNAPSHOTS = 256
 
 

@@ -10,7 +10,9 @@ from receiver.errors import RunError
 from receiver.frontends.sampler.branches import Branches
 from receiver.status import Status
 
+# They measure a power to about 1%.
 _SNAPSHOTS = 8192
+# A capture may lose samples by chance, but not this often in a row.
 _ATTEMPTS = 5
 # Standard errors by which the tone must stand above the noise.
 _HEARD_SIGMAS = 15
