@@ -3,7 +3,6 @@
 import functools
 
 import numpy as np
-from numba import njit
 
 from policy.interfaces import Complexes, Floats
 
@@ -67,18 +66,12 @@ def design_frames(branches: int, largest: int) -> None:
         spread_frame(branches, size)
 
 
-@njit("void(c16[:, :], f8[::1], f8[::1], c16[:, ::1])", cache=True)
-def _assign(frame: Complexes, load: Floats, uniforms: Floats, mixture: Complexes) -> None:
-    for place, i in enumerate(np.argsort(-load * (1 + uniforms), kind="mergesort")):
-        for branch in range(len(frame)):
-            mixture[branch, i] = frame[branch, place]
-
-
 def spread_mixture(branches: int, load: Floats, rng: np.random.Generator) -> Complexes:
     """The channels with the most `load` are kept furthest apart.
 
     The assignment is partly random, so that no two channels stay hard to tell apart.
     """
     mixture = np.empty((branches, len(load)), np.complex128)
-    _assign(spread_frame(branches, len(load)), load, rng.random(len(load)), mixture)
+    order = (load * (-1 - rng.random(len(load)))).argsort(kind="stable")
+    mixture[:, order] = spread_frame(branches, len(load))
     return mixture

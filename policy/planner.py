@@ -1,6 +1,5 @@
 """The myopic choice of channels (Bagheri & Scaglione, section 3.3), for any decoder."""
 
-import heapq
 import math
 
 import numpy as np
@@ -16,6 +15,8 @@ _STRAY_FAILURE = 0.01
 _EXPLORATION_SHARE = 0.04
 # The most channels that exploration adds: more would overload the slot.
 _EXPLORERS = 3
+# Up to about this many channels, sorting all is quicker than picking the likeliest first.
+_SORTED_WHOLE = 128
 
 
 def sparsity_limit_table(channels: int, branches: int, gamma: int) -> Floats:
@@ -38,7 +39,7 @@ def busy_counts(belief: Floats, most: int) -> Floats:
     return counts
 
 
-@njit(cache=True)
+@njit("f8[::1](f8[::1], i8, f8[:, ::1])", cache=True)
 def expected_rewards(belief: Floats, branches: int, yield_table: Floats) -> Floats:
     """Entry L: the idle channels won by sensing the first L (eq. 5, weighted by the yield)."""
     largest = min(len(belief), len(yield_table) - 1)
@@ -81,32 +82,25 @@ def threshold_size(falling_belief: Floats, branches: int, yield_table: Floats) -
     return len(falling_belief)
 
 
-@njit(cache=True)
 def likeliest(belief: Floats, count: int) -> Indices:
     """The `count` channels likeliest to be idle, falling; ties go to the lower channel."""
-    among = np.arange(len(belief))
-    if 4 * count < len(belief):
-        # np.partition would do, but takes numba six seconds to compile.
-        highest = [-np.inf] * count
-        for idle in belief:
-            if idle > highest[0]:
-                heapq.heapreplace(highest, idle)
-        among = np.nonzero(belief >= highest[0])[0]
-    return among[np.argsort(-belief[among], kind="mergesort")[:count]]
+    if len(belief) < _SORTED_WHOLE + 4 * count:
+        return (-belief).argsort(kind="stable")[:count]
+    among = np.flatnonzero(belief >= np.partition(belief, -count)[-count])
+    return among[(-belief[among]).argsort(kind="stable")[:count]]
 
 
-@njit(cache=True)
 def choose_channels(
     belief: Floats, branches: int, yield_table: Floats, by_threshold: bool
 ) -> Indices:
     """Lemma 1: the best set is a run of the channels likeliest to be idle."""
     order = likeliest(belief, len(yield_table) - 1)
-    if by_threshold:
-        return np.sort(order[: threshold_size(belief[order], branches, yield_table)])
-    return np.sort(order[: best_size(belief[order], branches, yield_table)])
+    size_of = threshold_size if by_threshold else best_size
+    chosen = order[: size_of(belief[order], branches, yield_table)]
+    chosen.sort()
+    return chosen
 
 
-@njit("i8[::1](f8[::1], f8[::1], f8[::1], i8, f8[:, ::1])", cache=True, error_model="numpy")
 def choose_by_index(
     belief: Floats, index: Floats, load: Floats, branches: int, yield_table: Floats
 ) -> Indices:
@@ -118,8 +112,8 @@ def choose_by_index(
     weighted = belief / (belief + (1 - belief) * load)
     falling = weighted[likeliest(weighted, len(yield_table) - 1)]
     most = best_size(falling, branches, yield_table)
-    rewards = expected_rewards(falling[: most + _EXPLORERS], branches, yield_table)
-    least, gain = rewards[most], (index - belief).max() / 2
+    rewards = expected_rewards(falling[: most + _EXPLORERS], branches, yield_table).tolist()
+    least, gain = rewards[most], float((index - belief).max()) / 2
     for extra, reward in enumerate(rewards[most + 1 :], 1):
         if reward + extra * gain <= least * (1 - _EXPLORATION_SHARE * (extra == 1)):
             break
