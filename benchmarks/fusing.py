@@ -67,7 +67,8 @@ def measure(run, decisions, receivers, levels, in_step):
             while listener.poll(max(due_ns - time.time_ns(), 0) // 10**6):
                 frame = listener.recv_multipart()[1]
                 fused.append((time.time_ns(), frame))
-            time.sleep(max(due_ns - time.time_ns(), 0) / 1e9)
+            if (left_ns := due_ns - time.time_ns()) > 0:
+                time.sleep(left_ns / 1e9)
 
         for slot in range(SLOTS):
             if slot == SETTLING_SLOTS:
@@ -76,7 +77,8 @@ def measure(run, decisions, receivers, levels, in_step):
                 start_ns = (
                     origin_ns + slot * SLOT_NS + (not in_step) * number * SLOT_NS // receivers
                 )
-                if not (in_step and number):
+                # A player that has fallen behind must not give up its turn for every message.
+                if not number or time.time_ns() < start_ns + SLOT_NS:
                     listen_until(start_ns + SLOT_NS)
                 decision = decisions[slot % len(decisions)]
                 sent_ns[origin_ns + slot * SLOT_NS] = time.time_ns()
@@ -93,7 +95,7 @@ if __name__ == "__main__":
     decisions, receiver = receive(slots=600, branches=64, slot_time=SLOT_NS / 1e9)
     print("| Receivers | Slots | Levels | Of a core | Delay: p50, p99 | Slots with idle calls |")
     print("|--:|---|--:|--:|--:|--:|")
-    for shape in ((1, 0, True), (3, 1, True), (3, 2, True), (50, 1, False), (100, 1, False)):
+    for shape in ((1, 0, True), (3, 1, True), (3, 2, True), (50, 1, False)):
         share, delays_ms, useful = measure(receiver.run, decisions, *shape)
         median, worst = np.percentile(delays_ms or [np.nan], [50, 99])
         print(
