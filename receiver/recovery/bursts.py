@@ -81,18 +81,23 @@ def _scan(
     for t in range(blocks + 1):
         for i in range(size):
             excess[t, i] = power[t, i] - power[blocks, i] * min(t * length / snapshots, 1.0)
-    # Gaussian elimination takes out whatever the busy channels' changes explain.
+    # Gaussian elimination takes out whatever the busy channels' changes explain. One more row
+    # shows what it leaves of a rise in all beams, which is also what it leaves of their variance.
+    for i in range(size):
+        excess[blocks + 1, i] = power[blocks, i]
     for c in range(size):
         if busy[c] and leaks[c, c] > 0:
             for i in range(size):
                 terms[0, i] = leaks[c, i] / leaks[c, c] * (1 - 1e-9)
-            for rows, count in ((excess, blocks + 1), (leaks, size)):
+            for rows, count in ((excess, blocks + 2), (leaks, size)):
                 for t in range(count):
                     pivot = rows[t, c]
                     for i in range(size):
                         rows[t, i] -= pivot * terms[0, i]
 
-    width, wide = 1, False
+    width, wide, left = 1, False, 0.0
+    for i in range(size):
+        left += excess[blocks + 1, i] / power[blocks, i] / size
     while 2 * width <= blocks:
         step = (width + 1) // 2
         for first in range(0, blocks - width // 2, step):
@@ -110,7 +115,7 @@ def _scan(
             for i in range(size if over else 0):
                 found[i] |= _rises(terms[0, i], samples)
             # A pulse across the band is too short to show in every beam, but shows in their mean.
-            wide |= _rises(total / size, branches * samples)
+            wide |= _rises(total / size, branches * samples / max(left, 1 / branches))
         width *= 2
     for i in range(size):
         found[i] |= wide
@@ -124,6 +129,6 @@ def bursting(
     `leaks` is the linear model at the sample covariance, and is used up.
     """
     beams, found = lapack.zpotrs(root, columns, lower=True)[0], np.zeros(len(busy), np.bool_)
-    sums = np.zeros((3, len(products) + 1, len(busy)))
+    sums = np.zeros((3, len(products) + 2, len(busy)))
     _scan(products, snapshots, beams.real.copy(), beams.imag.copy(), leaks, busy, sums, found)
     return found

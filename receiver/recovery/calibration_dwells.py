@@ -7,7 +7,7 @@ from policy.interfaces import Indices, Plan
 from policy.windows import Windows
 
 # They come closer together at first, while each still improves the floor.
-_FIRST_GAP, _LAST_GAP = 4, 64
+_FIRST_GAP, _LAST_GAP = 12, 64
 # A tuning that gives no samples this often is no longer waited for.
 _TRIES = 3
 

@@ -69,12 +69,14 @@ class StructureWatch:
         observed[cells] = np.exp(floor[cells])
         self._test.add(samples, follows and self._resting == 0, observed)
         self._resting = 0
-        if self._test.samples >= _BATCH:
+        # A part of the band must be observed for longer to show as much.
+        share = len(cells) / len(floor)
+        if self._test.samples * share >= _BATCH:
             self.found = None
             self.judge(floor)
             self._test.clear()
             self._resting = _BATCH * (_REST if self.found is None else _REST_IF_FOUND) - 1
-        elif 0 < 4 * self._judged <= self._test.samples:
+        elif 0 < (1 + 3 * share) * self._judged <= self._test.samples:
             self.judge(floor)
 
     def judge(self, floor: Floats) -> None:
