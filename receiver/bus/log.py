@@ -17,6 +17,8 @@ from receiver.bus.position import Position
 from receiver.errors import InputError, RunError
 from receiver.settings.retention import Retention
 
+# A write and its checks of the file take several system calls, however little is written.
+_BETWEEN_WRITES_S = 0.005
 _LONGEST_WAIT_S = 0.05
 _STILL_ON_S = 900
 
@@ -114,7 +116,7 @@ class Log:
             try:
                 self._writer.write(batch)
                 if batch:
-                    self._next_write_s = time.monotonic() + self._writer.batch_s
+                    self._next_write_s = time.monotonic() + _BETWEEN_WRITES_S
             except (OSError, InputError) as error:
                 # Nothing is written after a failure, which would leave a hole in the log.
                 self._closing.set()

@@ -33,7 +33,6 @@ class LogWriter:
         if retention.rotates:
             path = (parts.parts_of(path) or [parts.next_part(path, None)])[-1]
         self._file = LogFile(path, retention)
-        self.batch_s = self._file.store.batch_s
         try:
             # The holder of that file's lock may have given it up by rotating.
             if retention.rotates and parts.parts_of(self._path)[-1:] != [path]:

@@ -1,5 +1,6 @@
 """The messages of the bus and the log. docs/reference.md describes each field."""
 
+import math
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal, NotRequired, Protocol, TypedDict, get_args
 
@@ -245,6 +246,13 @@ decode = msgspec.json.Decoder(Message).decode
 
 TOPICS: dict[type[Message], str] = {kind: kind.__struct_config__.tag for kind in get_args(Message)}
 TOPIC_FRAMES = {kind: name.encode() for kind, name in TOPICS.items()}
+
+
+def known_levels(levels: list[Any]) -> list[float | None]:
+    """With None for NaN, which JSON cannot write."""
+    if not math.isnan(sum(levels)):
+        return levels
+    return [level if level == level else None for level in levels]
 
 
 def json_schema() -> dict[str, Any]:

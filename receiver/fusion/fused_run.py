@@ -5,7 +5,6 @@ import secrets
 import time
 from collections.abc import Sequence
 
-from policy.interfaces import Floats
 from receiver.bus.events import EventDetector
 from receiver.bus.messages import (
     SCHEMA_VERSION,
@@ -19,6 +18,7 @@ from receiver.bus.messages import (
     ReceiverHealth,
     Run,
     Summary,
+    known_levels,
 )
 from receiver.fusion.emissions import EmissionMerger
 from receiver.fusion.layout import Layout
@@ -27,10 +27,6 @@ from receiver.loop.tally import GrantScore, Tally
 from receiver.occupancy.meter import OccupancyMeter
 from receiver.settings.fusing import FuseSettings
 from receiver.settings.published import published
-
-
-def _levels(levels: Floats) -> list[float | None]:
-    return [level if level == level else None for level in levels.tolist()]
 
 
 def describe(
@@ -105,8 +101,8 @@ class FusedRun:
             idle=verdict.idle.tolist(),
             busy=verdict.busy.tolist(),
             p_busy=verdict.p_busy.tolist(),
-            power_db=_levels(verdict.power_db),
-            noise_db=_levels(verdict.noise_db),
+            power_db=known_levels(verdict.power_db.tolist()),
+            noise_db=known_levels(verdict.noise_db.tolist()),
             belief=verdict.belief.tolist(),
             status=verdict.status,
             truth=None if verdict.truth is None else verdict.truth.tolist(),

@@ -1,7 +1,6 @@
 """One slot, from plan to decision. Every source runs through these steps."""
 
 import math
-from typing import Any
 
 import numpy as np
 from numba import njit
@@ -9,7 +8,7 @@ from numba import njit
 from policy.belief import posterior_idle
 from policy.forecast.grants import Grants
 from policy.interfaces import Floats, Indices, Outlook, Plan, Policy
-from receiver.bus.messages import SCHEMA_VERSION, Decision
+from receiver.bus.messages import SCHEMA_VERSION, Decision, known_levels
 from receiver.frontends.interfaces import Band, Capabilities, Dwell
 from receiver.recovery.decision import Findings, Judge
 from receiver.recovery.interfaces import Decoder
@@ -31,15 +30,6 @@ def _round(p_busy: Floats, power: Floats, noise: Floats, belief: Floats, out: Fl
             out[row * size + i] = np.rint(1000 * math.log10(level)) / 100 if level > 0 else np.nan
     for c in range(len(belief)):
         out[3 * size + c] = np.rint(belief[c] * 1e6) / 1e6
-
-
-def _known(levels: list[Any]) -> list[float | None]:
-    """None stands for unknown, and for no power at all, which JSON cannot write."""
-    return (
-        [level if level == level else None for level in levels]
-        if math.isnan(sum(levels))
-        else levels
-    )
 
 
 class Pipeline:
@@ -141,6 +131,8 @@ class Pipeline:
         size = len(p_busy)
         rounded = self._rounded[: 3 * size + self._band.channels]
         _round(p_busy, found.power, found.noise, self.tracker.belief, rounded)
+        #: What the latest decision's lists were made from.
+        self.published = found.channels, idle, busy, granted, rounded[size : 3 * size]
         numbers = rounded.tolist()
         return Decision(
             version=SCHEMA_VERSION,
@@ -153,8 +145,8 @@ class Pipeline:
             idle=idle.tolist(),
             busy=busy.tolist(),
             p_busy=numbers[:size],
-            power_db=_known(numbers[size : 2 * size]),
-            noise_db=_known(numbers[2 * size : 3 * size]),
+            power_db=known_levels(numbers[size : 2 * size]),
+            noise_db=known_levels(numbers[2 * size : 3 * size]),
             belief=numbers[3 * size :],
             status=found.status,
             truth=None if truth is None else truth.tolist(),

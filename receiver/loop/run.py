@@ -210,7 +210,7 @@ class Receiver:
             calls = self._pipeline.calls
             emissions = self._tracker.follow(decision, calls, dwell) if self._tracker else ()
             emit(decision, *events, *emissions)
-            if self._meter and (summed := self._meter.follow(decision)):
+            if self._meter and (summed := self._meter.follow(decision, self._pipeline.published)):
                 emit(*summed)
             clock.end_slot()
             if clock.elapsed_s >= next_health_s:

@@ -23,6 +23,7 @@ Seconds = Annotated[float, msgspec.Meta(ge=-1e11, le=1e11)]
 # A spreadsheet or pandas saves so long a number as 1.8E+18.
 TimeNs = Annotated[float, msgspec.Meta(ge=-1e19, le=1e19)]
 LOUDEST_DB = 1000
+ONLY_BUSY_CALLED = (Status.CALIBRATING, Status.CLIPPED)
 
 
 class Slot(msgspec.Struct, tag_field="type", tag="decision", gc=False):
@@ -122,7 +123,7 @@ class Calls:
 
         They do not hold where the whole floor has risen, or where clipping may have made them.
         """
-        rows = self.rows_with(Status.CALIBRATING, Status.CLIPPED)
+        rows = self.rows_with(*ONLY_BUSY_CALLED)
         unclipped = ~np.isin(rows, self.rows_with(Status.CLIPPED))[:, None]
         strong = above_products(self.power_db[rows], self.noise_db[rows])
         return rows, (self.states[rows] == BUSY) & (unclipped | strong)

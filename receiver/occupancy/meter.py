@@ -6,39 +6,12 @@ from collections.abc import Callable
 from itertools import pairwise
 
 import numpy as np
-from msgspec import Struct
 
-from receiver.bus.messages import SCHEMA_VERSION, Decision, Occupancy, Run
-from receiver.occupancy.calls import IDLE, UNSENSED, Calls, Floats, Integers
-from receiver.occupancy.kinds import CALLED_BUSY, busy_and_all, kinds_of
-from receiver.occupancy.levels import LevelTotals
-from receiver.occupancy.succession import OCTAVES, Observations, Stretches, Succession, octave
+from receiver.bus.messages import SCHEMA_VERSION, Decision, Occupancy, Run, known_levels
+from receiver.occupancy import counting
+from receiver.occupancy.calls import Floats, Integers
+from receiver.occupancy.kinds import CALLED_BUSY, busy_and_all, ratio
 from receiver.status import Status
-
-# Enough for NumPy to be quick, and few enough that summing them makes no slot late.
-_CELLS_AT_ONCE = 8192
-
-
-class _Copy(Struct, gc=False):
-    """Whoever gets a decision may change its lists."""
-
-    slot: int
-    status: Status
-    sensed: list[int]
-    idle: list[int]
-    busy: list[int]
-    power_db: list[float | None]
-    noise_db: list[float | None]
-
-
-class _Interval:
-    def __init__(self, number: int, first: Decision, channels: int) -> None:
-        self.number, self.first, self.last = number, first, first
-        self.statuses: Counter[Status] = Counter()
-        self.kinds = np.zeros((4, channels), np.int64)
-        self.sensed, self.idle, self.granted = np.zeros((3, channels), np.int64)
-        self.levels, self.stretches = LevelTotals(channels), Stretches(channels)
-        self.transitions = np.zeros((channels, 4 * OCTAVES), np.int64)
 
 
 class OccupancyMeter:
@@ -49,77 +22,44 @@ class OccupancyMeter:
     """
 
     def __init__(self, run: Run, interval_s: float, number: Callable[[], int]) -> None:
-        self._channels, self._slot_s = len(run.frequencies_hz), run.slot_s
-        self._dated = run.clock in ("utc", "local")
+        self._slot_s, self._dated = run.slot_s, run.clock in ("utc", "local")
         self._interval_ns, self._number = round(interval_s * 1e9), number
-        self._succession = Succession(self._channels)
-        self._interval: _Interval | None = None
-        self._waiting: list[_Copy] = []
-        self._granted: list[int] = []
+        self._sums = counting.IntervalSums(len(run.frequencies_hz))
+        self._statuses: Counter[Status] = Counter()
+        self._interval: int | None = None
 
-    def follow(self, decision: Decision) -> list[Occupancy]:
+    def follow(self, decision: Decision, arrays: counting.Arrays | None = None) -> list[Occupancy]:
         """The messages that come after a decision: most often none."""
         if not self._interval_ns:
             return []
         start_ns = decision.time_ns if self._dated else round(decision.offset_s * 1e9)
-        number, messages = start_ns // self._interval_ns, []
-        if self._interval and self._interval.number != number:
-            messages.append(self._close(self._interval, decision.slot))
-        interval = self._interval = self._interval or _Interval(number, decision, self._channels)
-        interval.last = decision
-        self._granted += decision.granted
-        self._waiting.append(
-            _Copy(
-                decision.slot,
-                decision.status,
-                decision.sensed[:],
-                decision.idle[:],
-                decision.busy[:],
-                decision.power_db[:],
-                decision.noise_db[:],
-            )
-        )
-        if len(self._waiting) * self._channels >= _CELLS_AT_ONCE:
-            self._sum(interval)
+        messages = []
+        if (interval := start_ns // self._interval_ns) != self._interval:
+            if self._statuses:
+                messages.append(self._close(decision.slot))
+            self._interval, self._first = interval, decision
+        self._last = decision
+        self._statuses[decision.status] += 1
+        self._sums.add(decision, arrays or counting.arrays_of(decision))
         return messages
 
     def finish(self) -> list[Occupancy]:
         """The last interval, as far as it has come."""
-        if not (interval := self._interval):
+        if not self._statuses:
             return []
-        self._sum(interval)
-        self._succession.end(interval.stretches)
-        return [self._close(interval, interval.last.slot)]
+        self._sums.end_run()
+        return [self._close(self._last.slot)]
 
-    def _sum(self, interval: _Interval) -> None:
-        slots, self._waiting = self._waiting, []
-        if not slots:
-            return
-        calls = Calls.of(slots, 0, np.empty(0), self._channels)
-        interval.statuses.update(calls.statuses)
-        interval.kinds += kinds_of(calls).sum(axis=0)
-        interval.sensed += (calls.states != UNSENSED).sum(axis=0)
-        interval.idle += (calls.states == IDLE).sum(axis=0)
-        interval.granted += np.bincount(np.array(self._granted, np.int64), None, self._channels)
-        self._granted.clear()
-        interval.levels.add(calls.power_db, calls.noise_db)
-        channels, distances, earlier, later = self._succession.follow(
-            Observations.of(calls), interval.stretches
-        )
-        cells = ((channels * OCTAVES + octave(distances)) * 2 + earlier) * 2 + later
-        np.add.at(interval.transitions.reshape(-1), cells, 1)
-
-    def _close(self, interval: _Interval, latest_slot: int) -> Occupancy:
-        self._sum(interval)
-        self._interval = None
-        first, last, levels = interval.first, interval.last, interval.levels
-        busy, observed = busy_and_all(interval.kinds)
-        longest = np.maximum(interval.stretches.longest, self._succession.open_stretch)
+    def _close(self, latest_slot: int) -> Occupancy:
+        first, last, sums = self._first, self._last, self._sums
+        counts, levels = sums.counts, sums.levels
+        busy, observed = busy_and_all(counts[: counting.SENSED])
+        mean_power = ratio(levels[counting.POWER], counts[counting.POWERS])
 
         def unless_observed(slots: Integers) -> list[float] | None:
             return None if np.array_equal(slots, observed) else self._seconds(slots)
 
-        return Occupancy(
+        message = Occupancy(
             version=SCHEMA_VERSION,
             run=first.run,
             slot=latest_slot,
@@ -128,22 +68,25 @@ class OccupancyMeter:
             time_ns=first.time_ns,
             offset_s=first.offset_s,
             duration_s=round(last.offset_s + last.duration_s - first.offset_s, 9),
-            statuses=dict(interval.statuses),
+            statuses=dict(self._statuses),
             observed_s=self._seconds(observed),
             busy_s=self._seconds(busy),
-            idle_s=self._seconds(interval.idle),
-            sensed_s=unless_observed(interval.sensed),
-            called_s=unless_observed(interval.idle + interval.kinds[CALLED_BUSY]),
-            granted_s=self._seconds(interval.granted),
-            min_db=_decibels(levels.lowest),
-            mean_db=_decibels(levels.mean_db),
-            max_db=_decibels(levels.highest),
-            noise_db=_decibels(levels.floor_db),
-            longest_idle_s=self._seconds(longest),
-            idle_stretches=_without_last_zeros(interval.stretches.counts),
-            transitions=_without_last_zeros(interval.transitions),
+            idle_s=self._seconds(counts[counting.IDLE_CALLS]),
+            sensed_s=unless_observed(counts[counting.SENSED]),
+            called_s=unless_observed(counts[counting.IDLE_CALLS] + counts[CALLED_BUSY]),
+            granted_s=self._seconds(counts[counting.GRANTED]),
+            min_db=_decibels(levels[counting.LOWEST]),
+            mean_db=_decibels(10 * np.log10(mean_power)),
+            max_db=_decibels(levels[counting.HIGHEST]),
+            noise_db=_decibels(ratio(levels[counting.FLOOR], counts[counting.FLOORS])),
+            longest_idle_s=self._seconds(sums.longest_stretch),
+            idle_stretches=_without_last_zeros(sums.stretches),
+            transitions=_without_last_zeros(sums.transitions),
             sequence=self._number(),
         )
+        self._statuses.clear()
+        sums.begin_interval()
+        return message
 
     def _seconds(self, slots: Floats | Integers) -> list[float]:
         """With enough decimals to tell the count of slots."""
@@ -153,12 +96,12 @@ class OccupancyMeter:
 
 
 def _decibels(levels: Floats) -> list[float | None]:
-    known: list[float | None] = np.where(np.isnan(levels), np.array(None), levels.round(2)).tolist()
-    return known
+    return known_levels(levels.round(2).tolist())
 
 
 def _without_last_zeros(counts: Integers) -> list[list[int]]:
-    used = counts[:, : np.flatnonzero(counts.any(axis=0)).max(initial=0) + 1]
-    kept = np.logical_or.accumulate(used[:, ::-1] > 0, axis=1)[:, ::-1]
-    flat, ends = used[kept].tolist(), kept.sum(axis=1).cumsum().tolist()
+    """A list for each column."""
+    places = np.arange(1, len(counts) + 1, dtype=np.uint8)[:, None]
+    lengths = ((counts > 0) * places).max(axis=0, initial=0)
+    flat, ends = counts.T[lengths[:, None] >= places.T].tolist(), lengths.cumsum().tolist()
     return [flat[start:end] for start, end in pairwise([0, *ends])]

@@ -57,7 +57,6 @@ def _holds_a_log(database: sqlite3.Connection, path: Path) -> bool:
 
 
 class SqliteStore:
-    batch_s = 0.005
     can_tear: ClassVar[bool] = False
 
     def __init__(self, path: Path, retention: Retention) -> None:

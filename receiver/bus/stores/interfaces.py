@@ -17,8 +17,6 @@ class EmptiedError(OSError):
 class Store(Protocol):
     """Failures of the disk raise OSError, and a file of another kind InputError."""
 
-    #: The time between two writes that keeps their cost small.
-    batch_s: float
     #: Whether a kill can leave part of a record in the file.
     can_tear: ClassVar[bool]
 

@@ -57,7 +57,6 @@ def _check_is_log(path: Path) -> None:
 
 
 class JsonLinesStore:
-    batch_s = 0.0005
     can_tear: ClassVar[bool] = True
 
     def __init__(self, path: Path, retention: Retention) -> None:

@@ -129,7 +129,6 @@ def _rows(path: Path) -> tuple[bool, Iterator[bytes]]:
 
 
 class CsvStore:
-    batch_s = 0.0005
     can_tear: ClassVar[bool] = True
 
     def __init__(self, path: Path, retention: Retention) -> None:
