@@ -129,13 +129,12 @@ class Fuser:
         self.current = FusedRun(run, self._settings, max(run.slot_s for run in runs))
         self._emit(run)
 
-    def read(self, member: Member, encoded: bytes, now_ns: int) -> Message | None:
+    def read(self, member: Member, encoded: bytes) -> Message | None:
         try:
             message: Message = decode(encoded)
         except (msgspec.DecodeError, UnicodeError, RecursionError):
             self._note_garbled(member)
             return None
-        self.take(member, message, now_ns)
         return message
 
     def take(self, member: Member, message: Message, now_ns: int) -> None:
@@ -164,6 +163,9 @@ class Fuser:
             return
         if self.current and run.run == self.current.run.run:
             raise InputError(f"{member.name} is this command's own bus; change --bind")
+        for other in self.members if self._live else ():
+            if other.run and other.run.run == run.run:
+                raise InputError(f"{other.name} and {member.name} are one receiver; name it once")
         if not _is_sound(run):
             self._note_garbled(member)
             return

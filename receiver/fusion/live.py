@@ -98,6 +98,6 @@ def _drain(socket: access.Socket, member: Member, fuser: Fuser) -> bool:
     for _ in range(2 * _MESSAGES_AT_ONCE):
         if not cast(int, socket.get(_EVENTS)) & _READABLE:
             return True
-        if (frame := socket.recv()) not in _TOPICS:
-            fuser.read(member, frame, time.time_ns())
+        if (frame := socket.recv()) not in _TOPICS and (message := fuser.read(member, frame)):
+            fuser.take(member, message, time.time_ns())
     return False

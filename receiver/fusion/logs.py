@@ -66,12 +66,12 @@ class LogInputs:
 
     def feed(self, fuser: Fuser, stopping: Callable[[], bool]) -> None:
         """Until every log has ended."""
-        records: dict[Member, Iterator[bytes]] = {}
+        slots: dict[Member, Iterator[None]] = {}
         for member, files in zip(fuser.members, self._files.values(), strict=True):
             fuser.take(member, _first_run(files), 0)
             if not member.run:
                 raise InputError(f"{member.name} is damaged: its channels or slots make no sense")
-            records[member] = _records(files)
+            slots[member] = _slot_by_slot(_records(files), member, fuser)
         fuser.start()
         next_report_s = time.monotonic() + _REPORT_S
         while not (stopping() or fuser.is_done):
@@ -79,7 +79,7 @@ class LogInputs:
                 if all(member.exhausted for member in awaited):
                     break
                 for member in awaited:
-                    _read_a_slot(records[member], member, fuser)
+                    next(slots[member], None)
             if time.monotonic() >= next_report_s:
                 next_report_s = time.monotonic() + _REPORT_S
                 fuser.report()
@@ -88,10 +88,28 @@ class LogInputs:
         """The files close as they are read to their ends, or dropped."""
 
 
-def _read_a_slot(records: Iterator[bytes], member: Member, fuser: Fuser) -> None:
-    for record in () if member.exhausted else records:
-        if record.startswith(_EVENT_START):
+def _slot_by_slot(records: Iterator[bytes], member: Member, fuser: Fuser) -> Iterator[None]:
+    """A later run begins only when the fused time reaches its first slot. Until then the receiver
+    is missing from the band that it had, as it would be live.
+    """
+    assert fuser.current
+    runs: dict[str, Run] = {}
+    for record in records:
+        if record.startswith(_EVENT_START) or not (message := fuser.read(member, record)):
             continue
-        if isinstance(fuser.read(member, record, 0), Decision) or member.exhausted:
-            return
+        if isinstance(message, Run):
+            runs[message.run] = message
+            continue
+        assert member.run
+        is_later = message.run != member.run.run and message.run in runs
+        if is_later and isinstance(message, Decision):
+            if fuser.current.run.clock in ("utc", "local"):
+                member.pause_until(message.time_ns)
+                yield
+            fuser.take(member, runs[message.run], 0)
+            if member.exhausted:
+                return
+        fuser.take(member, message, 0)
+        if isinstance(message, Decision):
+            yield
     member.exhausted, member.state = True, "ended"

@@ -51,6 +51,12 @@ class Member:
         if self.clock:
             self.clock.doubt()
 
+    def pause_until(self, time_ns: int) -> None:
+        """Its log has nothing before then."""
+        self.horizon_ns = max(self.horizon_ns, time_ns)
+        if self.state == "ok":
+            self.state = "silent"
+
     def link(self, links: Links) -> None:
         """Calls that were carried over by other links no longer fit."""
         if not (self.links and self.links.equals(links)):

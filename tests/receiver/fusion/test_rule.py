@@ -159,3 +159,19 @@ def test_a_decision_that_makes_no_sense_is_missing(fuse, caplog, damage):
     fused = fuse([a, *(decide(a, slot) for slot in range(3))], [b, *calls])
     assert [len(d.idle) for d in fused.of(Decision)] == [4, 0, 4]
     assert "b.jsonl has messages that cannot be read" in caplog.text
+
+
+def test_a_logged_receiver_is_missing_from_its_band_until_it_begins_on_another(fuse):
+    wide, low, high = describe("w", 8), describe("low"), describe("high", low_hz=100e6 + 4e3)
+    moving = [low, *(decide(low, slot, [1], EPOCH_NS + 5 * MS) for slot in range(3))]
+    moving += [high, *(decide(high, slot) for slot in range(20, 30))]
+    fused = fuse([wide, *(decide(wide, slot) for slot in range(30))], moving).of(Decision)
+    assert [decision.busy for decision in fused[:5]] == [[1], [1], [1], [1], []]
+    assert [decision.idle for decision in fused[3:20]] == [[4, 5, 6, 7]] * 17
+    assert [decision.idle for decision in fused[20:]] == [list(range(8))] * 10
+
+
+def test_a_run_without_decisions_is_passed_over(fuse):
+    stopped, a, b = (describe(name, clock="offset") for name in ("stopped", "a", "b"))
+    fused = fuse([stopped, a, decide(a, 0, [1])], [b, decide(b, 0)]).of(Decision)
+    assert [(decision.busy, decision.idle) for decision in fused] == [([1], [0, 2, 3])]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from receiver import Decision, Health, Run, Status
+from receiver import Decision, Health, InputError, Run, Status
 from receiver.fusion.fuser import Fuser
 from receiver.settings.fusing import FuseSettings
 from tests.fusion_support import EPOCH_NS, decide, describe
@@ -120,3 +120,11 @@ def test_fusing_goes_on_when_every_clock_is_set(step_ms):
     offsets_s = [decision.offset_s for decision in of(Decision, published)]
     assert offsets_s == sorted(offsets_s)
     assert [d.idle for d in of(Decision, published, 1600)] == [[0, 2, 3]] * 241
+
+
+def test_one_receiver_at_two_addresses_is_not_taken_for_two():
+    names = ["tcp://localhost:1", "tcp://127.0.0.1:1"]
+    fuser = Fuser(FuseSettings.load(inputs=names), names, print, {"endpoint": None})
+    fuser.take(fuser.members[0], describe("a"), EPOCH_NS)
+    with pytest.raises(InputError, match="are one receiver"):
+        fuser.take(fuser.members[1], describe("a"), EPOCH_NS)
