@@ -39,7 +39,8 @@ def test_every_option_that_the_manual_names_exists():
     manual = "".join(page.read_text() for page in PAGES if page.name != "CHANGELOG.md")
     option = r"(?<![\w-])--[a-z][a-z0-9-]*"
     unknown = set(re.findall(option, manual)) - set(re.findall(option, helps))
-    assert unknown <= {"--no-install-recommends"}
+    # Those of apt, useradd and systemctl.
+    assert unknown <= {"--no-install-recommends", "--system", "--now"}
 
 
 def test_the_readme_lists_every_page():

@@ -4,9 +4,11 @@ import re
 from importlib.metadata import version
 from typing import Any
 
+import numpy as np
 from quantiphy import Quantity
 
 from receiver.bus.messages import Occupancy, Run, encode
+from receiver.occupancy.kinds import band_share
 
 # Channels beyond the first number are switched off until the user wants them; a band beyond the
 # second has no entities for channels.
@@ -73,9 +75,12 @@ def _percent(busy_s: float, observed_s: float) -> float | None:
 def shares(prefix: str, run: Run, occupancy: Occupancy) -> dict[str, bytes]:
     """The state of the occupancy sensors. Home Assistant reads a null as unknown."""
     percents = map(_percent, occupancy.busy_s, occupancy.observed_s)
+    observed_s = np.array(occupancy.observed_s)
+    left_out_s = np.array(occupancy.sensed_s or observed_s) @ (observed_s == 0)
+    band = 100 * float(band_share(np.sum(occupancy.busy_s), observed_s.sum(), left_out_s))
     state = {
         "version": occupancy.version,
-        "band": _percent(sum(occupancy.busy_s), sum(occupancy.observed_s)),
+        "band": None if np.isnan(band) else round(band, 2),
         "channels": dict(zip(_channels(run), percents, strict=False)),
     }
     return {f"{prefix}/shares": encode(state)}

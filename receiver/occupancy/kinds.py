@@ -34,5 +34,12 @@ def busy_and_all(counts: Integers) -> tuple[Floats, Floats]:
     return busy + np.maximum(sure, others * busy / np.maximum(good, 1)), good + others
 
 
+def band_share(busy: Floats, cells: Floats, left_out: Floats | Integers) -> Floats:
+    """Of counts over the whole band. Cells are left out where a channel had no good slot and was
+    not surely busy. If they outnumber those that were not busy, the rest says little of the band.
+    """
+    return ratio(busy, np.where(left_out > np.maximum(cells - busy, 0), 0, cells))
+
+
 def ratio(part: Floats | Integers, whole: Floats | Integers) -> Floats:
     return np.asarray(np.where(whole > 0, part, np.nan) / np.maximum(whole, 1e-300))

@@ -9,7 +9,7 @@ from receiver.errors import InputError
 from receiver.occupancy.calls import Slot
 from receiver.report.band import Band
 from receiver.report.basis import Basis, Request
-from receiver.report.runs import RunTotals
+from receiver.report.runs import RunTotals, source_name, without_folders
 from receiver.report.sums import Interval
 
 _CHUNK_BYTES, _CHUNK_CELLS = 2_000_000, 1_000_000
@@ -121,7 +121,7 @@ class Digest:
 
     def _note(self, message: Run | Health | Summary | Gap, run: RunTotals) -> None:
         if isinstance(message, Run):
-            run.source, run.policy = message.title, str(message.settings.get("policy"))
+            run.source, run.policy = source_name(message.title), str(message.settings.get("policy"))
             run.time_ns = message.time_ns
             if run.id not in self._band_of and message.frequencies_hz:
                 self._join(run, Basis.of(message))
@@ -137,7 +137,8 @@ class Digest:
                 lost = message.lost_samples - run.lost_samples
                 known_band.health.add(message.latency_ms, message.max_latency_ms, lost)
         else:
-            run.ended, run.error, run.score = message.ended, message.error, message.score
+            run.ended, run.score = message.ended, message.score
+            run.error = message.error and without_folders(message.error)
             model = message.model
             if known_band and len(model.p00) == len(model.p10) == known_band.basis.channels:
                 known_band.model = model

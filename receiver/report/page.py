@@ -13,6 +13,7 @@ from receiver.errors import InputError
 from receiver.report.basis import Request
 from receiver.report.finding import TABLE_MARK
 from receiver.report.reading import read
+from receiver.report.runs import without_folders
 from receiver.report.table import channel_table
 from receiver.report.view import band_view, numbers
 from receiver.saving import saving
@@ -83,7 +84,7 @@ def describe(
     digest, notices = read(paths, request := request or Request(), options or {})
     return {
         "damaged": digest.damaged,
-        "notices": notices,
+        "notices": list(map(without_folders, notices)),
         "bandwidth_hz": request.bandwidth_hz,
         "bands": list(map(band_view, digest.bands.values())),
     }

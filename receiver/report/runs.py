@@ -1,10 +1,23 @@
 """What is kept of each run, and of the receiver's health."""
 
+import re
 from dataclasses import dataclass
 
 from receiver.bus.messages import Score
 
 _MOST_HEALTH_POINTS = 600
+_FOLDERS = re.compile(r"(?<![\w:/.])(~\w*|\.\.?)?/([^/\s]+/)+")
+
+
+def without_folders(text: str) -> str:
+    """A report is shared, and a path tells of its maker's machine and name."""
+    return _FOLDERS.sub("", text)
+
+
+def source_name(title: str) -> str:
+    if title.startswith(("soapy:", "zmq:")):
+        return without_folders(title)
+    return re.split(r"[/\\]", title)[-1]
 
 
 @dataclass(slots=True)

@@ -7,8 +7,17 @@ from typing import Annotated, Any, Self
 import msgspec
 import numpy as np
 
-from receiver.occupancy.calls import LOUDEST_DB, Count, Floats, Integers, Levels, Seconds, TimeNs
-from receiver.occupancy.kinds import CALLED_BUSY, NOT_BUSY
+from receiver.occupancy.calls import (
+    LOUDEST_DB,
+    ONLY_BUSY_CALLED,
+    Count,
+    Floats,
+    Integers,
+    Levels,
+    Seconds,
+    TimeNs,
+)
+from receiver.occupancy.kinds import CALLED_BUSY, HIDDEN, NOT_BUSY
 from receiver.occupancy.succession import OCTAVES
 from receiver.status import Status
 
@@ -93,6 +102,8 @@ class Sums:
         )
         kinds = np.zeros((shape[0], 4, shape[1]), np.int64)
         kinds[:, CALLED_BUSY], kinds[:, NOT_BUSY] = busy, (observed - busy).clip(0)
+        only_busy = [any(map(each.statuses.get, ONLY_BUSY_CALLED)) for each in intervals]
+        kinds[:, HIDDEN] = sensed * (observed == 0) * np.array(only_busy)[:, None]
         min_db, mean_db, max_db, noise_db = (
             table(name).clip(-LOUDEST_DB, LOUDEST_DB).astype(np.float32) for name in _LEVELS
         )

@@ -11,7 +11,7 @@ import numpy as np
 from receiver.advice import advice
 from receiver.dashboard.pages import source_kind
 from receiver.occupancy.calls import Floats, Integers
-from receiver.occupancy.kinds import busy_and_all, ratio
+from receiver.occupancy.kinds import HIDDEN, band_share, busy_and_all, ratio
 from receiver.report.band import QUARTERS_A_DAY, Band
 from receiver.report.table import by_hour, channel_table
 from receiver.report.waterfall import Waterfall
@@ -33,21 +33,27 @@ def _packed(values: np.ndarray[Any, Any]) -> str:
     return base64.b64encode(zlib.compress(values.tobytes())).decode()
 
 
+def _band_totals(counts: Integers) -> Floats:
+    """The cells that were busy, that count, and that are left out."""
+    busy, cells = busy_and_all(counts)
+    return np.asarray(np.sum([busy, cells, counts[..., HIDDEN, :] * (cells == 0)], axis=-1))
+
+
 def _series(counts: Integers, heard: np.ndarray[Any, Any]) -> dict[str, Any]:
     """The occupancy of the band and of each channel, for each part of the time."""
     busy, cells = (part * heard for part in busy_and_all(counts))
     steps = np.nan_to_num(np.rint(ratio(busy, cells) * _SHARE_STEPS) + 1).astype("<u2")
-    band = ratio(busy.sum(axis=1), cells.sum(axis=1))
+    band = band_share(busy.sum(axis=1), cells.sum(axis=1), _band_totals(counts)[2])
     return {"band": numbers(band.round(5)), "channels": _packed(steps)}
 
 
 def _busy_hour(band: Band) -> dict[str, Any] | None:
     """The busiest sixty minutes of the day, over all days, among those that the log covers."""
-    totals = np.full((2, QUARTERS_A_DAY), np.nan)
+    totals = np.full((3, QUARTERS_A_DAY), np.nan)
     for quarter, counts in band.quarters.counts.items():
-        totals[:, quarter] = [part.sum() for part in busy_and_all(counts)]
-    busy, cells = np.sum([np.roll(totals, -late, axis=1) for late in range(4)], axis=0)
-    if np.isnan(shares := ratio(busy, cells)).all():
+        totals[:, quarter] = _band_totals(counts)
+    hours = np.sum([np.roll(totals, -late, axis=1) for late in range(4)], axis=0)
+    if np.isnan(shares := band_share(*hours)).all():
         return None
     quarter = int(np.nanargmax(shares))
     return {"start_s": quarter * 900, "occupancy": _number(shares[quarter], 5)}
@@ -76,6 +82,8 @@ def band_view(band: Band) -> dict[str, Any]:
     basis, totals, table = band.basis, band.totals, channel_table(band)
     heard = ~np.isnan(table["occupancy"])
     weights = (busy_and_all(band.counts)[1] if basis.direct else np.ones(basis.channels))[heard]
+    busy, left_out = table["occupancy"][heard] @ weights, _band_totals(band.counts)[2]
+    occupancy = band_share(busy, weights.sum(), left_out * basis.direct)
     emissions, sources = band.emissions.describe(basis, band.zeros_s)
     intervals = sorted(band.intervals.counts.items())
     lowest_floor_db, highest_floor_db = band.levels.floor_range
@@ -91,7 +99,7 @@ def band_view(band: Band) -> dict[str, Any]:
         "health": band.health.points,
         **_waterfall(band.waterfall),
         "file_start_s": _file_start_s(band),
-        "occupancy": _number(ratio(table["occupancy"][heard] @ weights, weights.sum()), 5),
+        "occupancy": _number(occupancy, 5),
         "table": {name: numbers(column) for name, column in table.items()},
         "model": msgspec.to_builtins(band.model),
         "stretches": totals.stretches[:, : int(totals.longest_stretch.max()).bit_length()].tolist(),

@@ -17,7 +17,7 @@ const channelRange = ({ first_channel: first, last_channel: last }) => (first ==
 // Where to put a link, and how busy the band is.
 function answer() {
   const [best] = band.spans;
-  const busy = band.occupancy === null ? "No channel had a call."
+  const busy = band.occupancy === null ? "Too few channels had a call to say how busy the band is."
     : `The band is busy ${percent(band.occupancy)} of the time${band.table.occupancy.includes(null) ? ", where called" : ""}.`;
   const width = report.bandwidth_hz && hertz(report.bandwidth_hz);
   if (!best) return [`No ${width ? `span of ${width}` : "channel"} is known to be free. `, busy];

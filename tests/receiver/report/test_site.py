@@ -200,3 +200,31 @@ def test_the_runs_of_a_log_can_be_told_apart_and_chosen(tmp_path):
     assert band_of(log, Request(run=ids[1][:8]))["occupancy"] == 0.25
     with pytest.raises(InputError, match=ids[0]):
         band_of(log, Request(run="x"))
+
+
+@pytest.mark.parametrize("kept", ["decision", "occupancy"])
+@pytest.mark.parametrize("clipped_from", [0, 50])
+def test_a_wholly_clipped_time_has_no_occupancy_of_the_band(tmp_path, rng, kept, clipped_from):
+    on = np.arange(2048 * 100) >= 2048 * clipped_from
+    iq = noise(rng, len(on)) + 80 * on * tone(len(on), 3 / 16)
+    Tuner(bits=8, noise_steps=5).record(iq).tofile(path := tmp_path / "a.cf32")
+    options = {"rate": "204.8k", "channels": 16, "snapshots": 128, "occupancy_interval": "0.25s"}
+    receive(source=path, log=(log := tmp_path / "a.jsonl"), log_only=kept, **options)
+    band = band_of(log, Request(interval_s=0.25))
+    shares = band["intervals"]["band"]
+    assert shares[2:] == [None, None]
+    if clipped_from:
+        assert max(shares[:2]) < 0.01
+        assert band["occupancy"] < 0.1
+    else:
+        assert band["occupancy"] is None
+
+
+def test_a_page_names_no_folder(tmp_path, rng):
+    (folder := tmp_path / "private").mkdir()
+    (1000 * rng.normal(size=200_000)).astype("<i2").tofile(path := folder / "a.ri16")
+    options = {"rate": "1M", "format": "ri16_le", "channels": 16}
+    page = write_report(path, tmp_path / "a.html", options=options).read_text()
+    assert "a.ri16 holds real samples" in page
+    assert "private" not in page
+    assert tmp_path.name not in page
