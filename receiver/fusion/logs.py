@@ -15,6 +15,7 @@ from receiver.bus.parts import log_of
 from receiver.errors import InputError
 from receiver.fusion.fuser import Fuser
 from receiver.fusion.member import Member
+from receiver.notices import notice
 from receiver.report.finding import files_of, in_logged_order, is_log
 from receiver.settings.fusing import FuseSettings
 from receiver.settings.parsing import expand_home
@@ -29,15 +30,15 @@ def _records(files: list[Path]) -> Iterator[bytes]:
     return itertools.chain.from_iterable(map(read_records, files))
 
 
-def _first_run(files: list[Path]) -> Run:
-    """The first that has decisions."""
+def _beginning(files: list[Path]) -> tuple[Run, int]:
+    """The first decision's run and slot."""
     runs: dict[str, Run] = {}
     for record in itertools.islice(_records(files), _MOST_LEADING_RECORDS):
         with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
             if isinstance(message := decode(record), Run):
                 runs[message.run] = message
             elif isinstance(message, Decision) and message.run in runs:
-                return runs[message.run]
+                return runs[message.run], message.slot
     raise InputError(
         f"{files[0]} holds no decisions; give logs that `mabcss run --log` wrote, "
         "without --log-only"
@@ -56,11 +57,17 @@ class LogInputs:
             if not is_log(path) and path.exists():
                 raise InputError(f"{path} is no log; make one with `mabcss run --source --log`")
             logs.setdefault(log_of(path), []).append(path)
-        # Files that were renamed in mid-run are told by their run.
+        # Files that were renamed in mid-run are told by their run. But copies of one log, as on
+        # cloned machines, may go on with different receivers' runs.
+        begun: dict[tuple[str, int], Path] = {}
         names: dict[str, str] = {}
         self._files: dict[str, list[Path]] = {}
         for log, files in logs.items():
-            name = names.setdefault(_first_run(files).run, str(log))
+            run, slot = _beginning(files)
+            name = names.setdefault(run.run, str(log))
+            if (twin := begun.setdefault((run.run, slot), log)) != log:
+                notice(f"{twin} and {log} begin with the same slot, and may be one receiver")
+                name = str(log)
             self._files[name] = in_logged_order(self._files.get(name, []) + files)
         self.names = list(self._files)
 
@@ -68,7 +75,7 @@ class LogInputs:
         """Until every log has ended."""
         slots: dict[Member, Iterator[None]] = {}
         for member, files in zip(fuser.members, self._files.values(), strict=True):
-            fuser.take(member, _first_run(files), 0)
+            fuser.take(member, _beginning(files)[0], 0)
             if not member.run:
                 raise InputError(f"{member.name} is damaged: its channels or slots make no sense")
             slots[member] = _slot_by_slot(_records(files), member, fuser)

@@ -175,3 +175,13 @@ def test_a_run_without_decisions_is_passed_over(fuse):
     stopped, a, b = (describe(name, clock="offset") for name in ("stopped", "a", "b"))
     fused = fuse([stopped, a, decide(a, 0, [1])], [b, decide(b, 0)]).of(Decision)
     assert [(decision.busy, decision.idle) for decision in fused] == [([1], [0, 2, 3])]
+
+
+def test_logs_that_were_copied_and_then_added_to_are_different_receivers(fuse, caplog):
+    trial, a, b = map(describe, ("trial", "a", "b"))
+    copied = [trial, decide(trial, 0)]
+    logs = [[*copied, run, *(decide(run, slot, busy) for slot in range(5, 9))]
+            for run, busy in ((a, []), (b, [1]))]  # fmt: skip
+    fused = fuse(*logs).of(Decision)
+    assert [(each.busy, each.idle) for each in fused[1:]] == [([1], [0, 2, 3])] * 4
+    assert "may be one receiver" in caplog.text
