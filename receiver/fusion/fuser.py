@@ -192,6 +192,11 @@ class Fuser:
             if member.lag_s is None:
                 return
             start_ns += round(member.lag_s * 1e9)
+        if message.power_db is not None:
+            middle = (message.first_channel + message.last_channel) // 2
+            link = min(int(member.links.own.searchsorted(middle)), len(member.links.own) - 1)
+            power_db = message.power_db + self._rule.offset_db(self._met.index(member), link)
+            message = msgspec.structs.replace(message, power_db=round(power_db, 2))
         self.current.emissions.take(message, start_ns, member.links)
 
     def advance(self, now_ns: int) -> list[Member]:

@@ -78,6 +78,11 @@ class Rule:
         #: For each channel, the first pair that has ever had a floor, and its latest.
         self._floor_pair = np.full(channels, len(self._channel))
         self._floor_db = np.full(channels, np.nan)
+        self._offset_db = np.zeros(len(self._channel))
+
+    def offset_db(self, receiver: int, link: int) -> float:
+        """What puts a receiver's level on the fused scale."""
+        return float(self._offset_db[self._pairs[receiver][link]])
 
     def apply(self, testimonies: Sequence[Testimony]) -> Verdict:
         """At least one of them has a call."""
@@ -145,7 +150,9 @@ class Rule:
         self._floor_db[channel[first]] = noise_db[first]
         # Without a floor there is nothing to convert by.
         level_db = power_db.copy()
-        level_db[known] += self._floor_db[channel[known]] - noise_db[known]
+        offset_db = self._floor_db[channel[known]] - noise_db[known]
+        self._offset_db[pair[known]] = offset_db
+        level_db[known] += offset_db
         loudest_db = np.full(self._channels, np.nan)
         np.fmax.at(loudest_db, channel, level_db)
         return loudest_db.round(2), self._floor_db

@@ -4,10 +4,10 @@ from receiver import Emission
 from tests.fusion_support import EPOCH_NS, decide, describe
 
 
-def log(name, *reports, slots=60):
+def log(name, *reports, slots=60, **levels):
     """Each report is its start and end in seconds, its centre in kHz, and other fields."""
     run = describe(name, 16, 0.1)
-    timed = [((slot + 1) / 10, decide(run, slot)) for slot in range(slots)]
+    timed = [((slot + 1) / 10, decide(run, slot, **levels)) for slot in range(slots)]
     for number, (start_s, end_s, khz, fields) in enumerate(reports):
         usual = {
             "version": 1, "run": name, "id": number, "final": True, "slot": 0, "sequence": 0,
@@ -33,6 +33,13 @@ def test_one_transmission_is_one_emission_with_the_best_receivers_levels(fuse):
     assert spans(emissions) == [(0.4, 0.8, 3), (0.5, 0.8, 4), (2.0, 2.1, 9), (2.2, 2.3, 9)]
     assert (emissions[0].snr_db, emissions[0].center_hz) == (25, 100.0036e6)
     assert len({emission.id for emission in emissions}) == 4
+
+
+def test_an_emissions_power_is_on_the_scale_of_the_fused_floor(fuse):
+    amplified = {"noise_db": [-10.56] * 16, "power_db": [-10.0] * 16}
+    second = log("b", (2.0, 2.1, 9.5, {"power_db": 10.0}), **amplified)
+    emissions = fuse(log("a", (0.5, 0.8, 3.5, {})), second).of(Emission)
+    assert [emission.power_db for emission in emissions] == [-30, -30]
 
 
 def test_the_fragments_that_one_hears_of_a_long_signal_are_part_of_it(fuse):
