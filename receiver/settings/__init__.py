@@ -87,7 +87,9 @@ def parse_setting(name: str, value: object, label: str) -> object:
     try:
         return OPTIONS[name].parse(value)
     except ValueError as error:
-        shown = "" if name in SECRET_SETTINGS else f" {value!r:.60}"
+        # A broker's address may have been given in another's place.
+        is_secret = name in SECRET_SETTINGS or str(value).startswith(("mqtt:", "mqtts:"))
+        shown = "" if is_secret else f" {value!r:.60}"
         raise InputError(f"{label}{shown} {error}") from None
 
 

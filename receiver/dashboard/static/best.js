@@ -13,7 +13,9 @@ function rankChannels(watch, listed) {
   const tally = tallyOf(recentRows(watch));
   const candidates = watch.lastCalls.flatMap((call, channel) => {
     const [unknown, idle, busy, granted] = tally.subarray(4 * channel, 4 * channel + 4);
-    if (call !== IDLE || !idle) return [];
+    // A fused run believes nothing of the channels whose receiver has gone.
+    const isLost = !watch.summary && !watch.decision.belief[channel];
+    if (call !== IDLE || !idle || isLost) return [];
     const sensed = unknown + idle + busy;
     // Few readings count for less, and the belief decides among equals.
     const score = (idle + granted) / (sensed + 2) + watch.decision.belief[channel] / 100;

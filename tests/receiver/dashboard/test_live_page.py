@@ -15,6 +15,7 @@ from playwright.sync_api import expect
 from receiver import Health
 from receiver.bus.messages import ReceiverHealth
 from receiver.dashboard.server import Dashboard
+from tests.fusion_support import decide, describe
 from tests.receiver.dashboard.support import (
     BUSY,
     IDLE,
@@ -229,6 +230,13 @@ def test_the_best_channels_hold_still_among_equals_and_while_being_copied(user, 
         user.wait_for("#best td:first-child", rf"^{listed[1]}\n")
         assert best_of(user)[:7] == listed[1:]
         assert listed[0] not in best_of(user)
+
+
+def test_the_channels_of_a_fused_receiver_that_has_gone_are_not_recommended(user):
+    run = describe("fused", slot_s=60.0, inputs=["a", "b"])
+    halved = decide(run, 3, unsensed=[2, 3], belief=[0.9, 0.9, 0.0, 0.0])
+    with user.watching(run, *(decide(run, slot) for slot in range(3)), halved):
+        assert sorted(best_of(user)) == [0, 1]
 
 
 def test_a_pause_holds_the_picture_while_the_run_goes_on_and_can_scroll_back(anyone, tmp_path):

@@ -205,3 +205,10 @@ def test_a_long_outage_keeps_the_newest_megabytes(broker, observer):
     assert outbox.flush(60)
     wait_until(lambda: len(observer.on("big")) == 40)
     assert (outbox.dropped, list(map(int, observer.on("big")))) == (10, list(range(10, 50)))
+
+
+@pytest.mark.parametrize("command", ["listen", "fuse"])
+def test_a_broker_given_as_an_endpoint_is_not_repeated(command):
+    refused = mabcss(command, "mqtt://me:hunter2@127.0.0.1:1")
+    assert "must be an address" in refused.stderr
+    assert "hunter2" not in refused.stderr
