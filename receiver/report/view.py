@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 
 from receiver.advice import advice
+from receiver.bus.messages import known_levels
 from receiver.dashboard.pages import source_kind
 from receiver.occupancy.calls import Floats, Integers
 from receiver.occupancy.kinds import HIDDEN, band_share, busy_and_all, ratio
@@ -22,7 +23,7 @@ _NO_LEVEL = -32768
 
 
 def numbers(values: Floats) -> list[float | None]:
-    return [value if value == value else None for value in values.tolist()]
+    return known_levels(values.tolist())
 
 
 def _number(value: Any, decimals: int) -> float | None:
