@@ -28,9 +28,12 @@ def test_markup_in_names_stays_text(user, tmp_path, rng):
     expect(page.locator("#about")).to_contain_text(str(source))
     assert "K-arm" not in user.text("#tiles")
     assert page.locator("img").count() == 0
+    # The source's folder is left out of a report, and with it the end of the script.
+    log.write_text(log.read_text().replace("end-of-source", f"</script>{MARKUP}"))
     user.read(log)
+    expect(page.locator("#runs td").last).to_have_text(f"</script>{MARKUP}")
     expect(page.locator("h1")).to_have_text(log.name)
-    expect(page.locator("#runs td").first).to_have_text(str(source))
+    expect(page.locator("#runs td").first).to_have_text(source.name)
     assert page.locator("img").count() == 0
 
 
