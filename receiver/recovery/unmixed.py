@@ -118,15 +118,13 @@ class UnmixedDecoder(Decoder):
                 np.minimum(at_center, noise.by_column[center]),
                 out=at_center,
             )
-        log_ratio = weigh(
-            seen.power,
-            np.reciprocal(noise.by_column),
-            spans,
-            noise.floor.variance,
-            grid.error,
-            tuning.dispersion.factor,
-            self._min_snr,
-        )
+        given = seen.power, np.reciprocal(noise.by_column), spans
+        rest = grid.error, tuning.dispersion.factor, self._min_snr
+        log_ratio = weigh(*given, noise.floor.variance, *rest)
+        if tuning.step:
+            # Part of the dwell had the other floor. What that could explain is neither call.
+            beyond = weigh(*given, noise.floor.variance + tuning.step**2, *rest)
+            log_ratio = np.minimum(log_ratio, np.maximum(beyond, 0))
         status = Status.CLIPPED if seen.clipped else noise.status
         if status is Status.OK and self._hopping and self._hopping.waiting:
             status = Status.CALIBRATING

@@ -197,6 +197,15 @@ def test_a_quiet_start_a_fall_in_gain_and_its_return(air, rng, listen, path):
     )
 
 
+def test_the_step_in_a_coarse_converters_noise_is_no_signal(air, listen):
+    """A strong carrier takes noise from a converter that holds two values, and gives it back."""
+    time = np.arange(LENGTH)
+    keyed = (time // 51_234) % 2 * np.exp(2j * np.pi * 0.2 * time)
+    decisions, _ = listen(air.iq + keyed, tuner=Tuner(bits=8, noise_steps=0.45))
+    assert sum(len(decision.busy) > 32 for decision in decisions) <= 3
+    assert sum(45 in decision.busy for decision in decisions) > 0.45 * len(decisions)
+
+
 @pytest.mark.parametrize("noise_steps", [0.45, 40], ids=["two values", "light clipping"])
 def test_a_coarse_converter_is_not_clipped(air, rng, listen, noise_steps):
     add_traffic(air, rng)

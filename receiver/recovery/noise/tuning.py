@@ -47,12 +47,24 @@ class Tuning:
         self._skirts = np.where(cells.passband, 0, np.inf)
         self._gap_level, self._distrust_until_s, self._time_s = 0.0, -np.inf, 0.0
         self._provisional = False
-        self._learned_until_s = self._offset = 0.0
+        self._learned_until_s = self._offset = self._lag = 0.0
+        #: How far the floor stepped in the latest dwell. A coarse converter's does when a signal
+        #: starts or ends.
+        self.step = 0.0
 
     def observe(
         self, seen: Powers, spectrum: NDArray[np.float32], time_s: float, follows: bool
     ) -> None:
         """`spectrum` is the mean of the rows. `follows` says that no samples were skipped."""
+        before, self._lag = self.model.lowest + self._offset, 0.0
+        self._learn(seen, spectrum, time_s, follows)
+        step = max(abs(self.model.lowest + self._offset - before), self._lag)
+        chance = 2 * SIGMAS * self._cells.spread.sigma / math.sqrt(self._grid.cells)
+        self.step = step if seen.whole and chance < step < math.inf else 0.0
+
+    def _learn(
+        self, seen: Powers, spectrum: NDArray[np.float32], time_s: float, follows: bool
+    ) -> None:
         model, cells = self.model, self._every_cell if seen.whole else seen.channels
         # A row or two may be missing at the ends of a stream; with fewer, the spread is another.
         if len(seen.power) < 0.75 * self._grid.rows:
@@ -88,6 +100,9 @@ class Tuning:
             model.learn(cells, power, time_s)
         if doubtful:
             return
+        if model.headroom > DEEP_FALL / 2:
+            # The gain rests on several dwells, and so trails a return to where it has stood.
+            self._lag = self._offset_of(cells, power)
         if self._structure and seen.samples is not None:
             if self._structure.outgrown(model.lowest):
                 self._listening, self._listen_until_s = not model.given, time_s + self._listen_s

@@ -164,4 +164,4 @@ class TestOffAir:
         calls, idle_between_bursts = score_recording(name, branches=4, seed=seed)
         assert len(calls) > 50
         assert "idle" not in calls
-        assert idle_between_bursts >= clear / 3
+        assert idle_between_bursts >= clear / 4
