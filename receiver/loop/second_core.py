@@ -33,6 +33,8 @@ from receiver.settings import Settings
 _LEAST_SLOTS, _LEAST_SAMPLES = 4000, 1 << 27
 _RING_BATCHES, _BATCH_SAMPLES, _LONGEST_BATCH = 4, 1 << 19, 16
 _GO_ON, _ACCEPT_FLOOR = b".", b"!"
+# In another process, these paths name other files.
+_DESCRIPTORS = ("/dev/stdin", "/dev/fd/", "/proc/")
 
 _Batch = list[tuple[Dwell, Recovery] | RunError | None]
 
@@ -45,6 +47,7 @@ def pays(settings: Settings, front_end: FrontEnd) -> bool:
         (settings.cores or 1) > 1
         and os.name == "posix"
         and stream.rereadable
+        and not settings.source.startswith(_DESCRIPTORS)
         and not (settings.realtime or settings.record or settings.clips)
         and (settings.policy, band.dwells) == ("myopic", 1)
         and front_end.capabilities.branches == band.channels

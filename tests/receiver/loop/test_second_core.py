@@ -68,3 +68,13 @@ def test_a_failure_of_the_second_process_ends_the_run_with_its_cause(tmp_path, r
             list(decisions)
     assert receiver.summary.ended == "error"
     assert process.returncode is not None
+
+
+def test_a_file_named_by_its_descriptor_is_read(tmp_path, rng):
+    options = save(tmp_path, noise(rng, 20 * SLOT))
+    with options["source"].open("rb") as file:
+        options |= {"source": f"/dev/fd/{file.fileno()}", "format": "cf32"}
+        assert not isinstance(
+            (receiver := Receiver(**options, cores=2))._front_end, second_core.SecondCore
+        )
+        assert len(list(receiver)) == 20
