@@ -52,7 +52,7 @@ def _weigh_tile(total: float, size: float, error: float, floor: float, least: fl
 
 
 @njit(
-    "void(f4[:, :, ::1], i8, i8[::1], f8[::1], f8[::1], f8, f8, f8[::1], i8[::1])",
+    "void(f4[:, :, ::1], i8, i8[::1], f8[::1], f8[::1], f8, f8, f8[::1], f8[::1], i8[::1])",
     cache=True,
     error_model="numpy",
 )
@@ -65,11 +65,13 @@ def _weigh_wide(
     error: float,
     min_snr: float,
     best: Floats,
+    bound: Floats,
     brief: Indices,
 ) -> None:
     """The best of each channel's tiles that are as wide as it; and whether its burst is brief.
 
-    A burst is brief if a small tile holds most of the channel's excess power.
+    A burst is brief if a small tile holds most of the channel's excess power. `bound` is the most
+    evidence for idle that there is against a steady signal of `min_snr`, or else of 0 dB.
     """
     for i in range(len(bins)):
         least, size = min_snr * widths[i] / bins[i], rows * bins[i]
@@ -77,6 +79,8 @@ def _weigh_wide(
         # However few the samples, an idle call must rule out a signal of 0 dB.
         snr = least or min(weakest_snr(samples), widths[i] / bins[i])
         best[i], brief[i] = _log_ratio(whole[-1, 0, i] / size, samples, snr, least / 2), 0
+        protected = least or widths[i] / bins[i]
+        bound[i] = min(_log_ratio(whole[-1, 0, i] / size, samples, protected, least / 2), 0.0)
     for d in range(len(whole) - 1):
         tried = math.log(2 * rows / (1 << d) - 1)
         for i in range(len(bins)):
@@ -245,11 +249,13 @@ def weigh(
     rows, channels, floor = len(power), len(first), floor_variance + LEAST_ERROR**2
     largest = _LARGEST_RATIO * (1 + min_snr * spans.most_bins)
     by_bin, sums, by_channel = accumulate(power, inverse_floor, first, last, largest)
-    log_ratio, leans = np.empty(channels), np.empty(channels, np.int64)
+    log_ratio, bound, leans = np.empty(channels), np.empty(channels), np.empty(channels, np.int64)
     wide_error, narrower = error * dispersion, spans.most_bins.bit_length() - 1
     whole, parts = peaks(by_channel, 1), peaks(by_bin, narrower, min(_SMALLEST_TILE, rows))
-    _weigh_wide(whole, rows, bins, widths, floor, wide_error, min_snr, log_ratio, leans)
+    _weigh_wide(whole, rows, bins, widths, floor, wide_error, min_snr, log_ratio, bound, leans)
     _weigh_narrow(parts, rows, first, bins, widths, floor, error, min_snr, log_ratio)
+    # That many tiles were tried is no evidence against a signal too weak to show in any.
+    np.maximum(log_ratio, bound, out=log_ratio)
     if narrower and channels > 1:
         rest, scratch = running_sums(rows, channels), np.empty((2, channels))
         _set_found_aside(power, inverse_floor, sums, first, bins, log_ratio, leans, rest)

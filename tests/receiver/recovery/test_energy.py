@@ -42,6 +42,12 @@ def test_the_weakest_signal_of_any_shape_and_place_is_seldom_idle(rng, rows, bin
     assert np.mean(idle) < 0.04
 
 
+@pytest.mark.parametrize(("rows", "min_snr"), [(32, 0.03), (32, 0.1), (32, 0.2), (2, 0)])
+def test_a_signal_at_min_snr_is_seldom_idle_however_short_the_slot(rng, rows, min_snr):
+    power = rng.exponential(1 + (min_snr or 1), (600, rows, 8))
+    assert np.mean([weigh(each, 8, min_snr=min_snr)[0] <= -2 for each in power]) < 0.1
+
+
 def test_noise_is_seldom_in_doubt_and_hardly_ever_busy(rng):
     found = np.array([weigh(rng.exponential(size=(32, 512)), 8) for _ in range(300)])
     assert np.mean(found > -2) < 0.04
