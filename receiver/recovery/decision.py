@@ -86,8 +86,14 @@ class Findings(NamedTuple):
             return both[0], both[1]
 
         status = min(self.status, later.status, key=_PRECEDENCE.index)
-        log_ratio = _pool(*spread(self.log_ratio, later.log_ratio, 0))
-        proven = np.maximum(*spread(self.proven, later.proven, 0))
+        ratios, proofs = (
+            np.array(spread(self.log_ratio, later.log_ratio, 0)),
+            np.array(spread(self.proven, later.proven, 0)),
+        )
+        proven = proofs.max(axis=0)
+        # A mixture that left the weakest signal possible must not clear it on another's proof.
+        ratios[(proofs < proven) & (ratios < 0)] = 0
+        log_ratio = _pool(*ratios)
         if not slotted:
             proven[places[1]] = later.proven
             proven[places[0][(self.decoded > 0) & (self.proven == 0)]] = 0

@@ -69,6 +69,16 @@ def test_a_failed_dwell_withdraws_what_was_clear_before_it():
     assert joined.log_ratio.tolist() == [-9, 0, 0]
 
 
+def test_a_mixture_that_proves_nothing_cannot_outvote_an_unmixed_dwell():
+    def found(log_ratio, proven):
+        values, ones = np.array(log_ratio, float), np.ones(2)
+        return Findings(np.arange(2), values, values, ones, ones, ones, proven * ones, Status.OK)
+
+    unmixed, mixed = found([3, 3], 1), found([-9, -9], np.array([0, 1]))
+    assert unmixed.joined(mixed, slotted=True).log_ratio.tolist() == [3, -6]
+    assert mixed.joined(unmixed, slotted=True).log_ratio.tolist() == [3, -6]
+
+
 def test_a_burst_in_one_dwell_makes_the_slot_busy(tmp_path, rng):
     iq = 4 * noise(rng, 10 * SLOT)
     iq[7 * SLOT + 2200 : 7 * SLOT + 3900] += 2 * tone(1700, 3 / 16)
