@@ -63,9 +63,10 @@ def test_every_flowgraph_has_a_test():
 
 
 def test_file_to_mabcss(built, tmp_path, rng):
-    path, address, length = tmp_path / "scene.cf32", free_endpoint(), 90 * SLOT + 200
+    path, address, length = tmp_path / "scene.cf32", free_endpoint(), 270 * SLOT + 200
     (0.01 * (noise(rng, length) + tone(length, 3 / 16))).astype(np.complex64).tofile(path)
     direct, _ = receive(source=path, branches=4, as_live=True, **BAND)
+    assert direct[-1].idle
     receiver = listening(address, branches=4)
     with running(built / "file_to_mabcss.py", "--path", path, "--address", address) as process:
         through = decisions_of(receiver)

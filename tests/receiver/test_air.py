@@ -124,6 +124,14 @@ def test_ofdm_that_fills_the_band_is_never_idle(air, rng, listen, path, carriers
     assert decisions[-1].status is Status.STRUCTURED_FLOOR
 
 
+def test_nor_a_short_prefix_that_calibration_dwells_see_in_pieces(rng, listen):
+    air = Air(length := 3 * LENGTH, rng)
+    air.add(0, 1, 10, waveform=ofdm(length, 512, 16, rng))
+    decisions, _ = listen(air.iq, branches=16, snapshots=256, as_live=True, seed=1)
+    assert not any(d.idle for d in decisions)
+    assert decisions[-1].status is Status.STRUCTURED_FLOOR
+
+
 @also_mixed
 @pytest.mark.parametrize("phases", [4, 1024], ids=["QPSK", "FM"])
 def test_nor_is_a_single_carrier(air, rng, listen, options, phases):

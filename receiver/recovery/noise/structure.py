@@ -18,8 +18,10 @@ from receiver.recovery.noise.quiet import SIGMAS, STEP
 
 # A frame is at least twice the longest symbol in use, the 3.6 ms of DVB-T2, if it can be.
 _FRAME_S, _LONGEST_FRAME = 0.008, 1 << 17
-# A verdict rests on this many samples. The next follows after this many times as long.
-_BATCH, _REST, _REST_IF_FOUND = 1 << 20, 63, 3
+#: A verdict rests on this many samples of the whole band.
+BATCH = 1 << 20
+# The next follows after this many times as long.
+_REST, _REST_IF_FOUND = 63, 3
 # A delay is judged against the mean over this many half samples on each side, but for the nearest.
 # A comb of spurs has many peaks among those, and so does not stand out.
 _NEIGHBOURS = 128
@@ -71,11 +73,11 @@ class StructureWatch:
         self._resting = 0
         # A part of the band must be observed for longer to show as much.
         share = len(cells) / len(floor)
-        if self._test.samples * share >= _BATCH:
+        if self._test.samples * share >= BATCH:
             self.found = None
             self.judge(floor)
             self._test.clear()
-            self._resting = _BATCH * (_REST if self.found is None else _REST_IF_FOUND) - 1
+            self._resting = BATCH * (_REST if self.found is None else _REST_IF_FOUND) - 1
         elif 0 < (1 + 3 * share) * self._judged <= self._test.samples:
             self.judge(floor)
 

@@ -14,7 +14,7 @@ from receiver.frontends.interfaces import WARM_UP_S, Band, Capabilities, Powers
 from receiver.recovery.noise.floor import Cells
 from receiver.recovery.noise.quiet import DECIBEL, STEP, spread_of
 from receiver.recovery.noise.shape import layout_of
-from receiver.recovery.noise.structure import frame_samples
+from receiver.recovery.noise.structure import BATCH, frame_samples
 from receiver.recovery.noise.tuning import Tuning
 
 # How much higher a tuner's floor may be an octave away.
@@ -57,10 +57,12 @@ class Tunings:
         length = (band.stream.rereadable and band.stream.samples) or math.inf
         longest = band.dwell_samples if in_pieces else length / 4
         self._frame = frame_samples(grid.rate_hz, longest) if has_iq else 0
+        # Each part of the band is observed in only one of this many calibration dwells.
+        pieces = band.channels / capabilities.branches
         # A file that is seen in pieces is not read ahead, and must not be spent on listening.
-        most = min(_LISTEN_SAMPLES, length / 8 if in_pieces else math.inf)
+        most = min(max(_LISTEN_SAMPLES, pieces * BATCH), length / 8 if in_pieces else math.inf)
         #: How long it listens before anything is idle.
-        self.listen_s = min(_LISTEN_S, most / grid.rate_hz) * (has_iq and not self.hops)
+        self.listen_s = min(pieces * _LISTEN_S, most / grid.rate_hz) * (has_iq and not self.hops)
         self._warm_up_s = min(WARM_UP_S, length / grid.rate_hz / 10) if self.listen_s else 0.0
         self._tunings: dict[tuple[int, int], Tuning] = {}
         self._learned = np.full((*shape, grid.cells), np.inf)

@@ -61,8 +61,8 @@ def lose(monkeypatch, losses):
     "options",
     [
         {},
-        {"branches": 4},
-        {"branches": 4, "policy": "adaptive", "swap_iq": True, "min_snr": 3},
+        {"branches": 4, "rate": "40k"},
+        {"branches": 4, "rate": "40k", "policy": "adaptive", "swap_iq": True, "min_snr": 3},
         {"slots": 50, "snapshots": None, "slot_time": "30ms"},
     ],
 )

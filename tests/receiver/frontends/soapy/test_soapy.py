@@ -47,11 +47,13 @@ def test_the_scene_is_found_at_its_frequencies(stand_in, tmp_path, rate_hz, cent
 
 
 def test_four_branches_keep_off_the_carriers(stand_in, tmp_path):
-    _, run, decisions, summary = listen_in(
-        stand_in, tmp_path, *TUNING, "--branches", 4, "--slots", 90, "--seed", 1
+    _, run, decisions, _ = listen_in(
+        stand_in, tmp_path, *TUNING, "--branches", 4, "--slots", 300, "--seed", 1
     )
     assert not any(channel_at(run, hz) in d["idle"] for d in decisions for hz in STEADY_HZ)
-    assert summary["idle_per_slot"] > 8
+    # An eighth of the band at a time takes eight times as long to listen to.
+    assert not any(d["idle"] for d in decisions if d["offset_s"] < 3.9)
+    assert np.mean([len(d["idle"]) for d in decisions if d["offset_s"] > 4]) > 8
 
 
 def test_an_overflow_is_counted_and_survived(stand_in, tmp_path):
