@@ -18,7 +18,7 @@ _FOLLOWED = 16
 _GOLDEN = (5**0.5 - 1) / 2
 # Spans that overlap share their outcomes, so all of them together count as this many.
 _INDEPENDENT = 2.0
-# Grants that keep their promise seldom run up an excess of more bursts than this.
+# Grants that keep to their risk seldom run up an excess of more bursts than this.
 _SAMPLING_ERROR = 4.0
 _MOST_TIGHTENING = 1e4
 # The slots over which the least risk on offer is averaged.

@@ -25,7 +25,7 @@ _STRAY = 0.2
 _CANDIDATES = np.array(
     sorted(((b, p) for b in range(1, 17) for p in range(1, 24 // b + 1)), key=math.prod)
 )
-# One candidate is tried for every so many slots, which bounds the cost on a crowded channel.
+# One candidate is tried for every so many slots, which bounds the cost on a busy channel.
 _SLOTS_A_CANDIDATE = 32.0
 # A period must be e times likelier than none.
 _LEAST_FIT = 1.0
