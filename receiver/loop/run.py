@@ -35,7 +35,6 @@ from receiver.loop.outputs import Outputs, check_outputs
 from receiver.loop.tally import Tally
 from receiver.loop.timing import SlotClock
 from receiver.loop.visits import Visits
-from receiver.occupancy.meter import OccupancyMeter
 from receiver.settings import Settings
 from receiver.settings.published import printable, published
 
@@ -113,8 +112,12 @@ class Receiver:
 
                 read_ahead(settings, unmixed, self._stopping)
             self.run = self._describe()
-            meter = OccupancyMeter(self.run, settings.occupancy_interval, self._events.number)
-            self._meter = meter if self._outputs.has_readers else None
+            self._meter = None
+            if self._outputs.has_readers:
+                from receiver.occupancy.meter import OccupancyMeter
+
+                interval_s = settings.occupancy_interval
+                self._meter = OccupancyMeter(self.run, interval_s, self._events.number)
             self._resources = resources.pop_all()
         self._decisions = self._decide()
         # Left to the garbage collector, the outputs would close before the summary, and under
