@@ -119,7 +119,8 @@ def runs():
     channels, snapshots = _drawn(32, 128), _drawn(128, 256)
     yield _run_row(f"N = {channels}, M = {snapshots}", 1.5, "cs16", channels, snapshots)
     yield _run_row("Defaults at 2.048 MS/s", 1.5, "cu8", snapshots=256, rate="2.048M")
-    yield _run_row("`--band`, M = 256", 1.5, snapshots=256, band="-9.53125M:9.53125M:312.5k")
+    plan = {"center": "100M", "band": "90.15625M:109.84375M:312.5k"}
+    yield _run_row("`--band`, M = 256", 1.5, snapshots=256, **plan)
     yield _run_row("`--branches 8`", 1.5, branches=8)
 
 
