@@ -22,8 +22,8 @@ def measure(channels, repeats=9):
     snapshots = SAMPLES // channels
     rows = noise(np.random.default_rng(0), snapshots + TAPS - 1, channels).astype(np.complex64)
     channelizers, times_s = [], []
-    for fft in (transform.FftwTransform, transform.ScipyTransform):
-        with mock.patch.object(transform, "Transform", fft):
+    for fftw in (True, False):
+        with mock.patch.object(transform, "HAS_FFTW", fftw):
             channelizers.append(Channelizer(channels))
     for gnuradio, gnuradio_s in gnuradio_power(rows, repeats):
         liquid, liquid_s = liquid_power(rows)

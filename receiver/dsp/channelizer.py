@@ -12,10 +12,10 @@ from numba import njit
 from numpy.typing import NDArray
 
 from policy.interfaces import Floats, Indices
-from receiver.dsp import transform
 from receiver.dsp.buffers import aligned_zeros
 from receiver.dsp.polyphase import GROUP, STRIP, fold
 from receiver.dsp.polyphase import TAPS as TAPS
+from receiver.dsp.transform import transform_for
 
 # The -6 dB point, in channel widths from the centre. Past 0.5, so that a narrow signal on the
 # border of two channels is not lost to both.
@@ -71,10 +71,11 @@ class FilterBank:
         self._taps = aligned_zeros((len(taps), width), np.float32)
         self._taps[:, : 2 * channels] = np.repeat(taps, 2, axis=1)
         least_rows = _LEAST_BLOCK_ROWS * len(taps) // TAPS
-        block_rows = transform.Transform.BLOCK_SAMPLES // channels // GROUP * GROUP
+        transform = transform_for(channels)
+        block_rows = transform.BLOCK_SAMPLES // channels // GROUP * GROUP
         block = aligned_zeros((max(least_rows, block_rows), width // 2), np.complex64)
         self._folded = block.view(np.float32)
-        self._transform = transform.Transform(block, channels)
+        self._transform = transform(block, channels)
 
     def blocks(self, rows: NDArray[np.complex64]) -> Iterator[NDArray[np.complex64]]:
         """Snapshots by FFT bins and padding, a block at a time. Each overwrites the last."""

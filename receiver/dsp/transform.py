@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from receiver.dsp.buffers import aligned_zeros
 
+HAS_FFTW = find_spec("pyfftw") is not None
 _Block = NDArray[np.complex64]
 
 
@@ -51,4 +52,11 @@ class FftwTransform:
         return self._spectra[:rows]
 
 
-Transform = FftwTransform if find_spec("pyfftw") else ScipyTransform
+def transform_for(size: int) -> type[FftwTransform | ScipyTransform]:
+    """FFTW gains only where the size fills its vectors, and has no large prime factor."""
+    if HAS_FFTW and size % 4 == 0:
+        from pyfftw import next_fast_len
+
+        if next_fast_len(size) == size:
+            return FftwTransform
+    return ScipyTransform

@@ -19,11 +19,12 @@ def shift_filter_and_decimate(samples, channels):
 
 
 @pytest.mark.parametrize(
-    ("channels", "rows"), [(1, 40), (5, 50), (16, 4200), (64, 200), (100, 230), (256, 290)]
+    ("channels", "rows"),
+    [(1, 40), (5, 50), (16, 4200), (46, 60), (64, 200), (100, 230), (256, 290)],
 )
-@pytest.mark.parametrize("fft", [transform.ScipyTransform, transform.FftwTransform])
-def test_it_equals_the_plain_definition(rng, channels, rows, fft, monkeypatch):
-    monkeypatch.setattr(transform, "Transform", fft)
+@pytest.mark.parametrize("fftw", [False, True])
+def test_it_equals_the_plain_definition(rng, channels, rows, fftw, monkeypatch):
+    monkeypatch.setattr(transform, "HAS_FFTW", fftw)
     samples = noise(rng, channels * rows)
     expected = shift_filter_and_decimate(samples, channels)
     channelizer = Channelizer(channels)
