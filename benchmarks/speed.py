@@ -208,7 +208,7 @@ def latency():
 def radio():
     summary = pace.radio_summary()
     work, lost = "56 MS/s for 10 minutes, K = 8, a listener logging", summary["lost_samples"]
-    yield Row(work, f"{lost:,} samples lost", "", (lost,), most=(0,))
+    yield Row(work, f"{lost:,} samples lost", "all samples", (lost / (600 * 56e6),), most=(0,))
 
 
 def memory():
