@@ -36,7 +36,8 @@ _GO_ON, _ACCEPT_FLOOR = b".", b"!"
 # In another process, these paths name other files.
 _DESCRIPTORS = ("/dev/stdin", "/dev/fd/", "/proc/")
 
-_Batch = list[tuple[Dwell, Recovery] | RunError | None]
+# A dwell with its evidence; or why the file cannot be read; or its end.
+_Result = tuple[Dwell, Recovery] | RunError | None
 
 
 def pays(settings: Settings, front_end: FrontEnd) -> bool:
@@ -79,7 +80,7 @@ class SecondCore(Decoder):
                 pass_fds=[file.fileno()],
             )
         self._tell(pickle.dumps(settings) + _GO_ON * (_RING_BATCHES - 1))
-        self._waiting = deque[tuple[Dwell, Recovery] | RunError | None]()
+        self._waiting = deque[_Result]()
         self._batches, self._place, self._order = 0, 0, _GO_ON
 
     def _tell(self, orders: bytes) -> None:
@@ -148,7 +149,7 @@ def serve(ring_descriptor: int) -> None:
         ring = deque(_ring(file, front_end.capabilities.grid))
     with closing(front_end), threadpool_limits(1), suppress(BrokenPipeError):
         read_ahead(settings, unmixed, lambda: False)
-        batch: _Batch = []
+        batch: list[_Result] = []
         while all(isinstance(each, tuple) for each in batch) and (order := orders.read(1)):
             if order == _ACCEPT_FLOOR:
                 unmixed.tunings.accept_floor()

@@ -104,7 +104,3 @@ def main() -> None:
     request = msgspec.json.decode(sys.stdin.buffer.readline(), type=Request)
     _Host(request, answers).serve(sys.stdin.buffer)
     _leave()
-
-
-if __name__ == "__main__":
-    main()

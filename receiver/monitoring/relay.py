@@ -3,10 +3,8 @@
 A thread would share the interpreter's lock with the loop, and delay it whenever it had work.
 """
 
-import os
 import queue
 import subprocess
-import sys
 import threading
 import time
 from collections.abc import Mapping
@@ -19,6 +17,7 @@ from receiver.bus.messages import TOPICS, Message, Run, Summary
 from receiver.errors import InputError
 from receiver.monitoring.protocol import PROGRESS_S, Progress, Request, Started
 from receiver.notices import notice
+from receiver.own_python import start_python
 from receiver.settings.monitoring import MONITOR_SETTINGS
 
 _BACKLOG_BYTES = 16_000_000
@@ -37,12 +36,10 @@ class Relay:
         self._queued = self._queued_bytes = self._written_bytes = self._refused = 0
         self._progress = Progress()
         self._closing = self._dead = False
-        self._host = subprocess.Popen(
-            [sys.executable, "-P", "-m", "receiver.monitoring.host"],
+        self._host = start_python(
+            "from receiver.monitoring.host import main; main()",
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
-            start_new_session=True,
         )
         assert self._host.stdin
         assert self._host.stdout
